@@ -1,0 +1,29 @@
+cmake_minimum_required(VERSION 3.22)
+project(vramtrace VERSION 0.1.0 LANGUAGES CXX)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+option(VRAMTRACE_BUILD_TESTS "Build the tests and the fake GPU" ON)
+
+include(cmake/Dependencies.cmake)
+
+add_compile_options(-Wall -Wextra -Wshadow -ffunction-sections -fdata-sections)
+add_compile_definitions(VRAMTRACE_VERSION="${PROJECT_VERSION}")
+
+add_subdirectory(trace_format)
+add_subdirectory(preload)
+add_subdirectory(tools)
+
+if(VRAMTRACE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

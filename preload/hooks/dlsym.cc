@@ -1,0 +1,76 @@
+// The dlsym route, by which every CUDA runtime reaches the driver.
+#include <dlfcn.h>
+
+#include <atomic>
+
+#include "preload/hooks/routes.h"
+#include "preload/modules.h"
+
+#ifndef __x86_64__
+#error "The dlsym hook is written for x86-64."
+#endif
+
+namespace vramtrace::preload {
+
+// Returned in two registers.
+struct DlsymAnswer {
+  void* symbol;
+  Dlsym forward_to;  // If set, this function answers instead.
+};
+
+namespace {
+
+// The C library's, or another interposer's: GPU limiters hook dlsym too.
+Dlsym NextDlsym() {
+  static constinit std::atomic<Dlsym> next = nullptr;
+  if (next.load() == nullptr) next = reinterpret_cast<Dlsym>(LibcDlsym()(RTLD_NEXT, "dlsym"));
+  return next;
+}
+
+}  // namespace
+
+extern "C" [[gnu::used]] DlsymAnswer VramtraceAnswerDlsym(void* handle, const char* name,
+                                                          const void* caller) {
+  const Dlsym next = NextDlsym();
+  // RTLD_NEXT comes from an interposer, which either precedes our export or was called by it.
+  if (handle == RTLD_NEXT || name == nullptr || !IsHookedSymbol(name)) return {nullptr, next};
+
+  void* symbol = next(handle, name);
+  if (!IsOurs(symbol)) return {WrapSymbol(name, symbol), nullptr};
+  // Our export must not make a program believe that CUDA is loaded. This lookup sets dlerror.
+  const bool is_global = symbol == GlobalSymbol(name);
+  if (is_global && VisibleDefinition(name, caller) == nullptr)
+    symbol = LibcDlsym()(RTLD_NEXT, name);
+  return {symbol, nullptr};
+}
+
+// dlsym resolves RTLD_NEXT and RTLD_DEFAULT relative to its return address, so a forwarded call
+// must be a jump. C++ cannot promise one.
+__asm__(R"(
+  .pushsection .text
+  .globl dlsym
+  .type dlsym, @function
+dlsym:
+  .cfi_startproc
+  endbr64
+  mov (%rsp), %rdx
+  sub $24, %rsp
+  .cfi_adjust_cfa_offset 24
+  mov %rdi, (%rsp)
+  mov %rsi, 8(%rsp)
+  call VramtraceAnswerDlsym
+  mov (%rsp), %rdi
+  mov 8(%rsp), %rsi
+  add $24, %rsp
+  .cfi_adjust_cfa_offset -24
+  test %rdx, %rdx
+  jz 1f
+  jmp *%rdx
+1:
+  ret
+  .cfi_endproc
+  .size dlsym, . - dlsym
+  .popsection
+)");
+
+}  // namespace vramtrace::preload

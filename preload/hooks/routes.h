@@ -1,0 +1,14 @@
+#ifndef VRAMTRACE_PRELOAD_HOOKS_ROUTES_H_
+#define VRAMTRACE_PRELOAD_HOOKS_ROUTES_H_
+
+namespace vramtrace::preload {
+
+// Calls nothing, so it is safe before sanitizers have started.
+bool IsHookedSymbol(const char* symbol);
+
+// The function to hand out in place of `real`, which dlsym found under `symbol`.
+void* WrapSymbol(const char* symbol, void* real);
+
+}  // namespace vramtrace::preload
+
+#endif  // VRAMTRACE_PRELOAD_HOOKS_ROUTES_H_

@@ -1,0 +1,122 @@
+#include "preload/modules.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <algorithm>
+#include <atomic>
+#include <span>
+#include <string_view>
+
+// The linker defines these for each library.
+extern "C" [[gnu::visibility("hidden")]] const char kOurStart[] __asm__("__ehdr_start");
+extern "C" [[gnu::visibility("hidden")]] const char kOurEnd[] __asm__("_end");
+
+namespace vramtrace::preload {
+namespace {
+
+// Like Module, but it borrows the name, so that nothing can throw under the loader's lock.
+struct Loaded {
+  const char* name = nullptr;
+  uintptr_t load_bias = 0;
+  std::span<const ElfW(Phdr)> headers;
+
+  bool Contains(const void* address) const {
+    const uintptr_t offset = reinterpret_cast<uintptr_t>(address) - load_bias;
+    return std::ranges::any_of(headers, [offset](const auto& header) {
+      return header.p_type == PT_LOAD && offset - header.p_vaddr < header.p_memsz;
+    });
+  }
+};
+
+template <typename Predicate>
+std::optional<Loaded> FindLoaded(Predicate matches) noexcept {
+  std::optional<Loaded> found;
+  auto visit = [&](const dl_phdr_info& info) {
+    const Loaded loaded{info.dlpi_name, info.dlpi_addr, {info.dlpi_phdr, info.dlpi_phnum}};
+    if (matches(loaded)) found = loaded;
+    return found.has_value() ? 1 : 0;
+  };
+  dl_iterate_phdr([](dl_phdr_info* info, size_t /*size*/,
+                     void* context) { return (*static_cast<decltype(visit)*>(context))(*info); },
+                  &visit);
+  return found;
+}
+
+const char* LibraryAt(const void* address) noexcept {
+  const auto loaded = FindLoaded([address](const Loaded& each) { return each.Contains(address); });
+  return loaded ? loaded->name : "";
+}
+
+void* Quiet(void* symbol) {
+  if (symbol == nullptr) dlerror();
+  return symbol;
+}
+
+void* AnyDefinition(const char* name) noexcept {
+  // dlopen may not be called from within the iteration, so each library is found afresh.
+  for (size_t wanted = 0;; ++wanted) {
+    size_t position = 0;
+    const auto loaded = FindLoaded([&](const Loaded& /*each*/) { return position++ == wanted; });
+    if (!loaded) return nullptr;
+    if (void* symbol = SymbolIn(loaded->name, name)) return symbol;
+  }
+}
+
+}  // namespace
+
+std::optional<Module> ModuleAt(const void* address) {
+  const auto loaded = FindLoaded([address](const Loaded& each) { return each.Contains(address); });
+  if (!loaded) return std::nullopt;
+  Module module{.path = loaded->name, .load_bias = loaded->load_bias, .begin = UINTPTR_MAX};
+  for (const auto& header : loaded->headers) {
+    const uintptr_t begin = module.load_bias + header.p_vaddr;
+    if (header.p_type == PT_LOAD) {
+      module.begin = std::min(module.begin, begin);
+      module.end = std::max(module.end, begin + header.p_memsz);
+    } else if (header.p_type == PT_GNU_RELRO) {
+      module.relro_begin = begin;
+      module.relro_end = begin + header.p_memsz;
+    }
+  }
+  return module;
+}
+
+bool IsOurs(const void* address) { return address >= kOurStart && address < kOurEnd; }
+
+Dlsym LibcDlsym() {
+  static constinit std::atomic<Dlsym> cached = nullptr;
+  if (cached.load() == nullptr) {
+    cached = reinterpret_cast<Dlsym>(dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5"));
+  }
+  return cached;
+}
+
+void* GlobalSymbol(const char* name) noexcept { return Quiet(LibcDlsym()(RTLD_DEFAULT, name)); }
+
+void* SymbolIn(const char* library, const char* name) noexcept {
+  void* handle = Quiet(dlopen(library, RTLD_LAZY | RTLD_NOLOAD));
+  if (handle == nullptr) return nullptr;
+  void* symbol = Quiet(LibcDlsym()(handle, name));
+  dlclose(handle);
+  return IsOurs(symbol) ? nullptr : symbol;
+}
+
+void* VisibleDefinition(const char* name, const void* caller) noexcept {
+  void* global = Quiet(LibcDlsym()(RTLD_NEXT, name));
+  // The runtime's symbols are versioned: with two major releases loaded, each caller has its own.
+  const bool is_final = global != nullptr &&
+                        std::string_view(LibraryAt(global)).find("/libcudart") == std::string::npos;
+  if (is_final) return global;
+  void* own = SymbolIn(LibraryAt(caller), name);
+  return own != nullptr ? own : global;
+}
+
+void* NextDefinition(const char* name, const void* caller) noexcept {
+  void* symbol = VisibleDefinition(name, caller);
+  if (symbol == nullptr) symbol = AnyDefinition(name);
+  if (symbol != nullptr) Quiet(dlopen(LibraryAt(symbol), RTLD_LAZY | RTLD_NOLOAD));
+  return symbol;
+}
+
+}  // namespace vramtrace::preload

@@ -1,0 +1,38 @@
+#ifndef VRAMTRACE_PRELOAD_POOLS_HIDDEN_SYMBOLS_H_
+#define VRAMTRACE_PRELOAD_POOLS_HIDDEN_SYMBOLS_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "preload/modules.h"
+
+namespace vramtrace::preload {
+
+// A library's full symbol table, which names functions that dlsym cannot find. It is read from the
+// file on disk, which may have been replaced: check an address against live memory before use.
+class HiddenSymbols {
+ public:
+  struct Symbol {
+    void* address = nullptr;
+    size_t size = 0;
+  };
+
+  explicit HiddenSymbols(const Module& module);
+  HiddenSymbols(const HiddenSymbols&) = delete;
+  HiddenSymbols& operator=(const HiddenSymbols&) = delete;
+
+  // The first symbol with this prefix, apart from fragments such as `name.cold`.
+  Symbol Find(std::string_view prefix) const;
+
+ private:
+  uintptr_t load_bias_;
+  std::string file_;
+  std::string_view symbols_;
+  std::string_view names_;
+};
+
+}  // namespace vramtrace::preload
+
+#endif  // VRAMTRACE_PRELOAD_POOLS_HIDDEN_SYMBOLS_H_

@@ -1,0 +1,238 @@
+#include "preload/pools/torch_adapter.h"
+
+#include <atomic>
+#include <cstdlib>
+#include <cstring>
+#include <optional>
+#include <string_view>
+#include <utility>
+
+#include "preload/driver_queries.h"
+#include "preload/pools/torch_binary.h"
+#include "preload/recorder.h"
+#include "preload/surroundings.h"
+
+namespace vramtrace::preload::torch {
+namespace {
+
+constexpr const char* kPool = "PyTorch";
+constexpr uint64_t kSmallestPage = uint64_t{2} << 20;
+
+enum class Source : uint8_t { kNone, kReportsOnly, kTracker };
+
+constinit std::atomic<bool> initialised = false;
+constinit std::atomic<Source> source = Source::kNone;
+constinit Binary* binary = nullptr;  // Set before `source`, and never freed.
+constinit bool has_pool_ids = false;
+
+// The tracker's last entry on this thread, kept for the report that follows it.
+struct Announced {
+  TraceEntry::Action action = TraceEntry::kSnapshot;
+  uint64_t address = 0;
+  uint64_t size = 0;
+  define::Origin origin;
+};
+constinit thread_local Announced announced;
+
+define::Origin PoolOrigin(int device) {
+  return {.layer = proto::POOL, .api = kPool, .device = device};
+}
+
+void AddGap(proto::Gap::What what, std::string_view reason) {
+  Record([&](Recording& recording) { recording.AddGap(what, reason); });
+}
+
+void DropTracker() {
+  source = Source::kReportsOnly;
+  AddGap(proto::Gap::POOL_DETAILS,
+         "this PyTorch's trace entries have a layout that we do not know");
+}
+
+bool IsPlausible(const TraceEntry& entry) {
+  const bool is_segment =
+      entry.action >= TraceEntry::kSegmentAlloc && entry.action <= TraceEntry::kSegmentUnmap;
+  return entry.action >= 0 && entry.device >= 0 &&
+         (!is_segment || (entry.address % 256 == 0 && entry.size % kSmallestPage == 0));
+}
+
+// PyTorch reports a run of pages at once, but may later give back any one of them.
+void AddPages(Recording& recording, const define::Origin& origin, const TraceEntry& entry) {
+  const bool maps = entry.action == TraceEntry::kSegmentMap;
+  for (uint64_t address = entry.address; address < entry.address + entry.size;) {
+    const Event* known =
+        recording.live().Find(maps ? proto::DRIVER : proto::POOL, proto::MAP, address);
+    const uint64_t size = known != nullptr ? known->size : kSmallestPage;
+    recording.Add(origin, {maps ? proto::MAP : proto::UNMAP, address, size});
+    address += size;
+  }
+}
+
+void AddEntry(Recording& recording, const define::Origin& origin, const TraceEntry& entry) {
+  switch (entry.action) {
+    case TraceEntry::kFreeCompleted:
+      return recording.Add(origin, {proto::FREE, entry.address});
+    case TraceEntry::kSegmentAlloc:
+      return recording.Add(origin, {proto::SEGMENT_ADD, entry.address, entry.size});
+    case TraceEntry::kSegmentFree:
+      return recording.Add(origin, {proto::SEGMENT_REMOVE, entry.address});
+    case TraceEntry::kSegmentMap:
+    case TraceEntry::kSegmentUnmap:
+      return AddPages(recording, origin, entry);
+    case TraceEntry::kOutOfMemory:
+      return recording.AddFailure(origin, entry.size, entry.address);
+    default:
+      return;
+  }
+}
+
+void OnEntry(const TraceEntry& entry) noexcept {
+  if (source != Source::kTracker) return;
+  if (!IsPlausible(entry)) return DropTracker();
+  if (announced.action == TraceEntry::kAlloc) {
+    AddGap(proto::Gap::POOL_UNSEEN,
+           "this PyTorch does not report its blocks in a way that we know");
+  }
+  define::Origin origin = PoolOrigin(entry.device);
+  origin.stream = entry.stream;
+  if (has_pool_ids) origin.private_pool = entry.pool_id[0] << 32 | entry.pool_id[1];
+  announced = {entry.action, entry.address, entry.size, origin};
+
+  switch (entry.action) {
+    case TraceEntry::kAlloc:
+    case TraceEntry::kFreeRequested:
+      return;  // The report completes these.
+    case TraceEntry::kSegmentAlloc:
+    case TraceEntry::kSegmentMap:
+    case TraceEntry::kOutOfMemory:
+      DescribeSurroundings(entry.device);
+      [[fallthrough]];
+    default:
+      RecordIfStarted([&](Recording& recording) { AddEntry(recording, origin, entry); });
+  }
+}
+
+void RecordLimit(int device, double fraction) {
+  const auto total = static_cast<double>(driver::TotalBytes(device));
+  if (total == 0) return;
+  Record([&](Recording& recording) {
+    recording.Add(PoolOrigin(device),
+                  {.kind = proto::LIMIT, .size = static_cast<uint64_t>(fraction * total)});
+  });
+}
+
+// PyTorch applies this option itself, without the virtual call.
+std::optional<double> ConfiguredFraction() {
+  const char* options = std::getenv("PYTORCH_CUDA_ALLOC_CONF");
+  if (options == nullptr) options = std::getenv("PYTORCH_ALLOC_CONF");
+  const char* option =
+      options != nullptr ? std::strstr(options, "per_process_memory_fraction") : nullptr;
+  const char* colon = option != nullptr ? std::strchr(option, ':') : nullptr;
+  if (colon == nullptr) return std::nullopt;
+  return std::strtod(colon + 1, nullptr);
+}
+
+// Right after init is the one moment at which the tracker can be attached with no allocation before
+// it and none of the allocator's locks held.
+void InitThenAttach(void* allocator, int device_count) {
+  binary->original_init()(allocator, device_count);
+  if (source.exchange(Source::kTracker) == Source::kTracker) return;
+  binary->AttachTracker(OnEntry);
+  if (const std::optional<double> fraction = ConfiguredFraction()) {
+    for (int device = 0; device < device_count; ++device) RecordLimit(device, *fraction);
+  }
+}
+
+void SetFractionThenRecord(void* allocator, double fraction, int8_t device) {
+  binary->original_set_fraction()(allocator, fraction, device);
+  RecordLimit(device, fraction);
+}
+
+bool IsCachingOff() {
+  const char* value = std::getenv("PYTORCH_NO_CUDA_MEMORY_CACHING");
+  return value != nullptr && std::string_view(value) != "0";
+}
+
+void AddTrackedBlock(uint64_t address, int64_t size) {
+  const Announced entry = std::exchange(announced, {});
+  if (entry.action == TraceEntry::kAlloc) {
+    Record([&](Recording& recording) {
+      recording.Add(entry.origin, {proto::ALLOC, address, entry.size, size - entry.size});
+    });
+  } else if (entry.action == TraceEntry::kFreeRequested) {
+    // No kFreeCompleted came in between, so the block waits on a stream.
+    RecordIfStarted([&](Recording& recording) {
+      recording.Add(entry.origin, {proto::FREE_DEFERRED, address, entry.size, -size - entry.size});
+    });
+  }
+}
+
+}  // namespace
+
+void OnInitialise(const void* inside) noexcept try {
+  if (initialised.exchange(true)) return;
+  std::optional<Module> module = ModuleAt(inside);
+  if (!module) return;
+  binary = new Binary(*std::move(module));
+  has_pool_ids = binary->has_pool_ids();
+  Record([](Recording& recording) {
+    recording.writer().State(define::Component{kPool, binary->version()});
+  });
+
+  if (!binary->UsesCachingAllocator()) {
+    AddGap(proto::Gap::POOL_UNSEEN,
+           "PyTorch is using backend:cudaMallocAsync or a pluggable allocator");
+  } else if (!IsCachingOff()) {
+    source = Source::kReportsOnly;
+    if (!binary->Intercept(InitThenAttach, SetFractionThenRecord)) {
+      AddGap(proto::Gap::POOL_DETAILS, "libc10_cuda.so is stripped, or older than PyTorch 2.3");
+    }
+  }
+} catch (const std::exception&) {
+  AddGap(proto::Gap::POOL_UNSEEN, "the host ran out of memory while PyTorch was being examined");
+}
+
+void OnBlockReport(int device, uint64_t address, int64_t size) noexcept {
+  if (source == Source::kTracker) {
+    // The two sources describe the same block, which checks the layout on every allocation.
+    const bool agree = announced.address == address && announced.origin.device == device &&
+                       announced.size <= static_cast<uint64_t>(std::abs(size));
+    if (agree || size < 0) return AddTrackedBlock(address, size);
+    DropTracker();
+  }
+  if (source != Source::kReportsOnly) return;
+  RecordIfStarted([&](Recording& recording) {
+    recording.Add(PoolOrigin(device), {size > 0 ? proto::ALLOC : proto::FREE, address,
+                                       static_cast<uint64_t>(std::abs(size))});
+  });
+}
+
+void OnFailureReport(int device, uint64_t size) noexcept {
+  if (source == Source::kNone) return;
+  if (std::exchange(announced, {}).action == TraceEntry::kOutOfMemory) return;
+  DescribeSurroundings(device);
+  const std::optional<uint64_t> free_bytes = driver::FreeBytes(device);
+  Record([&](Recording& recording) { recording.AddFailure(PoolOrigin(device), size, free_bytes); });
+}
+
+void OnDriverEvent(Recording& recording, const void* caller, int device,
+                   const Observation& observation) {
+  if (source != Source::kReportsOnly) return;
+  Observation segment{observation.kind, observation.address, observation.size};
+  switch (observation.kind) {
+    case proto::ALLOC:
+      segment.kind = proto::SEGMENT_ADD;
+      [[fallthrough]];
+    case proto::MAP:
+      if (binary->module().Contains(caller)) recording.Add(PoolOrigin(device), segment);
+      return;
+    case proto::FREE:
+      segment.kind = proto::SEGMENT_REMOVE;
+      [[fallthrough]];
+    case proto::UNMAP:
+      return recording.Add(PoolOrigin(device), segment);  // Left out unless it is a segment.
+    default:
+      return;
+  }
+}
+
+}  // namespace vramtrace::preload::torch

@@ -1,0 +1,107 @@
+#include "preload/pools/torch_binary.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstddef>
+#include <cstdlib>
+#include <span>
+#include <string_view>
+#include <utility>
+
+#include "preload/peek.h"
+#include "preload/pools/hidden_symbols.h"
+#include "preload/read_file.h"
+
+namespace vramtrace::preload::torch {
+namespace {
+
+static_assert(offsetof(TraceEntry, address) == 8 && offsetof(TraceEntry, stream) == 32 &&
+              offsetof(TraceEntry, size) == 40 && offsetof(TraceEntry, pool_id) == 48);
+
+// The class's mangled name, without the N...E around it.
+constexpr std::string_view kClass =
+    "3c104cuda20CUDACachingAllocator6Native22NativeCachingAllocator";
+
+std::string Mangled(std::string_view before, std::string_view after) {
+  return std::string(before).append(kClass).append(after);
+}
+
+// From the line `__version__ = '2.11.0+cu130'` in the package above the library.
+std::string ReadVersion(const std::string& library) {
+  const std::string text = ReadFile(library.substr(0, library.rfind('/')) + "/../version.py", 4096);
+  constexpr std::string_view kAssignment = "__version__ = '";
+  const size_t at = text.find(kAssignment);
+  if (at == std::string::npos) return {};
+  const size_t start = at + kAssignment.size();
+  return text.substr(start, text.find('\'', start) - start);
+}
+
+// Vtables lie in memory that the loader made read-only, in whole pages, after relocating it.
+bool Overwrite(const Module& module, void*& slot, void* value) {
+  const auto page_size = static_cast<uintptr_t>(getpagesize());
+  const uintptr_t page = reinterpret_cast<uintptr_t>(&slot) & -page_size;
+  const bool read_only =
+      page + page_size > module.relro_begin && page + page_size <= module.relro_end;
+  if (mprotect(reinterpret_cast<void*>(page), page_size, PROT_READ | PROT_WRITE) != 0) return false;
+  std::atomic_ref(slot).store(value);
+  if (read_only) mprotect(reinterpret_cast<void*>(page), page_size, PROT_READ);
+  return true;
+}
+
+}  // namespace
+
+Binary::Binary(Module module) : module_(std::move(module)), version_(ReadVersion(module_.path)) {
+  if (void* pointer =
+          SymbolIn(module_.path.c_str(), "_ZN3c104cuda20CUDACachingAllocator9allocatorE")) {
+    allocator_ = Peek<void*>(pointer, 0);
+  }
+}
+
+bool Binary::has_pool_ids() const {
+  char* rest = nullptr;
+  const long major = std::strtol(version_.c_str(), &rest, 10);
+  const long minor = *rest == '.' ? std::strtol(rest + 1, nullptr, 10) : 0;
+  return std::pair(major, minor) >= std::pair(2L, 8L);
+}
+
+bool Binary::UsesCachingAllocator() const {
+  if (allocator_ == nullptr) return false;
+  // Type information comes just before a vtable's methods, and survives stripping.
+  const auto* type = Peek<const void*>(Peek<const void*>(allocator_, 0), -8);
+  return type != nullptr && Peek<const char*>(type, 8) == Mangled("N", "E");
+}
+
+bool Binary::Intercept(Init init, SetFraction set_fraction) {
+  const HiddenSymbols symbols(module_);
+  const HiddenSymbols::Symbol vtable = symbols.Find(Mangled("_ZTVN", "E"));
+  const std::span slots(static_cast<void**>(vtable.address), vtable.size / sizeof(void*));
+  constexpr size_t kFirstMethod = 2;
+  if (slots.size() <= kFirstMethod || Peek<void**>(allocator_, 0) != &slots[kFirstMethod]) {
+    return false;
+  }
+  const auto slot_of = [&](std::string_view method) -> void** {
+    void* address = symbols.Find(Mangled("_ZN", method)).address;
+    const auto slot = std::ranges::find(slots.subspan(kFirstMethod), address);
+    return address == nullptr || slot == slots.end() ? nullptr : &*slot;
+  };
+  void** init_slot = slot_of("4initEi");
+  void** fraction_slot = slot_of("17setMemoryFractionEda");
+  // A prefix, since the argument's namespace varies by release.
+  void** attach_slot = slot_of("27attachAllocatorTraceTrackerESt8function");
+  if (init_slot == nullptr || fraction_slot == nullptr || attach_slot == nullptr) return false;
+
+  original_init_ = reinterpret_cast<Init>(*init_slot);
+  original_set_fraction_ = reinterpret_cast<SetFraction>(*fraction_slot);
+  attach_ = reinterpret_cast<Attach>(*attach_slot);
+  return Overwrite(module_, *fraction_slot, reinterpret_cast<void*>(set_fraction)) &&
+         Overwrite(module_, *init_slot, reinterpret_cast<void*>(init));
+}
+
+void Binary::AttachTracker(void (*tracker)(const TraceEntry&)) const {
+  attach_(allocator_, tracker);
+}
+
+}  // namespace vramtrace::preload::torch

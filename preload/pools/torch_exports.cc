@@ -1,0 +1,75 @@
+// The PyTorch functions that we interpose, by mangled name. Each calls the original, and lets its
+// exceptions pass.
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "preload/modules.h"
+#include "preload/pools/torch_adapter.h"
+#include "preload/recorder.h"
+#include "preload/settings.h"
+
+namespace vramtrace::preload::torch {
+
+// c10::Device.
+struct Device {
+  static constexpr int8_t kCuda = 1;
+  int8_t type;
+  int8_t index;
+};
+
+// Declares `name` as the export `symbol`, and Original##name() as the way to PyTorch's own. Python
+// loads PyTorch with local scope, so RTLD_NEXT would not find that.
+#define VRAMTRACE_INTERPOSE(Result, name, parameters, symbol)               \
+  [[gnu::visibility("default")]] Result name parameters __asm__(symbol);    \
+  static auto Original##name(const void* caller) {                          \
+    static constinit std::atomic<void*> original = nullptr;                 \
+    if (original == nullptr) original = NextDefinition(symbol, caller);     \
+    return reinterpret_cast<decltype(&name)>(original.load()); /* NOLINT */ \
+  }
+
+VRAMTRACE_INTERPOSE(int8_t, CountDevices, (), "_ZN3c104cuda28device_count_ensure_non_zeroEv")
+VRAMTRACE_INTERPOSE(void, ReportMemoryUsage, (void*, int64_t, size_t, size_t, Device),
+                    "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE")
+VRAMTRACE_INTERPOSE(void, ReportOutOfMemory, (int64_t, size_t, size_t, Device),
+                    "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE")
+VRAMTRACE_INTERPOSE(void, PrepareBackward, (void*),
+                    "_ZN5torch8autograd6Engine30initialize_device_threads_poolEv")
+VRAMTRACE_INTERPOSE(void, RunAutogradThread, (void*, int, const void*, bool),
+                    "_ZN5torch8autograd6Engine11thread_initEiRKSt10shared_ptrINS0_10ReadyQueueEEb")
+
+// PyTorch calls this just before it initialises its allocator. It throws if there is no GPU.
+int8_t CountDevices() {
+  auto* original = OriginalCountDevices(__builtin_return_address(0));
+  const int8_t count = original();
+  if (!GetSettings().disabled) OnInitialise(reinterpret_cast<const void*>(original));
+  return count;
+}
+
+void ReportMemoryUsage(void* address, int64_t size, size_t allocated, size_t reserved,
+                       Device device) {
+  if (device.type == Device::kCuda) {
+    OnBlockReport(device.index, reinterpret_cast<uintptr_t>(address), size);
+  }
+  OriginalReportMemoryUsage(__builtin_return_address(0))(address, size, allocated, reserved,
+                                                         device);
+}
+
+void ReportOutOfMemory(int64_t size, size_t allocated, size_t reserved, Device device) {
+  if (device.type == Device::kCuda) OnFailureReport(device.index, size);
+  OriginalReportOutOfMemory(__builtin_return_address(0))(size, allocated, reserved, device);
+}
+
+// Every backward pass calls this on the thread that asked for it, then runs on autograd's threads,
+// which have no Python frames of their own.
+void PrepareBackward(void* engine) {
+  RecordIfStarted([](Recording& recording) { recording.HandStackToHelpers(); });
+  OriginalPrepareBackward(__builtin_return_address(0))(engine);
+}
+
+void RunAutogradThread(void* engine, int device, const void* queue, bool should_increment) {
+  BecomeHelperThread();
+  OriginalRunAutogradThread(__builtin_return_address(0))(engine, device, queue, should_increment);
+}
+
+}  // namespace vramtrace::preload::torch

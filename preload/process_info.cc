@@ -1,0 +1,88 @@
+#include "preload/process_info.h"
+
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstdlib>
+#include <string_view>
+
+#include "preload/read_file.h"
+#include "preload/settings.h"
+#include "trace_format/layout.h"
+
+namespace vramtrace::preload {
+namespace {
+
+constexpr std::array kAllowedVariables = {"CUDA_VISIBLE_DEVICES", "PYTORCH_ALLOC_CONF",
+                                          "PYTORCH_CUDA_ALLOC_CONF",
+                                          "PYTORCH_NO_CUDA_MEMORY_CACHING",
+                                          // Ranks, as torchrun, Slurm and MPI name them.
+                                          "RANK", "LOCAL_RANK", "WORLD_SIZE", "SLURM_JOB_ID",
+                                          "SLURM_PROCID", "OMPI_COMM_WORLD_RANK", "PMI_RANK"};
+
+// "python train.py" or "python -m trainer". Whatever follows is the job's own arguments.
+std::string Program() {
+  const std::string command_line = ReadFile("/proc/self/cmdline", size_t{1} << 20);
+  std::string_view rest = command_line;
+  const auto next_word = [&rest] {
+    const std::string_view word = rest.substr(0, rest.find('\0'));
+    rest.remove_prefix(std::min(word.size() + 1, rest.size()));
+    return word;
+  };
+  // A job that sets its title puts everything into the first word.
+  const std::string_view title = next_word();
+  std::string_view executable = title.substr(0, title.find(" -"));
+  executable.remove_prefix(executable.rfind('/') + 1);
+
+  std::string program(executable);
+  while (executable.starts_with("python") && !rest.empty()) {
+    const std::string_view word = next_word();
+    if (word == "-m") return program.append(" -m ").append(next_word());
+    if (word.ends_with(".py")) return program.append(" ").append(word);
+    if (word.size() != 2 || word == "-c") break;
+  }
+  return program;
+}
+
+void MakeFolders(const std::string& path) {
+  for (size_t end = 0; end != std::string::npos;) {
+    end = path.find('/', end + 1);
+    mkdir(path.substr(0, end).c_str(), 0777);  // Creating the trace reports any failure.
+  }
+}
+
+}  // namespace
+
+define::Process DescribeProcess() {
+  utsname system{};
+  uname(&system);
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  define::Process process{
+      .pid = static_cast<uint32_t>(getpid()),
+      .host = system.nodename,
+      .start_unix_us = std::chrono::duration_cast<std::chrono::microseconds>(now).count(),
+      .program = Program(),
+  };
+  for (const char* name : kAllowedVariables) {
+    if (const char* value = std::getenv(name)) process.environment.emplace_back(name, value);
+  }
+  return process;
+}
+
+std::string NewTracePath(const define::Process& process) {
+  const Settings& settings = GetSettings();
+  const std::string folder = settings.folder.data();
+  MakeFolders(folder);
+  constexpr int64_t kMicrosecondsPerSecond = 1'000'000;
+  std::string name = settings.file_prefix.data() + process.host + "-" +
+                     std::to_string(process.pid) + "-" +
+                     std::to_string(process.start_unix_us % kMicrosecondsPerSecond);
+  std::ranges::replace(name, '/', '_');
+  return folder + "/" + name + std::string(kTraceExtension);
+}
+
+}  // namespace vramtrace::preload

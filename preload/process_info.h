@@ -1,0 +1,18 @@
+#ifndef VRAMTRACE_PRELOAD_PROCESS_INFO_H_
+#define VRAMTRACE_PRELOAD_PROCESS_INFO_H_
+
+#include <string>
+
+#include "trace_format/definitions.h"
+
+namespace vramtrace::preload {
+
+// Jobs carry tokens, so this holds no arguments, and only variables from an allow-list.
+define::Process DescribeProcess();
+
+// Creates the output folder if need be. The name is unique across hosts, restarts and exec.
+std::string NewTracePath(const define::Process& process);
+
+}  // namespace vramtrace::preload
+
+#endif  // VRAMTRACE_PRELOAD_PROCESS_INFO_H_

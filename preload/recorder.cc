@@ -1,0 +1,102 @@
+#include "preload/recorder.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <mutex>
+#include <new>
+
+#include "preload/process_info.h"
+#include "preload/settings.h"
+#include "trace_format/no_cancel.h"
+
+namespace vramtrace::preload {
+namespace {
+
+// Never destroyed: frees keep coming while the process exits.
+struct State {
+  std::mutex mutex;
+  TraceWriter* writer = nullptr;
+  Recording* recording = nullptr;
+  pid_t pid = 0;
+  bool stopped = false;
+};
+
+constinit State state;
+constinit thread_local bool inside = false;
+
+void Start() {
+  const define::Process process = DescribeProcess();
+  state.pid = getpid();
+  state.writer = new TraceWriter(NewTracePath(process), process);
+  state.recording = new Recording(*state.writer);
+}
+
+void SayStopped(int error) {
+  const NoCancel no_cancel;
+  // Writing to a closed pipe would kill the job, and to a full one block it.
+  pollfd standard_error{.fd = STDERR_FILENO, .events = POLLOUT, .revents = 0};
+  if (poll(&standard_error, 1, 0) != 1 || standard_error.revents != POLLOUT) return;
+  dprintf(STDERR_FILENO,
+          "vramtrace: cannot record in %s: %s. The job runs on untraced. To choose another "
+          "folder, use `vramtrace run -o DIR` or set VRAMTRACE_OUTPUT.\n",
+          GetSettings().folder.data(), std::strerror(error));
+}
+
+// Another thread may have been in mid-step, so the parent's objects are left as they are.
+void ForgetParent() {
+  new (&state) State();
+  ForgetThreadId();
+}
+
+void FinishAtExit(int status, void* /*unused*/) {
+  RecordIfStarted([status](Recording& recording) {
+    // A child made by vfork or a raw clone has not been through ForgetParent.
+    if (state.pid == getpid()) recording.writer().Finish({.exit_code = status & 0xff});
+  });
+}
+
+// Handlers run in reverse order and this one is registered before main, so it runs after every
+// destructor. Unlike atexit, on_exit is not tied to this library's own finalisation.
+[[gnu::constructor]] void WatchProcess() {
+  pthread_atfork(nullptr, nullptr, ForgetParent);
+  on_exit(FinishAtExit, nullptr);
+}
+
+}  // namespace
+
+RecorderAccess::RecorderAccess() noexcept : saved_errno_(errno), entered_(!inside) {
+  if (!entered_) return;
+  inside = true;
+  state.mutex.lock();
+}
+
+RecorderAccess::~RecorderAccess() {
+  if (entered_) {
+    state.mutex.unlock();
+    inside = false;
+  }
+  errno = saved_errno_;
+}
+
+Recording* RecorderAccess::Get(bool may_start) const {
+  if (!entered_) return nullptr;
+  if (state.stopped) {
+    if (state.writer != nullptr) state.writer->CountLostEvent();
+    return nullptr;
+  }
+  if (state.recording == nullptr && may_start && !GetSettings().disabled) Start();
+  return state.recording;
+}
+
+void RecorderAccess::Stop(int error) noexcept {
+  state.stopped = true;
+  if (state.writer != nullptr) state.writer->Stop(error);
+  SayStopped(error);
+}
+
+}  // namespace vramtrace::preload

@@ -1,0 +1,58 @@
+#ifndef VRAMTRACE_PRELOAD_RECORDER_H_
+#define VRAMTRACE_PRELOAD_RECORDER_H_
+
+#include <cerrno>
+#include <exception>
+#include <system_error>
+
+#include "preload/recording.h"
+
+// The way into the process's one Recording. For every step:
+// - Steps run one at a time, and are skipped on a thread that is already in one (a signal handler).
+// - errno is kept, and no exception leaves.
+// - A step that throws stops the recording for good, which standard error and the trace both say.
+// - A forked child starts with no recording and never touches its parent's.
+namespace vramtrace::preload {
+
+// Holds the recorder's lock.
+class RecorderAccess {
+ public:
+  RecorderAccess() noexcept;
+  RecorderAccess(const RecorderAccess&) = delete;
+  RecorderAccess& operator=(const RecorderAccess&) = delete;
+  ~RecorderAccess();
+
+  template <typename Step>
+  void Run(bool may_start, Step& step) noexcept {
+    try {
+      if (Recording* recording = Get(may_start)) step(*recording);
+    } catch (const std::system_error& error) {
+      Stop(error.code().value());
+    } catch (const std::exception&) {
+      Stop(ENOMEM);
+    }
+  }
+
+ private:
+  Recording* Get(bool may_start) const;
+  static void Stop(int error) noexcept;
+
+  int saved_errno_;
+  bool entered_;
+};
+
+// Creates the trace if this is the first step.
+template <typename Step>
+void Record(Step step) noexcept {
+  RecorderAccess().Run(true, step);
+}
+
+// For steps that alone are no reason for a trace, such as a forked worker freeing its copies.
+template <typename Step>
+void RecordIfStarted(Step step) noexcept {
+  RecorderAccess().Run(false, step);
+}
+
+}  // namespace vramtrace::preload
+
+#endif  // VRAMTRACE_PRELOAD_RECORDER_H_

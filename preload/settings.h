@@ -1,0 +1,21 @@
+#ifndef VRAMTRACE_PRELOAD_SETTINGS_H_
+#define VRAMTRACE_PRELOAD_SETTINGS_H_
+
+#include <array>
+#include <climits>
+
+namespace vramtrace::preload {
+
+// The VRAMTRACE_* variables as they were when the library was loaded; the job may later change its
+// directory or its environment. Reading them allocates nothing.
+struct Settings {
+  bool disabled = false;
+  std::array<char, PATH_MAX> folder{};  // Absolute.
+  std::array<char, 64> file_prefix{};
+};
+
+const Settings& GetSettings();
+
+}  // namespace vramtrace::preload
+
+#endif  // VRAMTRACE_PRELOAD_SETTINGS_H_

@@ -1,0 +1,184 @@
+#include "preload/stacks/python_runtime.h"
+
+#include <utf8/unchecked.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <iterator>
+#include <memory>
+
+#include "preload/modules.h"
+#include "preload/peek.h"
+#include "trace_format/hash.h"
+
+namespace vramtrace::preload {
+namespace {
+
+constexpr int kInstructionSize = 2;
+
+constinit std::atomic<const PythonRuntime*> discovered = nullptr;
+constinit std::atomic<const PythonRuntime*> readable = nullptr;
+
+// Freed code objects are noticed by wrapping the type's destructor: nothing in the object itself
+// tells it from an earlier one at the same address in every release.
+using Destructor = void (*)(void*);
+constinit std::atomic<Destructor> destroy_code = nullptr;
+constinit std::atomic<uint64_t> epoch = 0;
+constinit std::array<std::atomic<bool>, size_t{1} << 16> maybe_described{};
+
+std::atomic<bool>& MaybeDescribed(const void* code) {
+  return maybe_described[WordHash()(reinterpret_cast<uintptr_t>(code)) % maybe_described.size()];
+}
+
+void DestroyCode(void* code) {
+  if (MaybeDescribed(code).load()) ++epoch;
+  destroy_code.load()(code);
+}
+
+void WatchCodeObjects(void* code_type) {
+  std::atomic_ref slot(
+      *reinterpret_cast<Destructor*>(static_cast<char*>(code_type) + PythonLayout::kTypeDealloc));
+  destroy_code = slot.load();
+  slot.store(DestroyCode);
+}
+
+template <typename Function>
+Function* PythonFunction(const char* name) {
+  return reinterpret_cast<Function*>(GlobalSymbol(name));
+}
+
+}  // namespace
+
+PythonRuntime::PythonRuntime(std::string_view version)
+    : version_(version.substr(0, version.find(' '))),
+      code_type_(GlobalSymbol("PyCode_Type")),
+      none_(GlobalSymbol("_Py_NoneStruct")),
+      get_thread_state_(PythonFunction<void*()>("PyGILState_GetThisThreadState")),
+      is_finalizing_(PythonFunction<int()>("Py_IsFinalizing")),
+      address_to_line_(PythonFunction<int(const void*, int)>("PyCode_Addr2Line")) {
+  if (is_finalizing_ == nullptr) is_finalizing_ = PythonFunction<int()>("_Py_IsFinalizing");
+  const auto* layout = std::ranges::find_if(kPythonLayouts, [this](const PythonLayout& each) {
+    return version_.starts_with("3." + std::to_string(each.minor) + ".");
+  });
+  if (layout == kPythonLayouts.end() || code_type_ == nullptr || get_thread_state_ == nullptr ||
+      is_finalizing_ == nullptr || address_to_line_ == nullptr) {
+    problem_ = "stacks can be read from CPython 3.10 to 3.15 only";
+    return;
+  }
+  // Builds with a longer object header have something else where the type's name belongs.
+  const auto* name = Peek<const char*>(code_type_, PythonLayout::kTypeName);
+  if (!ModuleAt(name) || std::string_view(name) != "code") {
+    problem_ = "stacks cannot be read from free-threaded or reference-tracing builds of Python";
+    return;
+  }
+  layout_ = *layout;
+}
+
+PythonRuntime::Discovery PythonRuntime::Discover() {
+  if (discovered == nullptr) {
+    auto* get_version = PythonFunction<const char*()>("Py_GetVersion");
+    if (get_version == nullptr) return {};
+    std::unique_ptr<PythonRuntime> runtime(new PythonRuntime(get_version()));
+    if (const PythonRuntime* none = nullptr;
+        discovered.compare_exchange_strong(none, runtime.get())) {
+      const PythonRuntime* kept = runtime.release();
+      if (kept->problem_.empty()) {
+        WatchCodeObjects(kept->code_type_);
+        readable = kept;
+      }
+    }
+  }
+  return {discovered.load()->version_, discovered.load()->problem_};
+}
+
+const PythonRuntime* PythonRuntime::Get() { return readable; }
+
+uint64_t PythonRuntime::code_epoch() { return epoch; }
+
+const void* PythonRuntime::ThreadState() const {
+  // A finalising interpreter frees the frames of daemon threads that are still running.
+  return is_finalizing_() != 0 ? nullptr : get_thread_state_();
+}
+
+void PythonRuntime::Walk(std::vector<PythonFrame>& frames) const {
+  constexpr uintptr_t kReferenceTags = 3;
+  constexpr uint8_t kFirstInterpreterOwner = 3;  // From here up, a frame runs no Python code.
+  frames.clear();
+  const void* thread = ThreadState();
+  if (thread == nullptr) return;
+  const PythonLayout layout = layout_;  // A copy stays in registers.
+  const auto* frame = Peek<const void*>(thread, layout.thread_frame);
+  if (frame != nullptr && layout.c_frame_frame != PythonLayout::kAbsent) {
+    frame = Peek<const void*>(frame, layout.c_frame_frame);
+  }
+  for (; frame != nullptr; frame = Peek<const void*>(frame, layout.frame_previous)) {
+    const auto* code =
+        reinterpret_cast<const void*>(Peek<uintptr_t>(frame, layout.frame_code) & ~kReferenceTags);
+    if (layout.frame_owner == PythonLayout::kAbsent) {
+      frames.push_back({code, Peek<uint32_t>(frame, layout.frame_instruction)});
+    } else if (Peek<uint8_t>(frame, layout.frame_owner) < kFirstInterpreterOwner) {
+      frames.push_back({code, Peek<uintptr_t>(frame, layout.frame_instruction)});
+    }
+  }
+}
+
+std::optional<define::Frame> PythonRuntime::Describe(const PythonFrame& frame) const {
+  if (frame.code == nullptr || Peek<void*>(frame.code, PythonLayout::kObjectType) != code_type_) {
+    return std::nullopt;
+  }
+  MaybeDescribed(frame.code) = true;
+  int offset = static_cast<int>(frame.instruction) * kInstructionSize;
+  if (layout_.code_bytecode != PythonLayout::kAbsent) {
+    const uintptr_t bytecode = reinterpret_cast<uintptr_t>(frame.code) + layout_.code_bytecode;
+    offset = static_cast<int>(frame.instruction - bytecode);
+    if (offset < Peek<int>(frame.code, layout_.code_first_traceable) * kInstructionSize) {
+      return std::nullopt;
+    }
+  }
+  return define::Frame{
+      .file = Text(Peek<const void*>(frame.code, layout_.code_file)),
+      .line = static_cast<uint32_t>(std::max(0, address_to_line_(frame.code, offset))),
+      .function = Text(Peek<const void*>(frame.code, layout_.code_name)),
+  };
+}
+
+// PyUnicode_AsUTF8 may allocate, which needs the GIL.
+std::string PythonRuntime::Text(const void* string) const {
+  const auto state = Peek<uint8_t>(string, PythonLayout::kStringState);
+  const int width = state >> 2 & 7;
+  const bool is_compact = (state & 1 << 5) != 0;
+  const bool is_ascii = (state & 1 << 6) != 0;
+  const char* data = is_compact ? static_cast<const char*>(string) +
+                                      (is_ascii ? layout_.ascii_data : layout_.wide_data)
+                                : Peek<const char*>(string, layout_.wide_data);
+  std::string text;
+  const auto length = Peek<ptrdiff_t>(string, PythonLayout::kStringLength);
+  for (ptrdiff_t i = 0; data != nullptr && i < length; ++i) {
+    uint32_t code_point = 0;
+    std::memcpy(&code_point, data + i * width, width);
+    // Python keeps a path's undecodable bytes as these surrogates.
+    if (code_point >= 0xdc80 && code_point <= 0xdcff) {
+      text.push_back(static_cast<char>(code_point));
+    } else {
+      utf8::unchecked::append(code_point, std::back_inserter(text));
+    }
+  }
+  return text;
+}
+
+bool PythonRuntime::IsHandlingException() const {
+  constexpr uintptr_t kThreadStateSize = 512;  // A bound on where its own exception lies.
+  const void* thread = ThreadState();
+  if (thread == nullptr) return false;
+  const auto* handled = Peek<const void*>(thread, layout_.thread_exception);
+  // Outside generators it points into the thread state, which also proves the offset right.
+  if (reinterpret_cast<uintptr_t>(handled) - reinterpret_cast<uintptr_t>(thread) >=
+      kThreadStateSize) {
+    return false;
+  }
+  const auto* value = Peek<const void*>(handled, layout_.exception_value);
+  return value != nullptr && value != none_;
+}
+
+}  // namespace vramtrace::preload

@@ -1,0 +1,66 @@
+#ifndef VRAMTRACE_PRELOAD_STACKS_PYTHON_RUNTIME_H_
+#define VRAMTRACE_PRELOAD_STACKS_PYTHON_RUNTIME_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "preload/stacks/python_layout.h"
+#include "trace_format/definitions.h"
+
+namespace vramtrace::preload {
+
+// A place in Python code. It stays meaningful until PythonRuntime::code_epoch() changes.
+struct PythonFrame {
+  const void* code;
+  uintptr_t instruction;
+
+  bool operator==(const PythonFrame&) const = default;
+};
+
+// Reads the calling thread's Python state without the GIL, which allocators' locks forbid taking.
+// That is safe because only a thread itself changes its frames, and they keep their code alive.
+class PythonRuntime {
+ public:
+  struct Discovery {
+    std::string_view version;  // Empty if the process has no Python.
+    std::string_view problem;  // Why its stacks cannot be read, if so.
+  };
+
+  // Takes the loader's lock until it has found an interpreter.
+  static Discovery Discover();
+  // Null until Discover has found an interpreter that can be read.
+  static const PythonRuntime* Get();
+
+  // Changes when a code object that was described is freed, since another may take its address.
+  static uint64_t code_epoch();
+
+  // Innermost first.
+  void Walk(std::vector<PythonFrame>& frames) const;
+  // Nothing for frames that a traceback would leave out. `frame` must be from the latest Walk.
+  std::optional<define::Frame> Describe(const PythonFrame& frame) const;
+
+  // Whether the thread is in an `except` or `finally` block, outside any generator.
+  bool IsHandlingException() const;
+
+ private:
+  explicit PythonRuntime(std::string_view version);
+
+  const void* ThreadState() const;
+  std::string Text(const void* string) const;
+
+  std::string version_;
+  std::string_view problem_;
+  PythonLayout layout_{};
+  void* code_type_;
+  const void* none_;
+  void* (*get_thread_state_)();
+  int (*is_finalizing_)();
+  int (*address_to_line_)(const void*, int);
+};
+
+}  // namespace vramtrace::preload
+
+#endif  // VRAMTRACE_PRELOAD_STACKS_PYTHON_RUNTIME_H_

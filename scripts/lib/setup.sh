@@ -1,0 +1,82 @@
+# shellcheck shell=bash
+# Installs what the scripts need, if it is missing, and says what it installs. Everything but the
+# system packages goes into .envs/.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+envs=$root/.envs
+build=$root/build
+
+# PyTorch 2.11 on Python 3.12 is the default; the others are the newest of each, and CUDA 12.
+default_torch="torch-2.11"
+declare -A python_of_torch=(["torch-2.11"]=3.12 ["torch-2.16"]=3.15 ["torch-2.10"]=3.10)
+python_versions=(3.10 3.11 3.12 3.13 3.14 3.15)
+
+say() { printf '%s\n' "$*" >&2; }
+
+need_system_packages() {
+  local wanted missing=() package
+  mapfile -t wanted <"$root/scripts/requirements/system.txt"
+  if ! command -v dpkg-query >/dev/null; then
+    say "This is not Debian or Ubuntu. The build needs your system's: ${wanted[*]}"
+    return
+  fi
+  for package in "${wanted[@]}"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  say "Installing with apt-get: ${missing[*]}"
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
+  ((EUID == 0)) || apt=(sudo "${apt[@]}")
+  "${apt[@]}" update >&2
+  "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+uv() {
+  if [[ ! -x $envs/uv/bin/uv ]]; then
+    say "Installing uv into .envs/uv"
+    python3 -m venv "$envs/uv" && "$envs/uv/bin/pip" install -q uv==0.14.0 >&2
+  fi
+  "$envs/uv/bin/uv" -q "$@"
+}
+
+# Gives .envs/pythonVERSION/bin/python, with its headers.
+need_python() {
+  local prefix=$envs/python$1
+  [[ ! -x $prefix/bin/python ]] || return 0
+  say "Installing Python $1 into .envs/python$1"
+  if command -v micromamba >/dev/null; then
+    micromamba create -q -y -p "$prefix" -c conda-forge "python=$1" >/dev/null
+  else
+    uv python install --no-bin --install-dir "$envs/downloaded" "$1"
+    ln -sfn "$(echo "$envs/downloaded/cpython-$1".*)" "$prefix"
+  fi
+}
+
+# Gives .envs/NAME, with the packages in scripts/requirements/NAME.txt.
+need_env() {
+  local name=$1 version=${python_of_torch[$1]:-3.12}
+  local requirements=$root/scripts/requirements/$name.txt
+  need_python "$version"
+  ! cmp -s "$requirements" "$envs/$name/installed.txt" || return 0
+  say "Installing into .envs/$name: $(grep -v '^#' "$requirements" | paste -sd ' ')"
+  uv venv --clear --python "$envs/python$version/bin/python" "$envs/$name"
+  uv pip install --python "$envs/$name" -r "$requirements"
+  cp "$requirements" "$envs/$name/installed.txt"
+}
+
+need_all_test_envs() {
+  local each
+  for each in "${python_versions[@]}"; do need_python "$each"; done
+  for each in tools "${!python_of_torch[@]}"; do need_env "$each"; done
+}
+
+# Builds the given CMake targets, or all of them.
+build_targets() {
+  need_system_packages
+  need_env cuda
+  local nvidia=$envs/cuda/lib/python3.12/site-packages/nvidia
+  cmake -S "$root" -B "$build" -G Ninja --log-level=WARNING -DCUDAToolkit_ROOT="$nvidia/cu13" \
+    -DCUDA12_INCLUDE_DIRS="$nvidia/cuda_runtime/include;$nvidia/cuda_nvcc/include" >/dev/null
+  cmake --build "$build" --target "${@:-all}" >&2
+}

@@ -1,0 +1,32 @@
+#ifndef VRAMTRACE_TESTS_FAKE_GPU_STUBS_H_
+#define VRAMTRACE_TESTS_FAKE_GPU_STUBS_H_
+
+#include <atomic>
+#include <cstdint>
+
+namespace fake_gpu {
+
+inline void* NewHandle() {
+  static std::atomic<uintptr_t> next = 0x1000;
+  return reinterpret_cast<void*>(next.fetch_add(0x10));
+}
+
+}  // namespace fake_gpu
+
+// Defines `symbol` with the given parameters, whatever prototype a header has for it. Arguments
+// past those are ignored, which the calling convention allows.
+#define FAKE_EXPORT(symbol, ...)                              \
+  extern "C" int Fake_##symbol(__VA_ARGS__) __asm__(#symbol); \
+  extern "C" int Fake_##symbol(__VA_ARGS__)
+
+// Every library here has 0 for success.
+#define FAKE_SUCCEEDS(symbol) \
+  FAKE_EXPORT(symbol, void) { return 0; }
+
+#define FAKE_CREATES(symbol)           \
+  FAKE_EXPORT(symbol, void** handle) { \
+    *handle = fake_gpu::NewHandle();   \
+    return 0;                          \
+  }
+
+#endif  // VRAMTRACE_TESTS_FAKE_GPU_STUBS_H_

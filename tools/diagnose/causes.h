@@ -1,0 +1,22 @@
+#ifndef VRAMTRACE_TOOLS_DIAGNOSE_CAUSES_H_
+#define VRAMTRACE_TOOLS_DIAGNOSE_CAUSES_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "tools/diagnose/diagnosis.h"
+
+namespace vramtrace {
+
+// The one rule set that names causes. Never empty; the one that would help the user most is first.
+std::vector<Cause> Judge(const Evidence& evidence);
+
+// Whether a configured cap refused the request although the device had room for it.
+bool LimitBinds(const Evidence& evidence);
+
+// How many more bytes whoever refused the request could have taken from the device.
+uint64_t Headroom(const Evidence& evidence);
+
+}  // namespace vramtrace
+
+#endif  // VRAMTRACE_TOOLS_DIAGNOSE_CAUSES_H_

@@ -1,0 +1,17 @@
+#ifndef VRAMTRACE_TOOLS_DIAGNOSE_FIXES_H_
+#define VRAMTRACE_TOOLS_DIAGNOSE_FIXES_H_
+
+#include <vector>
+
+#include "tools/diagnose/diagnosis.h"
+#include "tools/replay/torch_rules.h"
+
+namespace vramtrace {
+
+// What follows from each cause, in the causes' order. None of these is checked by replay.
+std::vector<Fix> SuggestFixes(const Diagnosis& diagnosis, const TorchOptions& options,
+                              bool uses_expandable_segments);
+
+}  // namespace vramtrace
+
+#endif  // VRAMTRACE_TOOLS_DIAGNOSE_FIXES_H_

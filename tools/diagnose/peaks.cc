@@ -1,0 +1,63 @@
+#include "tools/diagnose/peaks.h"
+
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+
+namespace vramtrace {
+
+DeviceSummary PeakFinder::Summary(int ordinal, const Catalog& catalog, const Ledger& at_end) const {
+  DeviceSummary summary = devices_[ordinal];
+  summary.ordinal = ordinal;
+  summary.at_end = at_end.figures(ordinal);
+  if (const proto::Device* device = catalog.FindDevice(ordinal)) {
+    summary.name = device->name();
+    if (device->total_bytes() != 0) summary.total_bytes = device->total_bytes();
+  }
+  summary.has_pool = summary.live.bytes != 0 || summary.reserved.bytes != 0;
+  if (!summary.has_pool) summary.live = summary.allocated = summary.reserved = summary.driver;
+  return summary;
+}
+
+std::vector<Owner> LargestOwners(const Ledger& ledger, const DeviceSummary& device, Sites& sites) {
+  constexpr size_t kMaxOwners = 10;
+  struct Tally {
+    uint64_t bytes = 0;
+    uint64_t blocks = 0;
+    const Event* largest = nullptr;
+  };
+  // Ties go to the earlier event, so that the answer does not depend on a table's order.
+  const auto rank = [](uint64_t bytes, const Event* event) {
+    return std::pair(~bytes, event->index);
+  };
+
+  absl::flat_hash_map<size_t, Tally> by_line;
+  for (const proto::Kind kind : {proto::ALLOC, proto::HANDLE_CREATE}) {
+    for (const Event& block :
+         ledger.live().Of(device.has_pool ? proto::POOL : proto::DRIVER, kind)) {
+      if (block.device != device.ordinal) continue;
+      Tally& tally = by_line[sites.GroupOf(block.stack)];
+      tally.bytes += block.size;
+      ++tally.blocks;
+      if (tally.largest == nullptr ||
+          rank(block.size, &block) < rank(tally.largest->size, tally.largest)) {
+        tally.largest = &block;
+      }
+    }
+  }
+  std::vector<Tally> tallies;
+  tallies.reserve(by_line.size());
+  for (const auto& [line, tally] : by_line) tallies.push_back(tally);
+  std::ranges::sort(tallies, {},
+                    [&](const Tally& tally) { return rank(tally.bytes, tally.largest); });
+  tallies.resize(std::min(tallies.size(), kMaxOwners));
+
+  std::vector<Owner> owners;
+  owners.reserve(tallies.size());
+  for (const Tally& tally : tallies) {
+    owners.push_back({sites.Describe(tally.largest->stack), tally.bytes, tally.blocks});
+  }
+  return owners;
+}
+
+}  // namespace vramtrace

@@ -1,0 +1,49 @@
+#ifndef VRAMTRACE_TOOLS_DIAGNOSE_SITES_H_
+#define VRAMTRACE_TOOLS_DIAGNOSE_SITES_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <tuple>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "tools/diagnose/diagnosis.h"
+#include "trace_format/catalog.h"
+
+namespace vramtrace {
+
+enum class CodeKind : uint8_t { kUser, kPackage, kFramework, kStandardLibrary, kGenerated };
+
+// Judged by the path alone, so that it works on any machine.
+CodeKind KindOfCode(std::string_view path);
+
+// Finds the user's line in stacks, and which stacks share it.
+class Sites {
+ public:
+  explicit Sites(const Catalog& catalog) : catalog_(catalog) {}
+
+  Site Describe(StackId stack);
+
+  // Stacks with the same user's line and package's line get the same number.
+  size_t GroupOf(StackId stack);
+
+ private:
+  using Line = std::tuple<std::string_view, uint32_t, uint64_t>;
+  struct Choice {
+    const proto::Frame* user = nullptr;
+    const proto::Frame* package = nullptr;
+  };
+
+  CodeKind KindOf(const proto::Frame& frame);
+  Choice Choose(const std::vector<const proto::Frame*>& frames);
+
+  const Catalog& catalog_;
+  absl::flat_hash_map<const proto::Frame*, CodeKind> kinds_;
+  absl::flat_hash_map<StackId, size_t> group_of_stack_;
+  absl::flat_hash_map<std::pair<Line, Line>, size_t> groups_;
+};
+
+}  // namespace vramtrace
+
+#endif  // VRAMTRACE_TOOLS_DIAGNOSE_SITES_H_

@@ -1,0 +1,160 @@
+#include "tools/render/text.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "tools/render/verdict_text.h"
+#include "tools/render/words.h"
+
+namespace vramtrace {
+namespace {
+
+using absl::StrCat;
+using Lines = std::vector<std::string>;
+
+constexpr size_t kMaxOwners = 5;
+constexpr size_t kMaxOtherProcesses = 4;
+
+std::string Who(const Diagnosis& diagnosis) {
+  return StrCat(diagnosis.process.program(), " (",
+                diagnosis.rank ? StrCat("rank ", *diagnosis.rank, ", ") : "", "pid ",
+                diagnosis.process.pid(), " on ", diagnosis.process.host(), ")");
+}
+
+std::string HowItEnded(const Diagnosis& diagnosis) {
+  const auto& ending = diagnosis.ending;
+  if (diagnosis.coverage == Coverage::kStillRunning) return "is still running";
+  if (ending && ending->has_exit_code()) return StrCat("exited with status ", ending->exit_code());
+  if (ending && ending->has_signal()) {
+    return StrCat("was killed by signal ", ending->signal(), " (", strsignal(ending->signal()),
+                  ")");
+  }
+  return "has no recorded exit";
+}
+
+std::string Fate(const Diagnosis& diagnosis) {
+  std::string fate = StrCat(Who(diagnosis), " ", HowItEnded(diagnosis), ".");
+  const FailureCounts& counts = diagnosis.failures;
+  if (diagnosis.failure) {
+    const Outcome outcome = diagnosis.failure->outcome;
+    fate = outcome == Outcome::kUnknown
+               ? StrCat("The trace does not show whether the failure was fatal: ", fate)
+               : StrCat("The failure was ", std::string(NameOf(outcome)), ": ", fate);
+    const uint64_t others = counts.fatal + counts.survived + counts.unknown - 1;
+    if (others != 0) absl::StrAppend(&fate, " It had ", Counted(others, "other failure"), ".");
+  }
+  if (counts.absorbed != 0) {
+    absl::StrAppend(&fate, " It absorbed ", Counted(counts.absorbed, "failure"),
+                    " by asking for less.");
+  }
+  return fate;
+}
+
+void AddLedger(const Evidence& evidence, const DeviceSummary& device, Lines& lines) {
+  lines.push_back(StrCat(
+      "GPU ", device.ordinal,
+      device.total_bytes ? StrCat(" (", device.name, ", ", FormatBytes(*device.total_bytes), ")")
+                         : "",
+      " at the failure:"));
+  const auto row = [&lines](uint64_t bytes, const std::string& what) {
+    if (bytes != 0) lines.push_back(absl::StrFormat("%11s  %s", FormatBytes(bytes), what));
+  };
+  const Figures& figures = evidence.figures;
+  row(figures.live, figures.awaiting_stream == 0
+                        ? "live"
+                        : StrCat("live, of which ", FormatBytes(figures.awaiting_stream),
+                                 " was freed but waits on a stream"));
+  row(figures.rounding, "rounding");
+  row(figures.cached(), "free inside the pool");
+  row(figures.outside_pools(), device.has_pool ? "outside the pool" : "taken from the driver");
+  row(evidence.unattributed().value_or(0), "unattributed: contexts, modules, other processes");
+  row(evidence.free.value_or(0), "free");
+}
+
+std::string PeakFigures(const DeviceSummary& device) {
+  const std::string when = StrCat(" at ", FormatTime(device.live.at.time_us));
+  if (!device.has_pool) return StrCat(FormatBytes(device.driver.bytes), " from the driver", when);
+  const bool has_more = device.driver.bytes > device.reserved.bytes + device.reserved.bytes / 20;
+  return StrCat(
+      FormatBytes(device.live.bytes), " live", when, ", ", FormatBytes(device.reserved.bytes),
+      " reserved",
+      has_more ? StrCat(", ", FormatBytes(device.driver.bytes), " from the driver in all") : "");
+}
+
+std::string PeakLine(const Diagnosis& diagnosis) {
+  if (!diagnosis.peak || diagnosis.peak->live.bytes == 0) return "Peak: no GPU memory was recorded";
+  return StrCat("Peak on GPU ", diagnosis.peak->ordinal, ": ", PeakFigures(*diagnosis.peak));
+}
+
+void AddPeak(const Diagnosis& diagnosis, Lines& lines) {
+  const std::vector<Owner>& owners = diagnosis.peak_owners;
+  lines.push_back(StrCat(PeakLine(diagnosis), owners.empty() ? "." : ". Largest owners:"));
+  std::string previous;
+  for (const Owner& owner : std::span(owners).first(std::min(owners.size(), kMaxOwners))) {
+    const std::string where = Where(owner.site);
+    const std::string package = WhereInPackage(owner.site);
+    // Owners under one line of the user's differ only in their package's line.
+    const bool repeats = where == std::exchange(previous, where) && !package.empty();
+    lines.push_back(absl::StrFormat("%11s  %11s  %s", FormatBytes(owner.bytes),
+                                    Counted(owner.blocks, "block"),
+                                    repeats ? "  " + package : where));
+    if (!repeats && !package.empty()) lines.push_back(absl::StrFormat("%28s%s", "", package));
+  }
+}
+
+void AddOtherProcesses(std::span<const Diagnosis> others, Lines& lines) {
+  const size_t shown = std::min(others.size(), kMaxOtherProcesses);
+  lines.emplace_back("Other processes:");
+  for (const Diagnosis& other : others.first(shown)) {
+    lines.push_back(
+        StrCat("  ", Who(other), ": ", CauseNames(other),
+               other.failure ? StrCat(" (", std::string(NameOf(other.failure->outcome)), ")") : "",
+               other.peak ? StrCat("; peak ", FormatBytes(other.peak->live.bytes)) : ""));
+  }
+  if (shown < others.size())
+    lines.push_back(StrCat("  and ", others.size() - shown, " more; see --json"));
+}
+
+void AddCaveats(const Diagnosis& diagnosis, Lines& lines) {
+  for (const std::string& caveat : Caveats(diagnosis)) lines.push_back(StrCat("Note: ", caveat));
+}
+
+// Every line may hold the job's own text, so all of them pass through here.
+std::string Join(const Lines& lines) {
+  std::string text;
+  for (const std::string& line : lines) absl::StrAppend(&text, Printable(line), "\n");
+  return text;
+}
+
+}  // namespace
+
+std::string RenderText(std::span<const Diagnosis> processes) {
+  const Diagnosis& lead = processes.front();
+  Lines lines = VerdictLines(lead);
+  AddCaveats(lead, lines);
+  lines.emplace_back();
+  lines.push_back(Fate(lead));
+  if (lead.failure && lead.peak) AddLedger(lead.failure->evidence, *lead.peak, lines);
+  AddPeak(lead, lines);
+  if (lead.peak && !lead.peak->has_pool && lead.peak->driver.bytes != 0) {
+    lines.emplace_back("No framework's pool was seen, so these are allocations from the driver.");
+  }
+  if (processes.size() > 1) AddOtherProcesses(processes.subspan(1), lines);
+  return Join(lines);
+}
+
+std::string RenderBrief(std::span<const Diagnosis> processes) {
+  const Diagnosis& lead = processes.front();
+  Lines lines = {StrCat("vramtrace: ", PeakLine(lead),
+                        processes.size() > 1 ? StrCat(", in pid ", lead.process.pid(), " of ",
+                                                      processes.size(), " traced.")
+                                             : ".")};
+  AddCaveats(lead, lines);
+  return Join(lines);
+}
+
+}  // namespace vramtrace

@@ -1,0 +1,20 @@
+#ifndef VRAMTRACE_TOOLS_RENDER_TEXT_H_
+#define VRAMTRACE_TOOLS_RENDER_TEXT_H_
+
+#include <span>
+#include <string>
+
+#include "tools/diagnose/diagnosis.h"
+
+// Both take a job's processes, the most relevant first. There must be at least one.
+namespace vramtrace {
+
+// The whole answer, on one screen.
+std::string RenderText(std::span<const Diagnosis> processes);
+
+// One line with the peak, and one for each caveat.
+std::string RenderBrief(std::span<const Diagnosis> processes);
+
+}  // namespace vramtrace
+
+#endif  // VRAMTRACE_TOOLS_RENDER_TEXT_H_

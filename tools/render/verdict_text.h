@@ -1,0 +1,24 @@
+#ifndef VRAMTRACE_TOOLS_RENDER_VERDICT_TEXT_H_
+#define VRAMTRACE_TOOLS_RENDER_VERDICT_TEXT_H_
+
+#include <string>
+#include <vector>
+
+#include "tools/diagnose/diagnosis.h"
+
+namespace vramtrace {
+
+// "train.py:61 `stats = x.mean(0)`".
+std::string Where(const Site& site);
+// The installed package's line under it, or empty.
+std::string WhereInPackage(const Site& site);
+
+// "fragmentation, capacity".
+std::string CauseNames(const Diagnosis& diagnosis);
+
+// The opening lines of an answer: the verdict, the request, the arithmetic, the pins and the fixes.
+std::vector<std::string> VerdictLines(const Diagnosis& diagnosis);
+
+}  // namespace vramtrace
+
+#endif  // VRAMTRACE_TOOLS_RENDER_VERDICT_TEXT_H_

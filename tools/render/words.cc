@@ -1,0 +1,160 @@
+#include "tools/render/words.h"
+
+#include <utf8.h>
+
+#include <array>
+#include <cmath>
+#include <cstring>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+
+namespace vramtrace {
+namespace {
+
+std::string CoverageCaveat(const Diagnosis& diagnosis) {
+  const std::string read = Counted(diagnosis.events, "whole event");
+  switch (diagnosis.coverage) {
+    case Coverage::kFinished:
+      return {};
+    case Coverage::kStillRunning:
+      return "The process is still running; this is its trace so far.";
+    case Coverage::kUnfinished:
+      return "The trace was never closed: the process was killed or replaced, or this is a copy "
+             "taken while it ran.";
+    case Coverage::kTailElsewhere:
+      return absl::StrCat("The trace was never closed, and its newest events are still on ",
+                          diagnosis.process.host(), ". Run `vramtrace explain` there to see them.");
+    case Coverage::kStopped:
+      return absl::StrCat("Recording stopped after ", read, " (",
+                          std::strerror(diagnosis.stop_errno), "); at least ",
+                          diagnosis.lost_events, " more were lost.");
+    case Coverage::kCutOff:
+      return absl::StrCat("The file is cut off; its ", read,
+                          " were read. Copy it again for the rest.");
+    case Coverage::kDamaged:
+      return absl::StrCat("The file is damaged; the ", read, " before the damage were read.");
+  }
+  return {};
+}
+
+std::string GapCaveat(const proto::Gap& gap) {
+  switch (gap.what()) {
+    case proto::Gap::POOL_UNSEEN:
+      return absl::StrCat("The framework's pool and its failures were not seen: ", gap.reason(),
+                          ".");
+    case proto::Gap::POOL_DETAILS:
+      return absl::StrCat(
+          "Sizes include rounding, and streams and limits were not seen: ", gap.reason(), ".");
+    case proto::Gap::PYTHON_STACKS:
+      return absl::StrCat("Python lines were not seen: ", gap.reason(), ".");
+    default:
+      return absl::StrCat("Something was not seen: ", gap.reason(), ".");
+  }
+}
+
+}  // namespace
+
+std::string_view NameOf(CauseKind kind) {
+  switch (kind) {
+    case CauseKind::kOversizedRequest:
+      return "oversized_request";
+    case CauseKind::kLimit:
+      return "limit";
+    case CauseKind::kNonFramework:
+      return "non_framework";
+    case CauseKind::kFragmentation:
+      return "fragmentation";
+    case CauseKind::kCapacity:
+      return "capacity";
+    case CauseKind::kNoGpuOom:
+      return "no_gpu_oom";
+    case CauseKind::kUndetermined:
+      return "undetermined";
+  }
+  return {};
+}
+
+std::string_view NameOf(Outcome outcome) {
+  switch (outcome) {
+    case Outcome::kFatal:
+      return "fatal";
+    case Outcome::kUnknown:
+      return "unknown";
+    case Outcome::kSurvived:
+      return "survived";
+  }
+  return {};
+}
+
+std::string_view NameOf(Coverage coverage) {
+  switch (coverage) {
+    case Coverage::kFinished:
+      return "finished";
+    case Coverage::kStillRunning:
+      return "still_running";
+    case Coverage::kUnfinished:
+      return "unfinished";
+    case Coverage::kTailElsewhere:
+      return "tail_elsewhere";
+    case Coverage::kStopped:
+      return "stopped";
+    case Coverage::kCutOff:
+      return "cut_off";
+    case Coverage::kDamaged:
+      return "damaged";
+  }
+  return {};
+}
+
+std::string FormatBytes(uint64_t bytes) {
+  constexpr std::array kUnits = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+  auto amount = static_cast<double>(bytes);
+  size_t unit = 0;
+  for (; std::round(amount) >= 1024; ++unit) amount /= 1024;
+  return absl::StrFormat("%.*g %s", amount < 999.5 ? 3 : 4, amount, kUnits[unit]);
+}
+
+std::string FormatTime(int64_t time_us) {
+  const int64_t seconds = time_us / 1'000'000;
+  if (seconds < 60) return absl::StrFormat("%.3f s", static_cast<double>(time_us) / 1e6);
+  return absl::StrFormat("%d:%02d:%02d", seconds / 3600, seconds / 60 % 60, seconds % 60);
+}
+
+std::string Counted(uint64_t count, std::string_view noun) {
+  return absl::StrCat(count, " ", std::string(noun), count == 1 ? "" : "s");
+}
+
+std::string Printable(std::string_view text) {
+  // The space makes a sequence that is cut short an invalid one, which is replaced, not thrown at.
+  std::u32string characters = utf8::utf8to32(utf8::replace_invalid(std::string(text) + " "));
+  characters.pop_back();
+  std::string printable;
+  for (const char32_t character : characters) {
+    if (character < 0x20 || (character >= 0x7f && character < 0xa0)) {
+      absl::StrAppendFormat(&printable, "\\x%02x", static_cast<uint32_t>(character));
+    } else {
+      utf8::append(character, printable);
+    }
+  }
+  return printable;
+}
+
+std::vector<std::string> Caveats(const Diagnosis& diagnosis) {
+  std::vector<std::string> caveats;
+  if (diagnosis.coverage != Coverage::kFinished) caveats.push_back(CoverageCaveat(diagnosis));
+  if (diagnosis.dropped_events != 0) {
+    caveats.push_back(absl::StrCat("The first ", diagnosis.dropped_events,
+                                   " events were dropped; peaks and failures are those since."));
+  }
+  for (const proto::Gap& gap : diagnosis.gaps) caveats.push_back(GapCaveat(gap));
+  for (const DeviceSummary& device : diagnosis.devices) {
+    if (device.most_unbacked == 0) continue;
+    caveats.push_back(absl::StrCat(
+        "Up to ", FormatBytes(device.most_unbacked), " of the pool's segments on GPU ",
+        device.ordinal, " had no driver event, so other driver calls may be missing too."));
+  }
+  return caveats;
+}
+
+}  // namespace vramtrace

@@ -1,0 +1,32 @@
+#ifndef VRAMTRACE_TOOLS_RENDER_WORDS_H_
+#define VRAMTRACE_TOOLS_RENDER_WORDS_H_
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tools/diagnose/diagnosis.h"
+
+// Wording that the text and the JSON share.
+namespace vramtrace {
+
+std::string_view NameOf(CauseKind kind);
+std::string_view NameOf(Outcome outcome);
+std::string_view NameOf(Coverage coverage);
+
+// "512 MiB", "5.93 GiB": three significant figures at least.
+std::string FormatBytes(uint64_t bytes);
+std::string FormatTime(int64_t time_us);
+// "1 block", "2 blocks".
+std::string Counted(uint64_t count, std::string_view noun);
+
+// Valid UTF-8 with no character that could steer a terminal or break a line.
+std::string Printable(std::string_view text);
+
+// One sentence for each thing that the trace does not show.
+std::vector<std::string> Caveats(const Diagnosis& diagnosis);
+
+}  // namespace vramtrace
+
+#endif  // VRAMTRACE_TOOLS_RENDER_WORDS_H_

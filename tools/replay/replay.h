@@ -1,0 +1,44 @@
+#ifndef VRAMTRACE_TOOLS_REPLAY_REPLAY_H_
+#define VRAMTRACE_TOOLS_REPLAY_REPLAY_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "tools/replay/ledger.h"
+#include "trace_format/reader.h"
+
+namespace vramtrace {
+
+// Steps a ledger through a trace, in memory that grows with what is live and not with the trace.
+class Replay {
+ public:
+  // Starts with every event before number `event` applied, by way of the nearest checkpoint.
+  Replay(TraceReader& trace, uint64_t event);
+
+  // Applies the next event and returns it; null at the end. It is valid until the next call.
+  const Event* Next() {
+    if (position_ == events_.size() && !ReadMore()) return nullptr;
+    const Event& event = events_[position_++];
+    ledger_.Apply(event);
+    return &event;
+  }
+
+  const Ledger& ledger() const { return ledger_; }
+
+ private:
+  bool ReadMore();
+
+  TraceReader& trace_;
+  Ledger ledger_;
+  size_t next_part_ = 0;
+  std::vector<Event> events_;
+  size_t position_ = 0;
+};
+
+// The latest event number, up to `event`, at which a Replay starts without stepping.
+uint64_t CheckpointAtOrBefore(const TraceReader& trace, uint64_t event);
+
+}  // namespace vramtrace
+
+#endif  // VRAMTRACE_TOOLS_REPLAY_REPLAY_H_

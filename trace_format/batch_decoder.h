@@ -1,0 +1,37 @@
+#ifndef VRAMTRACE_TRACE_FORMAT_BATCH_DECODER_H_
+#define VRAMTRACE_TRACE_FORMAT_BATCH_DECODER_H_
+
+#include <zstd.h>
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "trace_format/catalog.h"
+#include "trace_format/event.h"
+
+namespace vramtrace {
+
+// Decodes one proto::Batch at a time, reusing its buffers. A method returns false on invalid bytes.
+class BatchDecoder {
+ public:
+  bool ParseCompressed(std::string_view frame);
+  // Keeps the whole rows of a batch that may end in mid-row.
+  bool ParseRows(std::string_view rows);
+
+  proto::Batch& batch() { return batch_; }
+
+  // Replaces `events` with the batch's, numbered from `first_event` unless it is a checkpoint.
+  bool Events(const Catalog& catalog, uint64_t first_event, std::vector<Event>& events) const;
+
+ private:
+  proto::Batch batch_;
+  std::string expanded_;
+  std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> zstd_{ZSTD_createDCtx(), ZSTD_freeDCtx};
+};
+
+}  // namespace vramtrace
+
+#endif  // VRAMTRACE_TRACE_FORMAT_BATCH_DECODER_H_

@@ -1,0 +1,70 @@
+#ifndef VRAMTRACE_TRACE_FORMAT_BATCH_ENCODER_H_
+#define VRAMTRACE_TRACE_FORMAT_BATCH_ENCODER_H_
+
+#include <zstd.h>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "trace_format/event.h"
+
+namespace vramtrace {
+
+// Collects one proto::Batch and turns it into a proto::Chunk.
+//
+// Protobuf reads a repeated field the same whether its values come one by one or packed. The tail
+// has them one by one, so that it can grow by a row; a chunk packs them, which compresses better.
+class BatchEncoder {
+ public:
+  static constexpr size_t kMaxRowBytes = size_t{7} * (1 + 10);  // Columns of a tag and a varint.
+
+  BatchEncoder();
+
+  // Also writes the event as a row at `row`, and returns that row's length.
+  size_t Add(const Event& event, char* row);
+  // `field` is an encoded field of proto::Batch.
+  void AddDefinition(std::string_view field) { definitions_ += field; }
+
+  uint64_t event_count() const { return event_count_; }
+
+  // Each of these returns an encoded proto::Chunk and leaves the encoder empty.
+  //
+  // `rows` is the same batch as the tail has it; a short batch is kept in that form.
+  std::string Take(uint64_t first_event, std::string_view rows);
+  // The encoder must be empty beforehand.
+  std::string Checkpoint(uint64_t first_event, std::span<const Event* const> live);
+
+ private:
+  // A growing run of varints. std::string would check its capacity for every byte.
+  class Column {
+   public:
+    void Add(uint64_t value);
+    std::string_view bytes() const { return {buffer_.data(), size_}; }
+    void Clear() { size_ = 0; }
+
+   private:
+    std::string buffer_;
+    size_t size_ = 0;
+  };
+
+  std::string StartChunk(uint64_t first_event) const;
+  std::string CompressColumns();
+  std::string Compress(std::span<const std::string_view> pieces);
+  void Clear();
+
+  std::array<Column, 8> columns_;  // Fields 1 to 8 of proto::Batch.
+  std::string definitions_;
+  uint64_t event_count_ = 0;
+  int64_t last_time_us_ = 0;
+  uint64_t last_address_ = 0;
+  std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> zstd_;
+};
+
+}  // namespace vramtrace
+
+#endif  // VRAMTRACE_TRACE_FORMAT_BATCH_ENCODER_H_

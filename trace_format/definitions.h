@@ -1,0 +1,83 @@
+// The definitions of trace.proto as a writer states them; the fields are described there. These are
+// encoded with protozero because the recorder must not bring a protobuf library into its host.
+#ifndef VRAMTRACE_TRACE_FORMAT_DEFINITIONS_H_
+#define VRAMTRACE_TRACE_FORMAT_DEFINITIONS_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "trace_format/event.h"
+
+namespace vramtrace::define {
+
+struct Origin {
+  proto::Layer layer = proto::LAYER_UNKNOWN;
+  const char* api = "";  // A constant, compared by address.
+  int device = 0;
+  uint64_t stream = 0;
+  uint64_t private_pool = 0;
+  uint32_t thread = 0;
+  bool handling_exception = false;
+
+  bool operator==(const Origin&) const = default;
+};
+
+struct Frame {
+  std::string file = {};
+  uint32_t line = 0;
+  std::string function = {};
+  std::string source = {};
+  uint64_t native_offset = 0;
+};
+
+struct Stack {
+  FrameId frame = 0;
+  StackId caller = 0;
+};
+
+struct Process {
+  uint32_t pid = 0;
+  std::string host = {};
+  int64_t start_unix_us = 0;
+  std::string program = {};
+  std::vector<std::pair<std::string, std::string>> environment = {};
+};
+
+struct Device {
+  int ordinal = 0;
+  std::string_view name;
+  uint64_t total_bytes = 0;
+};
+
+struct Component {
+  std::string_view name;
+  std::string_view version;
+};
+
+struct Gap {
+  proto::Gap::What what = proto::Gap::WHAT_UNKNOWN;
+  std::string_view reason;
+};
+
+struct Ending {
+  std::optional<int> exit_code = std::nullopt;
+  std::optional<int> signal = std::nullopt;
+};
+
+// Each returns one field of proto::Batch. Text is cut at 4 KiB.
+std::string Encode(const Origin& origin);
+std::string Encode(const Frame& frame);
+std::string Encode(const Stack& stack);
+std::string Encode(const Process& process);
+std::string Encode(const Device& device);
+std::string Encode(const Component& component);
+std::string Encode(const Gap& gap);
+std::string Encode(const Ending& ending);
+
+}  // namespace vramtrace::define
+
+#endif  // VRAMTRACE_TRACE_FORMAT_DEFINITIONS_H_

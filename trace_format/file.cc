@@ -1,0 +1,112 @@
+#include "trace_format/file.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+#include <utility>
+
+#include "trace_format/no_cancel.h"
+
+namespace vramtrace {
+namespace {
+
+[[noreturn]] void Fail(int error) { throw std::system_error(error, std::generic_category()); }
+
+template <typename Result>
+Result Check(Result result) {
+  if (result < 0) Fail(errno);
+  return result;
+}
+
+void CheckSizeLimit(uint64_t size) {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur) Fail(EFBIG);
+}
+
+}  // namespace
+
+void Unmap::operator()(char* address) const { munmap(address, size); }
+
+File::File(std::string path, Mode mode) : path_(std::move(path)) {
+  Open(mode == Mode::kCreate ? O_CREAT | O_EXCL : 0);
+}
+
+File::~File() {
+  const NoCancel no_cancel;
+  if (OwnsDescriptor()) close(descriptor_);
+}
+
+void File::Open(int flags) {
+  const NoCancel no_cancel;
+  int descriptor = Check(open(path_.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW | flags, 0600));
+  if (descriptor <= STDERR_FILENO) {
+    const int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(descriptor);
+    descriptor = Check(moved);
+  }
+  struct stat status {};
+  if (fstat(descriptor, &status) != 0 || (inode_ != 0 && status.st_ino != inode_)) {
+    close(descriptor);
+    Fail(ESTALE);
+  }
+  descriptor_ = descriptor;
+  device_ = status.st_dev;
+  inode_ = status.st_ino;
+
+  // Some file systems have no locks; readers then go by the process id.
+  struct flock lock {};
+  lock.l_type = F_WRLCK;
+  fcntl(descriptor_, F_SETLK, &lock);
+}
+
+bool File::OwnsDescriptor() const {
+  struct stat status {};
+  return fstat(descriptor_, &status) == 0 && status.st_dev == device_ && status.st_ino == inode_;
+}
+
+int File::Descriptor() {
+  if (!OwnsDescriptor()) Open(0);
+  return descriptor_;
+}
+
+void File::Write(uint64_t offset, std::string_view bytes) {
+  const NoCancel no_cancel;
+  CheckSizeLimit(offset + bytes.size());
+  const int descriptor = Descriptor();
+  while (!bytes.empty()) {
+    const ssize_t written = Check(TEMP_FAILURE_RETRY(
+        pwrite(descriptor, bytes.data(), bytes.size(), static_cast<off_t>(offset))));
+    bytes.remove_prefix(written);
+    offset += written;
+  }
+}
+
+void File::Truncate(uint64_t size) { Check(ftruncate(Descriptor(), static_cast<off_t>(size))); }
+
+Mapping File::Map(uint64_t offset, size_t size) {
+  CheckSizeLimit(offset + size);
+  const int descriptor = Descriptor();
+  const auto start = static_cast<off_t>(offset);
+  int error = EINTR;
+  while (error == EINTR) error = posix_fallocate(descriptor, start, static_cast<off_t>(size));
+  if (error != 0) Fail(error);
+  void* address = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, start);
+  if (address == MAP_FAILED) Fail(errno);
+  return {static_cast<char*>(address), Unmap{size}};
+}
+
+bool File::IsSafeToMap() {
+  struct statfs system {};
+  Check(fstatfs(Descriptor(), &system));
+  return system.f_type == EXT4_SUPER_MAGIC || system.f_type == XFS_SUPER_MAGIC ||
+         system.f_type == TMPFS_MAGIC || system.f_type == OVERLAYFS_SUPER_MAGIC;
+}
+
+}  // namespace vramtrace

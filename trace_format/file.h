@@ -1,0 +1,59 @@
+#ifndef VRAMTRACE_TRACE_FORMAT_FILE_H_
+#define VRAMTRACE_TRACE_FORMAT_FILE_H_
+
+#include <sys/types.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace vramtrace {
+
+struct Unmap {
+  size_t size = 0;
+  void operator()(char* address) const;
+};
+using Mapping = std::unique_ptr<char, Unmap>;
+
+// A file that is safe to write from inside someone else's process:
+// - If the host closes our descriptor or reuses its number, the file is opened again.
+// - It never takes the place of a closed standard stream, and never raises SIGXFSZ.
+// - It holds a lock that forked children do not inherit, which tells readers that it is in use.
+// Failures throw std::system_error.
+class File {
+ public:
+  enum class Mode : uint8_t { kCreate, kExisting };
+
+  File(std::string path, Mode mode);
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+  ~File();
+
+  void Write(uint64_t offset, std::string_view bytes);
+  void Truncate(uint64_t size);
+
+  // Reserves the range on disk first, so that stores to it cannot raise SIGBUS.
+  Mapping Map(uint64_t offset, size_t size);
+
+  // False on network file systems, where a mapping can stall or fault, and on copy-on-write ones,
+  // where reserving space does not cover rewriting it.
+  bool IsSafeToMap();
+
+  const std::string& path() const { return path_; }
+
+ private:
+  void Open(int flags);
+  bool OwnsDescriptor() const;
+  int Descriptor();
+
+  std::string path_;
+  int descriptor_ = -1;
+  dev_t device_ = 0;
+  ino_t inode_ = 0;
+};
+
+}  // namespace vramtrace
+
+#endif  // VRAMTRACE_TRACE_FORMAT_FILE_H_

@@ -1,0 +1,24 @@
+#ifndef VRAMTRACE_TRACE_FORMAT_HASH_H_
+#define VRAMTRACE_TRACE_FORMAT_HASH_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+namespace vramtrace {
+
+// For tables keyed by aligned addresses, whose low bits are all alike. Abseil's hash and maps are
+// not header-only, so the recorder cannot use them.
+struct WordHash {
+  size_t operator()(uint64_t word) const {
+    const __uint128_t product = static_cast<__uint128_t>(word) * 0x9e3779b97f4a7c15;
+    return static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64);
+  }
+  size_t operator()(const std::pair<uint64_t, uint64_t>& words) const {
+    return (*this)((*this)(words.first) + words.second);
+  }
+};
+
+}  // namespace vramtrace
+
+#endif  // VRAMTRACE_TRACE_FORMAT_HASH_H_

@@ -1,0 +1,34 @@
+#include "trace_format/layout.h"
+
+#include <unistd.h>
+
+#include <bit>
+#include <protozero/basic_pbf_writer.hpp>
+#include <protozero/buffer_fixed.hpp>
+
+#include "trace_format/trace.pb.h"
+
+namespace vramtrace {
+
+static_assert(std::endian::native == std::endian::little, "fixed64 fields are stored in place");
+
+std::array<char, Header::kSize> Header::Encode() const {
+  using proto::Trace;
+  std::array<char, kSize> bytes{};
+  protozero::fixed_size_buffer_adaptor buffer(bytes);
+  buffer.append(kMagic.data(), kMagic.size());
+  protozero::basic_pbf_writer<protozero::fixed_size_buffer_adaptor> trace(buffer);
+  trace.add_uint32(Trace::kVersionFieldNumber, kFormatVersion);
+  trace.add_uint32(Trace::kStopErrnoFieldNumber, stop_errno);
+  trace.add_fixed64(Trace::kCommitFieldNumber, commit());
+  trace.add_fixed64(Trace::kTailOffsetFieldNumber, tail_offset);
+  trace.add_fixed64(Trace::kLostEventsFieldNumber, lost_events);
+  return bytes;
+}
+
+std::string SpoolPath(std::string_view trace_path) {
+  const std::string_view name = trace_path.substr(trace_path.rfind('/') + 1);
+  return "/dev/shm/" + std::to_string(geteuid()) + "-" + std::string(name) + ".tail";
+}
+
+}  // namespace vramtrace

@@ -1,0 +1,46 @@
+// Where things lie in a trace file, and what the file is called.
+#ifndef VRAMTRACE_TRACE_FORMAT_LAYOUT_H_
+#define VRAMTRACE_TRACE_FORMAT_LAYOUT_H_
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace vramtrace {
+
+inline constexpr uint32_t kFormatVersion = 1;
+inline constexpr std::string_view kTraceExtension = ".vramtrace";
+
+// Field 1 of proto::Trace as it stands in the file.
+inline constexpr std::string_view kMagic = "\n\tvramtrace";
+
+// No compressed frame may expand beyond this.
+inline constexpr size_t kMaxBatchBytes = size_t{256} << 20;
+
+// Fields 1 to 6 of proto::Trace. Each has a fixed width, so it can be changed in place.
+struct Header {
+  static constexpr size_t kSize = 42;
+  static constexpr size_t kStopErrnoAt = 14;
+  static constexpr size_t kCommitAt = 16;  // Aligned, so that one store changes all of it.
+  static constexpr size_t kTailOffsetAt = 25;
+  static constexpr size_t kLostEventsAt = 34;
+  static constexpr int kTailSizeBits = 24;
+
+  uint64_t chunks_end = kSize;
+  uint64_t tail_size = 0;
+  uint64_t tail_offset = 0;
+  uint64_t lost_events = 0;
+  uint8_t stop_errno = 0;  // Below 128, to stay a one-byte varint.
+
+  uint64_t commit() const { return chunks_end << kTailSizeBits | tail_size; }
+  std::array<char, kSize> Encode() const;
+};
+
+// The node-local file that holds the tail of a trace which is itself unsafe to map.
+std::string SpoolPath(std::string_view trace_path);
+
+}  // namespace vramtrace
+
+#endif  // VRAMTRACE_TRACE_FORMAT_LAYOUT_H_

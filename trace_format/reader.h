@@ -1,0 +1,90 @@
+#ifndef VRAMTRACE_TRACE_FORMAT_READER_H_
+#define VRAMTRACE_TRACE_FORMAT_READER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "trace_format/batch_decoder.h"
+#include "trace_format/catalog.h"
+#include "trace_format/event.h"
+#include "trace_format/input_file.h"
+#include "trace_format/layout.h"
+
+namespace vramtrace {
+
+// How much of its process's life a trace covers.
+enum class Coverage : uint8_t {
+  kFinished,       // All of it.
+  kStillRunning,   // All of it so far.
+  kUnfinished,     // Nobody closed the trace: the process was killed, or this is an early copy.
+  kTailElsewhere,  // As kUnfinished, and the newest events stayed on the node.
+  kStopped,        // The recorder gave up; see Header::stop_errno.
+  kCutOff,         // The file is shorter than its header says.
+  kDamaged,        // Invalid bytes ended the reading.
+};
+
+// Reads a trace as it stood when opened, even if it is still being written. Definitions are held in
+// memory; events are read one part at a time.
+class TraceReader {
+ public:
+  // A run of events, or a checkpoint of what was in force before `first_event`.
+  struct Part {
+    enum class Type : uint8_t { kEvents, kRows, kTail, kCheckpoint };
+    Type type;
+    uint64_t first_event;
+    uint64_t event_count;
+    uint64_t offset;
+    uint64_t size;
+
+    bool is_checkpoint() const { return type == Type::kCheckpoint; }
+  };
+
+  // Fails only if this is not a trace that we can read. See coverage() for lesser faults.
+  static absl::StatusOr<std::unique_ptr<TraceReader>> Open(const std::string& path);
+
+  // In order, with no event missing between them. If old events were dropped, the first is a
+  // checkpoint.
+  const std::vector<Part>& parts() const { return parts_; }
+
+  // False if the part is damaged, which removes it and all later parts.
+  bool Read(size_t part, std::vector<Event>& events);
+
+  const std::string& path() const { return path_; }
+  const Catalog& catalog() const { return catalog_; }
+  const Header& header() const { return header_; }
+  std::string_view tail() const { return tail_; }
+  Coverage coverage() const { return coverage_; }
+  uint64_t begin_event() const { return parts_.empty() ? 0 : parts_.front().first_event; }
+  uint64_t end_event() const;
+
+  // Whether the writer ran on this host and its process no longer exists.
+  bool WriterIsGone() const;
+
+ private:
+  TraceReader(std::string path, InputFile file);
+
+  absl::Status Load();
+  bool AdoptSpool();
+  void IndexChunks();
+  bool IndexChunk(std::string_view chunk, uint64_t offset);
+  bool IndexRows(Part part, std::string_view rows);
+  bool AddPart(const Part& part);
+
+  std::string path_;
+  InputFile file_;
+  Header header_;
+  std::string tail_;
+  Catalog catalog_;
+  std::vector<Part> parts_;
+  BatchDecoder decoder_;
+  Coverage coverage_ = Coverage::kUnfinished;
+};
+
+}  // namespace vramtrace
+
+#endif  // VRAMTRACE_TRACE_FORMAT_READER_H_

@@ -1,0 +1,79 @@
+#ifndef VRAMTRACE_TRACE_FORMAT_WRITER_H_
+#define VRAMTRACE_TRACE_FORMAT_WRITER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "trace_format/batch_encoder.h"
+#include "trace_format/definitions.h"
+#include "trace_format/event.h"
+#include "trace_format/live_set.h"
+#include "trace_format/storage.h"
+
+namespace vramtrace {
+
+// Writes one trace. Whatever a call adds is in the page cache when it returns. A full tail is
+// sealed into a compressed chunk on the spot, so the file is compact however the process ends.
+//
+// Not thread-safe. After any exception, only Stop may be called.
+class TraceWriter {
+ public:
+  TraceWriter(const std::string& path, const define::Process& process);
+
+  OriginId Define(const define::Origin& origin) { return Numbered(origin, origins_); }
+  FrameId Define(const define::Frame& frame) { return Numbered(frame, frames_); }
+  StackId Define(const define::Stack& stack) { return Numbered(stack, stacks_); }
+
+  // For the definitions that have no number.
+  template <typename Definition>
+  void State(const Definition& definition) {
+    AddDefinition(define::Encode(definition));
+  }
+
+  // Numbers the event. One that ends another gets that one's size, or is left out if that one was
+  // never seen.
+  void Append(Event event);
+
+  // Brings the newest events into the trace file itself, if they are on the node alone.
+  void SealIfSpooled() {
+    if (storage_.is_spooled()) Seal();
+  }
+
+  // Events may still follow, at a higher cost: other threads run on while a process exits.
+  void Finish(const define::Ending& ending);
+
+  // Gives up for good and leaves `error` in the header. Later events are only counted.
+  void Stop(int error) noexcept { storage_.MarkStopped(error); }
+  void CountLostEvent() noexcept { storage_.CountLostEvent(); }
+
+  const LiveSet& live() const { return live_; }
+
+ private:
+  template <typename Definition>
+  uint32_t Numbered(const Definition& definition, uint32_t& count) {
+    State(definition);
+    return ++count;
+  }
+
+  void AddDefinition(std::string_view field);
+  void Reserve(size_t bytes);
+  void CopyToTail(std::string_view bytes);
+  void Seal();
+  void CheckpointIfDue();
+
+  Storage storage_;
+  BatchEncoder batch_;
+  LiveSet live_;
+  uint64_t events_ = 0;
+  uint64_t events_at_checkpoint_ = 0;
+  uint32_t origins_ = 0;
+  uint32_t frames_ = 0;
+  uint32_t stacks_ = 0;
+  bool finished_ = false;
+};
+
+}  // namespace vramtrace
+
+#endif  // VRAMTRACE_TRACE_FORMAT_WRITER_H_
