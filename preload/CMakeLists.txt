@@ -1,3 +1,7 @@
+# Apart from the rest, so that unit tests can link it without the hooks.
+add_library(secrets STATIC stacks/secrets.cc)
+target_include_directories(secrets PUBLIC "${PROJECT_SOURCE_DIR}")
+
 add_library(vramtrace_preload SHARED
   driver_queries.cc
   modules.cc
@@ -16,10 +20,9 @@ add_library(vramtrace_preload SHARED
   pools/torch_binary.cc
   pools/torch_exports.cc
   stacks/python_runtime.cc
-  stacks/secrets.cc
   stacks/source_lines.cc
   stacks/stack_table.cc)
-target_link_libraries(vramtrace_preload PRIVATE trace_writer cuda_headers ${CMAKE_DL_LIBS})
+target_link_libraries(vramtrace_preload PRIVATE secrets trace_writer cuda_headers ${CMAKE_DL_LIBS})
 target_include_directories(vramtrace_preload SYSTEM PRIVATE "${UTFCPP_INCLUDE_DIR}")
 
 # A preloaded library's thread-locals exist from the start, so they need no lookup.

@@ -36,6 +36,10 @@ void Start() {
   state.recording = new Recording(*state.writer);
 }
 
+void CountLost(RecorderAccess::Purpose purpose) {
+  if (purpose.is_event && state.writer != nullptr) state.writer->CountLostEvent();
+}
+
 void SayStopped(int error) {
   const NoCancel no_cancel;
   // Writing to a closed pipe would kill the job, and to a full one block it.
@@ -54,7 +58,7 @@ void ForgetParent() {
 }
 
 void FinishAtExit(int status, void* /*unused*/) {
-  RecordIfStarted([status](Recording& recording) {
+  AnnotateIfStarted([status](Recording& recording) {
     // A child made by vfork or a raw clone has not been through ForgetParent.
     if (state.pid == getpid()) recording.writer().Finish({.exit_code = status & 0xff});
   });
@@ -83,19 +87,20 @@ RecorderAccess::~RecorderAccess() {
   errno = saved_errno_;
 }
 
-Recording* RecorderAccess::Get(bool may_start) const {
+Recording* RecorderAccess::Get(Purpose purpose) const {
   if (!entered_) return nullptr;
   if (state.stopped) {
-    if (state.writer != nullptr) state.writer->CountLostEvent();
+    CountLost(purpose);
     return nullptr;
   }
-  if (state.recording == nullptr && may_start && !GetSettings().disabled) Start();
+  if (state.recording == nullptr && purpose.may_start && !GetSettings().disabled) Start();
   return state.recording;
 }
 
-void RecorderAccess::Stop(int error) noexcept {
+void RecorderAccess::Stop(Purpose purpose, int error) noexcept {
   state.stopped = true;
   if (state.writer != nullptr) state.writer->Stop(error);
+  CountLost(purpose);
   SayStopped(error);
 }
 

@@ -17,25 +17,30 @@ namespace vramtrace::preload {
 // Holds the recorder's lock.
 class RecorderAccess {
  public:
+  struct Purpose {
+    bool may_start;
+    bool is_event;  // If so, it is counted as lost once the recorder has stopped.
+  };
+
   RecorderAccess() noexcept;
   RecorderAccess(const RecorderAccess&) = delete;
   RecorderAccess& operator=(const RecorderAccess&) = delete;
   ~RecorderAccess();
 
   template <typename Step>
-  void Run(bool may_start, Step& step) noexcept {
+  void Run(Purpose purpose, Step& step) noexcept {
     try {
-      if (Recording* recording = Get(may_start)) step(*recording);
+      if (Recording* recording = Get(purpose)) step(*recording);
     } catch (const std::system_error& error) {
-      Stop(error.code().value());
+      Stop(purpose, error.code().value());
     } catch (const std::exception&) {
-      Stop(ENOMEM);
+      Stop(purpose, ENOMEM);
     }
   }
 
  private:
-  Recording* Get(bool may_start) const;
-  static void Stop(int error) noexcept;
+  Recording* Get(Purpose purpose) const;
+  static void Stop(Purpose purpose, int error) noexcept;
 
   int saved_errno_;
   bool entered_;
@@ -44,13 +49,23 @@ class RecorderAccess {
 // Creates the trace if this is the first step.
 template <typename Step>
 void Record(Step step) noexcept {
-  RecorderAccess().Run(true, step);
+  RecorderAccess().Run({.may_start = true, .is_event = true}, step);
 }
 
-// For steps that alone are no reason for a trace, such as a forked worker freeing its copies.
+// For events that alone are no reason for a trace, such as a forked worker freeing its copies.
 template <typename Step>
 void RecordIfStarted(Step step) noexcept {
-  RecorderAccess().Run(false, step);
+  RecorderAccess().Run({.may_start = false, .is_event = true}, step);
+}
+
+// The same two, for steps that add no event.
+template <typename Step>
+void Annotate(Step step) noexcept {
+  RecorderAccess().Run({.may_start = true, .is_event = false}, step);
+}
+template <typename Step>
+void AnnotateIfStarted(Step step) noexcept {
+  RecorderAccess().Run({.may_start = false, .is_event = false}, step);
 }
 
 }  // namespace vramtrace::preload

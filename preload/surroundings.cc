@@ -13,13 +13,13 @@ void DescribeSurroundings(int device) noexcept try {
   if (device < 0 || device >= kMaxDevices) return;
   const PythonRuntime::Discovery python = PythonRuntime::Discover();
   bool is_new = false;
-  Record([&](Recording& recording) { is_new = !recording.described_devices().test(device); });
+  Annotate([&](Recording& recording) { is_new = !recording.described_devices().test(device); });
   if (!is_new) return;
 
   const std::string name = driver::Name(device);
   const std::string driver_version = driver::Version();
   const uint64_t total_bytes = driver::TotalBytes(device);
-  Record([&](Recording& recording) {
+  Annotate([&](Recording& recording) {
     auto& described = recording.described_devices();
     if (described.none()) {
       recording.writer().State(define::Component{"CUDA driver", driver_version});

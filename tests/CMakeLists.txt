@@ -1,1 +1,14 @@
 add_subdirectory(fake_gpu)
+add_subdirectory(programs)
+
+find_package(GTest REQUIRED)
+add_executable(unit_tests
+  preload/secrets_test.cc
+  tools/causes_test.cc
+  tools/failures_test.cc
+  tools/pins_test.cc
+  tools/sites_test.cc
+  tools/words_test.cc
+  trace_format/trace_test.cc)
+target_link_libraries(unit_tests PRIVATE analysis secrets GTest::gtest_main)
+gtest_discover_tests(unit_tests)

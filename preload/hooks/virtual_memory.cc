@@ -18,7 +18,7 @@ CUresult OnRetain(const Call& /*call*/, PFN_cuMemRetainAllocationHandle_v11000 r
                   void* address) {
   const CUresult result = real(handle, address);
   if (result != CUDA_SUCCESS) return result;
-  RecordIfStarted([&](Recording& recording) {
+  AnnotateIfStarted([&](Recording& recording) {
     if (recording.handle_uses().contains(*handle)) ++recording.handle_uses()[*handle];
   });
   return result;

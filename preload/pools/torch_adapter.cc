@@ -39,7 +39,7 @@ define::Origin PoolOrigin(int device) {
 }
 
 void AddGap(proto::Gap::What what, std::string_view reason) {
-  Record([&](Recording& recording) { recording.AddGap(what, reason); });
+  Annotate([&](Recording& recording) { recording.AddGap(what, reason); });
 }
 
 void DropTracker() {
@@ -174,7 +174,7 @@ void OnInitialise(const void* inside) noexcept try {
   if (!module) return;
   binary = new Binary(*std::move(module));
   has_pool_ids = binary->has_pool_ids();
-  Record([](Recording& recording) {
+  Annotate([](Recording& recording) {
     recording.writer().State(define::Component{kPool, binary->version()});
   });
 

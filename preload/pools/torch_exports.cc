@@ -63,7 +63,7 @@ void ReportOutOfMemory(int64_t size, size_t allocated, size_t reserved, Device d
 // Every backward pass calls this on the thread that asked for it, then runs on autograd's threads,
 // which have no Python frames of their own.
 void PrepareBackward(void* engine) {
-  RecordIfStarted([](Recording& recording) { recording.HandStackToHelpers(); });
+  AnnotateIfStarted([](Recording& recording) { recording.HandStackToHelpers(); });
   OriginalPrepareBackward(__builtin_return_address(0))(engine);
 }
 

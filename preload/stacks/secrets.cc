@@ -48,8 +48,8 @@ size_t ClosingQuote(std::string_view line, size_t opening) {
 
 // Whether a literal that comes next is assigned to a secret's name: `token=`, `env["KEY"] = `.
 bool AssignsASecret(std::string_view before) {
-  const size_t operation = before.find_last_of("=:");
-  if (operation == kNone || before.find_first_of(",)", operation) != kNone) return false;
+  const size_t operation = before.find_last_not_of(" bfr");  // The letters prefix literals.
+  if (operation == kNone || (before[operation] != '=' && before[operation] != ':')) return false;
   const size_t start = before.find_last_of(",(", operation) + 1;
   return NamesASecret(before.substr(start, operation - start));
 }

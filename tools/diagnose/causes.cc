@@ -96,8 +96,13 @@ bool LimitBinds(const Evidence& evidence) {
   return !evidence.driver_refused && evidence.figures.unbacked == 0;
 }
 
-uint64_t Headroom(const Evidence& evidence) {
+uint64_t UsableFree(const Evidence& evidence) {
   const uint64_t free = evidence.free.value_or(0);
+  return evidence.driver_refused ? std::min(free, Excess(evidence.needed, 1)) : free;
+}
+
+uint64_t Headroom(const Evidence& evidence) {
+  const uint64_t free = UsableFree(evidence);
   if (const auto limit = LimitOn(evidence)) {
     return std::min(free, Excess(*limit, evidence.figures.reserved));
   }

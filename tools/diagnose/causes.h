@@ -14,6 +14,9 @@ std::vector<Cause> Judge(const Evidence& evidence);
 // Whether a configured cap refused the request although the device had room for it.
 bool LimitBinds(const Evidence& evidence);
 
+// The device's free bytes, less what the driver has shown that it will not hand out.
+uint64_t UsableFree(const Evidence& evidence);
+
 // How many more bytes whoever refused the request could have taken from the device.
 uint64_t Headroom(const Evidence& evidence);
 

@@ -11,7 +11,7 @@ namespace {
 
 uint64_t HeadroomWith(const Figures& figures, const Evidence& at_failure) {
   const Figures& last = at_failure.figures;
-  const uint64_t free = Excess(at_failure.free.value_or(0) + last.reserved + last.outside_pools(),
+  const uint64_t free = Excess(UsableFree(at_failure) + last.reserved + last.outside_pools(),
                                figures.reserved + figures.outside_pools());
   // A cap that we did not see set is at least what the pool had.
   const std::optional<uint64_t> limit =

@@ -27,8 +27,8 @@ std::string CoverageCaveat(const Diagnosis& diagnosis) {
                           diagnosis.process.host(), ". Run `vramtrace explain` there to see them.");
     case Coverage::kStopped:
       return absl::StrCat("Recording stopped after ", read, " (",
-                          std::strerror(diagnosis.stop_errno), "); at least ",
-                          diagnosis.lost_events, " more were lost.");
+                          std::strerror(diagnosis.stop_errno), "); ", diagnosis.lost_events,
+                          " more were counted as lost.");
     case Coverage::kCutOff:
       return absl::StrCat("The file is cut off; its ", read,
                           " were read. Copy it again for the rest.");

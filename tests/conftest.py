@@ -1,0 +1,50 @@
+import re
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness.rig import ROOT, Rig  # noqa: E402
+
+
+@pytest.fixture
+def rig(tmp_path):
+    return Rig(tmp_path)
+
+
+@pytest.fixture
+def script(tmp_path):
+    """Writes a job that has the driver as `cuda`, a context, and `allocate` and `free`."""
+    preamble = (ROOT / "tests/scenarios/driver_client.py").read_text()
+
+    def write(body, name="job.py"):
+        (tmp_path / "driver_client.py").write_text(preamble)
+        path = tmp_path / name
+        path.write_text("from driver_client import *\n" + body)
+        return path
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def stock(tmp_path_factory):
+    """The reader in docs/trace-format.md, on stock protobuf, with the generated module as `pb`."""
+    folder = tmp_path_factory.mktemp("generated")
+    subprocess.run(
+        ["protoc", "-I", ROOT / "trace_format", f"--python_out={folder}", "trace.proto"], check=True
+    )
+    sys.path.insert(0, str(folder))
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/trace-format.md").read_text(), re.S)
+    names = {}
+    exec(code, names)
+    pb = sys.modules["trace_pb2"]
+
+    def summary(path):
+        """Each event as (kind, size), leaving out samples of free memory."""
+        rows = [(pb.Kind.Name(event[0]), event[4]) for event in names["events"](path)]
+        return [row for row in rows if row[0] != "DEVICE_FREE"]
+
+    return SimpleNamespace(events=names["events"], batches=names["batches"], summary=summary, pb=pb)

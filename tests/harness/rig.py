@@ -1,0 +1,99 @@
+"""Runs jobs under vramtrace, on the fake GPU or a real one. Needs only the standard library."""
+
+import itertools
+import json
+import os
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / "build"
+VRAMTRACE = BUILD / "bin/vramtrace"
+RECORDER = BUILD / "lib/libvramtrace.so"
+PROGRAMS = BUILD / "programs"
+SCENARIOS = ROOT / "tests/scenarios"
+MIB = 1 << 20
+
+Word = str | Path | int
+Json = Any
+
+
+def python_of(environment: str) -> Path:
+    return ROOT / ".envs" / environment / "bin/python"
+
+
+def explain(*inputs: Path) -> Json:
+    command = [str(VRAMTRACE), "explain", "--json", *map(str, inputs)]
+    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+
+
+def causes_of(answer: Json) -> list[str]:
+    return [cause["kind"] for cause in answer["causes"]]
+
+
+@dataclass
+class Run:
+    status: int
+    stdout: str
+    stderr: str
+    folder: Path
+
+    @property
+    def traces(self) -> list[Path]:
+        return sorted(self.folder.glob("*.vramtrace"))
+
+    def explain(self) -> Json:
+        assert self.traces, self.stderr
+        return explain(self.folder)
+
+    def succeeded(self) -> "Run":
+        assert self.status == 0, self.stderr
+        return self
+
+
+@dataclass
+class Rig:
+    """`fake_gpu` is a size for scripts/with-fake-gpu, or None for the real GPU."""
+
+    work: Path
+    python: Path = field(default_factory=lambda: python_of("torch-2.11"))
+    fake_gpu: str | None = "8G"
+    _numbers: "itertools.count[int]" = field(default_factory=itertools.count)
+
+    def new_folder(self) -> Path:
+        return self.work / f"traces-{next(self._numbers)}"
+
+    def command(self, *words: Word) -> list[str]:
+        gpu = [ROOT / "scripts/with-fake-gpu", self.fake_gpu] if self.fake_gpu else []
+        return [str(word) for word in (*gpu, *words)]
+
+    def run(self, *words: Word, folder: Path, env: Mapping[str, str] | None = None) -> Run:
+        result = subprocess.run(
+            self.command(*words),
+            env={**os.environ, "HF_HUB_OFFLINE": "1", "VRAMTRACE": str(VRAMTRACE), **(env or {})},
+            cwd=self.work,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="backslashreplace",
+            timeout=280,
+            check=False,
+        )
+        return Run(result.returncode, result.stdout, result.stderr, folder)
+
+    def trace(self, *words: Word, env: Mapping[str, str] | None = None) -> Run:
+        """Through `vramtrace run`."""
+        folder = self.new_folder()
+        return self.run(VRAMTRACE, "run", "-o", folder, *words, folder=folder, env=env)
+
+    def preload(self, *words: Word, env: Mapping[str, str] | None = None) -> Run:
+        """Through a bare LD_PRELOAD."""
+        folder = self.new_folder()
+        variables = {"LD_PRELOAD": str(RECORDER), "VRAMTRACE_OUTPUT": str(folder), **(env or {})}
+        return self.run(*words, folder=folder, env=variables)
+
+    def scenario(self, name: str, *arguments: Word, env: Mapping[str, str] | None = None) -> Run:
+        return self.trace(self.python, SCENARIOS / name, *arguments, env=env)

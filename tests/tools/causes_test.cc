@@ -1,0 +1,90 @@
+#include "tools/diagnose/causes.h"
+
+#include <gtest/gtest.h>
+
+#include <string>
+
+#include "tools/render/verdict_text.h"
+
+namespace vramtrace {
+namespace {
+
+// In MiB. What these leave of the device is unattributed.
+struct Card {
+  uint64_t total = 80'000;
+  uint64_t free = 0;
+  uint64_t live = 0;
+  uint64_t cached = 0;
+  uint64_t outside = 0;
+  uint64_t limit = 0;
+  uint64_t request = 0;
+  bool driver_refused = true;
+};
+
+std::string Verdict(const Card& card) {
+  Evidence evidence{.request = card.request * kMiB,
+                    .needed = card.request * kMiB,
+                    .refused_by_pool = true,
+                    .driver_refused = card.driver_refused,
+                    .total = card.total * kMiB,
+                    .free = card.free * kMiB,
+                    .figures = {}};
+  evidence.figures.live = card.live * kMiB;
+  evidence.figures.reserved = (card.live + card.cached) * kMiB;
+  evidence.figures.driver = evidence.figures.reserved + card.outside * kMiB;
+  if (card.limit != 0) evidence.figures.limit = card.limit * kMiB;
+  Diagnosis diagnosis;
+  diagnosis.causes = Judge(evidence);
+  return CauseNames(diagnosis);
+}
+
+TEST(Causes, Capacity) {
+  EXPECT_EQ(Verdict({.free = 100, .live = 79'000, .cached = 300, .request = 500}), "capacity");
+  // Strays and a normal context would both have covered this, and neither is the cause.
+  EXPECT_EQ(Verdict({.free = 2, .live = 78'500, .cached = 100, .outside = 20, .request = 20}),
+            "capacity");
+  // The driver keeps a little of what it calls free.
+  EXPECT_EQ(Verdict({.free = 22, .live = 79'400, .request = 20}), "capacity");
+}
+
+TEST(Causes, Fragmentation) {
+  EXPECT_EQ(Verdict({.free = 500, .live = 40'000, .cached = 39'000, .request = 2'000}),
+            "fragmentation");
+  // Neither the pool's free bytes nor the device's are enough alone.
+  EXPECT_EQ(Verdict({.free = 9'000, .live = 60'000, .cached = 10'500, .request = 15'000}),
+            "fragmentation");
+  EXPECT_EQ(Verdict({.total = 5'000, .live = 4'795, .cached = 205, .request = 80}),
+            "fragmentation, capacity");
+}
+
+TEST(Causes, OversizedRequest) {
+  EXPECT_EQ(Verdict({.free = 79'000, .request = 80'001}), "oversized_request");
+  EXPECT_EQ(Verdict({.free = 79'000, .limit = 1'000, .request = 2'000}),
+            "oversized_request, limit");
+}
+
+TEST(Causes, Limit) {
+  EXPECT_EQ(Verdict({.free = 70'000, .live = 9'000, .limit = 9'500, .request = 600}), "limit");
+  EXPECT_EQ(Verdict({.free = 78'000, .live = 1'017, .cached = 55, .limit = 1'073, .request = 2}),
+            "limit, fragmentation");
+  EXPECT_EQ(
+      Verdict({.free = 70'000, .live = 1'000, .cached = 8'000, .limit = 9'500, .request = 600}),
+      "fragmentation, limit");
+  // The cap was not seen, but the pool never asked the driver.
+  EXPECT_EQ(Verdict({.free = 70'000, .live = 9'000, .request = 600, .driver_refused = false}),
+            "limit");
+  // Lifting the cap would not help.
+  EXPECT_EQ(Verdict({.free = 400, .live = 79'000, .limit = 79'200, .request = 600}), "capacity");
+}
+
+TEST(Causes, MemoryHeldElsewhereIsNotCalledCapacity) {
+  EXPECT_EQ(Verdict({.free = 100, .live = 12'000, .outside = 67'000, .request = 500}),
+            "non_framework");
+  EXPECT_EQ(Verdict({.free = 10, .live = 10'000, .cached = 534, .request = 30}),
+            "undetermined, fragmentation");
+  EXPECT_EQ(Verdict({.free = 10, .live = 70'000, .request = 30}), "undetermined, capacity");
+  EXPECT_EQ(Verdict({.free = 70'000, .live = 9'000, .request = 600}), "undetermined");
+}
+
+}  // namespace
+}  // namespace vramtrace
