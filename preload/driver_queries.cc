@@ -14,7 +14,7 @@ namespace {
 template <typename Function>
 class Query {
  public:
-  explicit constexpr Query(const char* symbol) : symbol_(symbol) {}
+  explicit constexpr Query(const char* symbol) noexcept : symbol_(symbol) {}
 
   template <typename... Arguments>
   bool operator()(Arguments... arguments) {

@@ -1,6 +1,5 @@
 #include "trace_format/definitions.h"
 
-#include <algorithm>
 #include <protozero/pbf_writer.hpp>
 
 namespace vramtrace::define {
@@ -20,9 +19,8 @@ class Message {
 
   Message& Text(int field, std::string_view text) {
     constexpr size_t kMaxText = 4096;
-    if (!text.empty()) {
-      protozero::pbf_writer(bytes_).add_bytes(field, text.data(), std::min(text.size(), kMaxText));
-    }
+    text = text.substr(0, kMaxText);
+    if (!text.empty()) protozero::pbf_writer(bytes_).add_bytes(field, text.data(), text.size());
     return *this;
   }
 

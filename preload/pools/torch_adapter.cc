@@ -134,7 +134,7 @@ std::optional<double> ConfiguredFraction() {
 // Right after init is the one moment at which the tracker can be attached with no allocation before
 // it and none of the allocator's locks held.
 void InitThenAttach(void* allocator, int device_count) {
-  binary->original_init()(allocator, device_count);
+  binary->originals().init(allocator, device_count);
   if (source.exchange(Source::kTracker) == Source::kTracker) return;
   binary->AttachTracker(OnEntry);
   if (const std::optional<double> fraction = ConfiguredFraction()) {
@@ -143,8 +143,15 @@ void InitThenAttach(void* allocator, int device_count) {
 }
 
 void SetFractionThenRecord(void* allocator, double fraction, int8_t device) {
-  binary->original_set_fraction()(allocator, fraction, device);
+  binary->originals().set_fraction(allocator, fraction, device);
   RecordLimit(device, fraction);
+}
+
+// PyTorch refuses an exabyte, which usually comes of an overflow, before its pool hears of it.
+void* RecordAbsurdThenAllocate(void* result, void* allocator, size_t size) {
+  constexpr size_t kExabyte = size_t{1} << 60;
+  if (size >= kExabyte) OnFailureReport(driver::CurrentDevice().value_or(0), size);
+  return binary->originals().allocate(result, allocator, size);
 }
 
 bool IsCachingOff() {
@@ -183,7 +190,7 @@ void OnInitialise(const void* inside) noexcept try {
            "PyTorch is using backend:cudaMallocAsync or a pluggable allocator");
   } else if (!IsCachingOff()) {
     source = Source::kReportsOnly;
-    if (!binary->Intercept(InitThenAttach, SetFractionThenRecord)) {
+    if (!binary->Intercept({InitThenAttach, SetFractionThenRecord, RecordAbsurdThenAllocate})) {
       AddGap(proto::Gap::POOL_DETAILS, "libc10_cuda.so is stripped, or older than PyTorch 2.3");
     }
   }

@@ -74,7 +74,7 @@ bool Binary::UsesCachingAllocator() const {
   return type != nullptr && Peek<const char*>(type, 8) == Mangled("N", "E");
 }
 
-bool Binary::Intercept(Init init, SetFraction set_fraction) {
+bool Binary::Intercept(const Methods& replacements) {
   const HiddenSymbols symbols(module_);
   const HiddenSymbols::Symbol vtable = symbols.Find(Mangled("_ZTVN", "E"));
   const std::span slots(static_cast<void**>(vtable.address), vtable.size / sizeof(void*));
@@ -89,15 +89,22 @@ bool Binary::Intercept(Init init, SetFraction set_fraction) {
   };
   void** init_slot = slot_of("4initEi");
   void** fraction_slot = slot_of("17setMemoryFractionEda");
+  void** allocate_slot = slot_of("8allocateEm");
   // A prefix, since the argument's namespace varies by release.
   void** attach_slot = slot_of("27attachAllocatorTraceTrackerESt8function");
-  if (init_slot == nullptr || fraction_slot == nullptr || attach_slot == nullptr) return false;
+  if (init_slot == nullptr || fraction_slot == nullptr || allocate_slot == nullptr ||
+      attach_slot == nullptr) {
+    return false;
+  }
 
-  original_init_ = reinterpret_cast<Init>(*init_slot);
-  original_set_fraction_ = reinterpret_cast<SetFraction>(*fraction_slot);
   attach_ = reinterpret_cast<Attach>(*attach_slot);
-  return Overwrite(module_, *fraction_slot, reinterpret_cast<void*>(set_fraction)) &&
-         Overwrite(module_, *init_slot, reinterpret_cast<void*>(init));
+  const auto replace = [this]<typename Method>(void*& slot, Method& original, Method replacement) {
+    original = reinterpret_cast<Method>(slot);
+    return Overwrite(module_, slot, reinterpret_cast<void*>(replacement));
+  };
+  return replace(*allocate_slot, originals_.allocate, replacements.allocate) &&
+         replace(*fraction_slot, originals_.set_fraction, replacements.set_fraction) &&
+         replace(*init_slot, originals_.init, replacements.init);
 }
 
 void Binary::AttachTracker(void (*tracker)(const TraceEntry&)) const {

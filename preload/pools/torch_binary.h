@@ -2,6 +2,7 @@
 #define VRAMTRACE_PRELOAD_POOLS_TORCH_BINARY_H_
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <string>
@@ -13,7 +14,7 @@ namespace vramtrace::preload::torch {
 
 // The start of c10's TraceEntry, unchanged since 2.3.
 struct TraceEntry {
-  enum Action : int32_t {
+  enum Action : int32_t {  // NOLINT(performance-enum-size): the size is PyTorch's.
     kAlloc,
     kFreeRequested,
     kFreeCompleted,
@@ -37,8 +38,13 @@ struct TraceEntry {
 // The allocator object in a loaded libc10_cuda.so.
 class Binary {
  public:
-  using Init = void (*)(void* allocator, int device_count);
-  using SetFraction = void (*)(void* allocator, double fraction, int8_t device);
+  // The virtual methods that we intercept.
+  struct Methods {
+    void (*init)(void* allocator, int device_count) = nullptr;
+    void (*set_fraction)(void* allocator, double fraction, int8_t device) = nullptr;
+    // The DataPtr is returned in memory that the caller provides.
+    void* (*allocate)(void* result, void* allocator, size_t size) = nullptr;
+  };
 
   explicit Binary(Module module);
 
@@ -49,13 +55,12 @@ class Binary {
   // False for the cudaMallocAsync backend and for pluggable allocators.
   bool UsesCachingAllocator() const;
 
-  // Routes two virtual methods through the given functions, which are to call the originals below.
+  // Routes those methods through `replacements`, which are to call the originals.
   // False, with nothing changed, unless the symbol table names every method that we need and the
   // live vtable agrees with it.
-  bool Intercept(Init init, SetFraction set_fraction);
+  bool Intercept(const Methods& replacements);
 
-  Init original_init() const { return original_init_; }
-  SetFraction original_set_fraction() const { return original_set_fraction_; }
+  const Methods& originals() const { return originals_; }
   // Only once the allocator is initialised.
   void AttachTracker(void (*tracker)(const TraceEntry&)) const;
 
@@ -65,8 +70,7 @@ class Binary {
   Module module_;
   std::string version_;
   void* allocator_ = nullptr;
-  Init original_init_ = nullptr;
-  SetFraction original_set_fraction_ = nullptr;
+  Methods originals_;
   Attach attach_ = nullptr;
 };
 

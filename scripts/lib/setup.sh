@@ -7,6 +7,7 @@ envs=$root/.envs
 build=$root/build
 
 # PyTorch 2.11 on Python 3.12 is the default; the others are the newest of each, and CUDA 12.
+# shellcheck disable=SC2034  # The scripts that source this use it.
 default_torch="torch-2.11"
 declare -A python_of_torch=(["torch-2.11"]=3.12 ["torch-2.16"]=3.15 ["torch-2.10"]=3.10)
 python_versions=(3.10 3.11 3.12 3.13 3.14 3.15)

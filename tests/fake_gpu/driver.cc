@@ -164,7 +164,9 @@ FAKE_SUCCEEDS(cuLaunchKernel)
 FAKE_SUCCEEDS(cuLaunchKernelEx)
 FAKE_SUCCEEDS(cuLaunchCooperativeKernel)
 FAKE_SUCCEEDS(cuMemsetD32Async)
+#undef cuStreamWriteValue32
 FAKE_SUCCEEDS(cuStreamWriteValue32)
+FAKE_SUCCEEDS(cuStreamWriteValue32_v2)
 
 // PyTorch refuses to start unless these exist.
 #define FAKE_UNSUPPORTED(symbol) \

@@ -56,7 +56,7 @@ Driver LoadDriver() {
 }
 
 bool IsOnDevice(const void* address) {
-  CUmemorytype type{};
+  CUmemorytype type = CU_MEMORYTYPE_HOST;
   return TheDriver().get_pointer_attribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
                                            reinterpret_cast<CUdeviceptr>(address)) == CUDA_SUCCESS;
 }

@@ -20,8 +20,8 @@ struct Event {
 };
 
 struct Launch {
-  dim3 grid;
-  dim3 block;
+  uint3 grid{};
+  uint3 block{};
   size_t shared_bytes = 0;
   void* stream = nullptr;
 };

@@ -21,7 +21,9 @@ def run_check(name: str, work: Path, fake_gpu: str | None) -> bool:
         verdict, detail = "ok", CHECKS[name](Rig(work, Path(sys.executable), fake_gpu))
     except Exception:
         (work / "error.txt").write_text(traceback.format_exc())
-        verdict, detail = "FAILED", traceback.format_exc().strip().splitlines()[-1][:300]
+        lines = traceback.format_exc().splitlines()
+        errors = [line for line in lines if "Error" in line] or lines
+        verdict, detail = "FAILED", errors[-1].strip()[:300]
     print(f"{verdict:6} {name:25} {time.monotonic() - start:5.1f} s  {detail}", flush=True)
     return verdict == "ok"
 

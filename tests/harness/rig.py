@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import signal
 import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -71,18 +72,23 @@ class Rig:
         return [str(word) for word in (*gpu, *words)]
 
     def run(self, *words: Word, folder: Path, env: Mapping[str, str] | None = None) -> Run:
-        result = subprocess.run(
+        with subprocess.Popen(
             self.command(*words),
             env={**os.environ, "HF_HUB_OFFLINE": "1", "VRAMTRACE": str(VRAMTRACE), **(env or {})},
             cwd=self.work,
             stdin=subprocess.DEVNULL,
-            capture_output=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             text=True,
             errors="backslashreplace",
-            timeout=280,
-            check=False,
-        )
-        return Run(result.returncode, result.stdout, result.stderr, folder)
+            start_new_session=True,
+        ) as job:
+            try:
+                stdout, stderr = job.communicate(timeout=180)
+            except (subprocess.TimeoutExpired, KeyboardInterrupt):
+                os.killpg(job.pid, signal.SIGKILL)  # A job that is left would hold the GPU.
+                raise
+        return Run(job.returncode, stdout, stderr, folder)
 
     def trace(self, *words: Word, env: Mapping[str, str] | None = None) -> Run:
         """Through `vramtrace run`."""

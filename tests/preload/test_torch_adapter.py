@@ -18,6 +18,12 @@ def test_unseen_pool_is_not_called_healthy(rig):
     assert causes_of(run.explain()) == ["undetermined"]
 
 
+def test_request_of_an_exabyte_is_oversized(rig):
+    answer = trace(rig, "block(1 << 62)").explain()
+    assert causes_of(answer) == ["oversized_request"]
+    assert answer["failure"]["requested_bytes"] == 1 << 62
+
+
 def test_without_caching_the_driver_layer_explains_it(rig):
     run = trace(
         rig, "kept = [block(3 << 30) for _ in range(3)]", {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
@@ -49,9 +55,11 @@ del unusual, pool
 def test_pytorchs_own_recorders_still_work(rig):
     body = """
 torch.cuda.memory._record_memory_history(stacks="python")
-with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU], profile_memory=True) as p:
+from torch.profiler import ProfilerActivity, profile
+with profile(activities=[ProfilerActivity.CPU], profile_memory=True) as p:
     kept = block(MIB)
-assert [e["action"] for e in torch.cuda.memory._snapshot()["device_traces"][0]][:2] == ["segment_alloc", "alloc"]
+history = torch.cuda.memory._snapshot()["device_traces"][0]
+assert [entry["action"] for entry in history[:2]] == ["segment_alloc", "alloc"]
 assert sum(event.self_device_memory_usage for event in p.events()) == MIB
 assert_ledger_matches()
 """

@@ -28,6 +28,7 @@ def work(generator, kept):
                 kept.append(block(int(2 ** generator.uniform(0, 26))))
 
 
+block(1)  # Some releases deadlock if several threads make the first tensor at once.
 saw_waiting = False
 with ThreadPoolExecutor(THREADS) as pool:
     for seed in map(int, sys.argv[1:]):

@@ -57,6 +57,13 @@ TEST(Causes, Fragmentation) {
             "fragmentation, capacity");
 }
 
+TEST(Causes, CapacityLeadsWhereDefragmentingWouldOnlyJustFit) {
+  EXPECT_EQ(Verdict({.total = 8'192, .free = 46, .live = 7'330, .cached = 816, .request = 784}),
+            "capacity, fragmentation");
+  EXPECT_EQ(Verdict({.total = 8'192, .free = 46, .live = 16, .cached = 8'130, .request = 8'100}),
+            "fragmentation");
+}
+
 TEST(Causes, OversizedRequest) {
   EXPECT_EQ(Verdict({.free = 79'000, .request = 80'001}), "oversized_request");
   EXPECT_EQ(Verdict({.free = 79'000, .limit = 1'000, .request = 2'000}),

@@ -59,8 +59,11 @@ def test_cut_off_trace_says_so_and_gives_no_all_clear(rig, script):
 
 
 def test_jobs_text_cannot_steer_the_terminal(rig, script):
-    job = script(r"""exec(compile("cuda.cuMemAlloc_v2(ctypes.byref(context), ctypes.c_size_t(1 << 50))"
-    if allocate(1) else "", "a\x1b[2J\x9b\nb\udcff.py", "exec"))""")
+    job = script(r"""
+allocate(1)
+call = "cuda.cuMemAlloc_v2(ctypes.byref(context), ctypes.c_size_t(1 << 50))"
+exec(compile(call, "a\x1b[2J\x9b\nb\udcff.py", "exec"))
+""")
     result = rig.trace("python", job)
     assert r"a\x1b[2J\x9b\x0ab�.py:1" in result.stderr and "\x1b" not in result.stderr
     assert result.explain()["failure"]["user_frame"]["file"] == "a\x1b[2J\x9b\nb�.py"

@@ -44,7 +44,7 @@ void Preload() {
 // The recorder creates the folder, so that a job which uses no GPU leaves nothing behind.
 fs::path ChooseFolder(const std::string& wanted, const std::string& run_name) {
   const std::string fresh = "vramtrace-" + run_name;
-  const fs::path folder = wanted.empty() ? fresh : wanted;
+  fs::path folder = wanted.empty() ? fresh : wanted;
   fs::path existing = fs::absolute(folder);
   for (std::error_code unreadable; !fs::exists(existing, unreadable);)
     existing = existing.parent_path();

@@ -11,6 +11,8 @@ constexpr double kStrayShare = 0.02;
 constexpr uint64_t kStrayBytes = 256 * kMiB;
 // With this share of the pool's reach live, capacity is a cause beside fragmentation.
 constexpr double kFullShare = 0.9;
+// Below this share, a request that would fill the pool says more about the request than the pool.
+constexpr double kCrowdedShare = 0.75;
 // With this share of a limit stranded, fragmentation matters more than the limit.
 constexpr double kBadlyStrandedShare = 0.25;
 // Memory held elsewhere is worth naming from this share of the device.
@@ -30,11 +32,22 @@ std::optional<uint64_t> LimitOn(const Evidence& evidence) {
 // What the pool has, and could still get.
 uint64_t Reach(const Evidence& evidence) { return evidence.figures.reserved + Headroom(evidence); }
 
+bool IsStray(uint64_t bytes, const Evidence& evidence) {
+  return bytes <= std::min(kStrayBytes, Share(Reach(evidence), kStrayShare));
+}
+
 bool IsFragmented(const Evidence& evidence) {
   const uint64_t cached = evidence.figures.cached();
   const bool would_cover =
       cached >= evidence.request || cached + Headroom(evidence) >= evidence.needed;
-  return would_cover && cached > std::min(kStrayBytes, Share(Reach(evidence), kStrayShare));
+  return would_cover && !IsStray(cached, evidence);
+}
+
+// Whether even a perfectly packed pool would be full once this request was served.
+bool WouldBeFull(const Evidence& evidence) {
+  const uint64_t held = evidence.figures.held();
+  return held >= Share(Reach(evidence), kCrowdedShare) &&
+         IsStray(Excess(Reach(evidence), held + evidence.request), evidence);
 }
 
 // Memory that is neither live nor in the pool, where it would have covered the request.
@@ -75,12 +88,13 @@ std::vector<Cause> JudgeFullDevice(const Evidence& evidence) {
   std::ranges::stable_sort(causes, std::greater(), &Cause::bytes);
 
   const uint64_t live = figures.reserved != 0 ? figures.live : figures.driver;
-  const Cause capacity{CauseKind::kCapacity, live};
-  if (causes.empty() || (is_alone && figures.held() >= Share(Reach(evidence), kFullShare))) {
-    causes.push_back(capacity);
-  } else if (evidence.total && live >= *evidence.total / 2 && !IsFragmented(evidence)) {
-    // What is held elsewhere tipped it over, but live data is most of the device.
-    causes.push_back(capacity);
+  const bool is_nearly_full = is_alone && figures.held() >= Share(Reach(evidence), kFullShare);
+  // What is held elsewhere tipped it over, but live data is most of the device.
+  const bool is_mostly_live =
+      !IsFragmented(evidence) && live >= evidence.total.value_or(UINT64_MAX) / 2;
+  const bool leads = causes.empty() || (is_alone && WouldBeFull(evidence));
+  if (leads || is_nearly_full || is_mostly_live) {
+    causes.insert(leads ? causes.begin() : causes.end(), {CauseKind::kCapacity, live});
   }
   return causes;
 }
