@@ -6,6 +6,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <ranges>
 #include <vector>
 
@@ -39,18 +40,22 @@ constexpr bool Persists(proto::Kind kind) {
 // The events still in force. A checkpoint is exactly this set, so recorder and tools share it.
 class LiveSet {
  public:
-  LiveSet();
+  LiveSet() = default;
+  LiveSet(const LiveSet&) = delete;
+  LiveSet& operator=(const LiveSet&) = delete;
 
   // Calls `on_end` with each earlier event that `event` ends or replaces.
   template <typename OnEnd>
   void Apply(const Event& event, OnEnd on_end) {
     if (Persists(event.kind)) {
       const uint64_t key = event.kind == proto::LIMIT ? event.device : event.address;
-      auto [entry, inserted] = tables_[event.layer][event.kind].try_emplace(key, event);
-      if (!inserted) {
-        on_end(entry->second);
-        entry.value() = event;
+      auto [entry, inserted] = tables_[event.layer][event.kind].try_emplace(key);
+      if (inserted) {
+        entry.value() = NewSlot();
+      } else {
+        on_end(*entry->second);
       }
+      *entry->second = event;
     } else if (const proto::Kind ended = KindEndedBy(event.kind); ended != proto::KIND_UNKNOWN) {
       End(tables_[event.layer][ended], event.address, on_end);
       if (ended == proto::ALLOC) {
@@ -59,32 +64,44 @@ class LiveSet {
     }
   }
 
-  // The result is valid until the next Apply.
+  // The result is valid until that event ends.
   const Event* Find(int layer, proto::Kind kind, uint64_t address) const;
 
   // In no particular order.
   auto Of(int layer, proto::Kind kind) const {
-    return std::ranges::ref_view(tables_[layer][kind]) | std::views::values;
+    return std::ranges::ref_view(tables_[layer][kind]) |
+           std::views::transform([](const auto& entry) -> const Event& { return *entry.second; });
   }
 
   // In the order in which they happened.
   std::vector<const Event*> All() const;
 
-  size_t size() const;
+  size_t size() const { return slots_.size() - free_slots_.size(); }
 
  private:
-  using Table = tsl::robin_map<uint64_t, Event, WordHash>;
+  // Events lie outside the tables, which can then be sparse and still fit in a cache.
+  using Table = tsl::robin_map<uint64_t, Event*, WordHash>;
+
+  Event* NewSlot() {
+    if (free_slots_.empty()) return &slots_.emplace_back();
+    Event* slot = free_slots_.back();
+    free_slots_.pop_back();
+    return slot;
+  }
 
   template <typename OnEnd>
-  static void End(Table& table, uint64_t address, OnEnd& on_end) {
+  void End(Table& table, uint64_t address, OnEnd& on_end) {
     if (table.empty()) return;
     const auto entry = table.find(address);
     if (entry == table.end()) return;
-    on_end(entry->second);
-    table.erase(entry);
+    on_end(*entry->second);
+    free_slots_.push_back(entry->second);
+    table.erase(address);  // Erasing by iterator would also search for the next entry.
   }
 
   std::array<std::array<Table, proto::Kind_ARRAYSIZE>, proto::Layer_ARRAYSIZE> tables_;
+  std::deque<Event> slots_;
+  std::vector<Event*> free_slots_;
 };
 
 }  // namespace vramtrace

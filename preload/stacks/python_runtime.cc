@@ -101,10 +101,10 @@ const void* PythonRuntime::ThreadState() const {
   return is_finalizing_() != 0 ? nullptr : get_thread_state_();
 }
 
-void PythonRuntime::Walk(std::vector<PythonFrame>& frames) const {
+template <typename Visit>
+void PythonRuntime::ForEachFrame(Visit visit) const {
   constexpr uintptr_t kReferenceTags = 3;
   constexpr uint8_t kFirstInterpreterOwner = 3;  // From here up, a frame runs no Python code.
-  frames.clear();
   const void* thread = ThreadState();
   if (thread == nullptr) return;
   const PythonLayout layout = layout_;  // A copy stays in registers.
@@ -116,11 +116,26 @@ void PythonRuntime::Walk(std::vector<PythonFrame>& frames) const {
     const auto* code =
         reinterpret_cast<const void*>(Peek<uintptr_t>(frame, layout.frame_code) & ~kReferenceTags);
     if (layout.frame_owner == PythonLayout::kAbsent) {
-      frames.push_back({code, Peek<uint32_t>(frame, layout.frame_instruction)});
+      visit(PythonFrame{code, Peek<uint32_t>(frame, layout.frame_instruction)});
     } else if (Peek<uint8_t>(frame, layout.frame_owner) < kFirstInterpreterOwner) {
-      frames.push_back({code, Peek<uintptr_t>(frame, layout.frame_instruction)});
+      visit(PythonFrame{code, Peek<uintptr_t>(frame, layout.frame_instruction)});
     }
   }
+}
+
+std::vector<PythonFrame> PythonRuntime::Walk() const {
+  std::vector<PythonFrame> frames;
+  ForEachFrame([&frames](const PythonFrame& frame) { frames.push_back(frame); });
+  return frames;
+}
+
+uint64_t PythonRuntime::Fingerprint(uint64_t seed) const {
+  uint64_t hash = WordHash()(seed + 1);
+  ForEachFrame([&hash](const PythonFrame& frame) {
+    const uint64_t place = WordHash()({reinterpret_cast<uintptr_t>(frame.code), frame.instruction});
+    hash = WordHash()(hash + place);
+  });
+  return hash;
 }
 
 std::optional<define::Frame> PythonRuntime::Describe(const PythonFrame& frame) const {

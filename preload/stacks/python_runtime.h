@@ -16,8 +16,6 @@ namespace vramtrace::preload {
 struct PythonFrame {
   const void* code;
   uintptr_t instruction;
-
-  bool operator==(const PythonFrame&) const = default;
 };
 
 // Reads the calling thread's Python state without the GIL, which allocators' locks forbid taking.
@@ -38,7 +36,9 @@ class PythonRuntime {
   static uint64_t code_epoch();
 
   // Innermost first.
-  void Walk(std::vector<PythonFrame>& frames) const;
+  std::vector<PythonFrame> Walk() const;
+  // A 64-bit hash of `seed` and of what Walk would return, at a fraction of the cost.
+  uint64_t Fingerprint(uint64_t seed) const;
   // Nothing for frames that a traceback would leave out. `frame` must be from the latest Walk.
   std::optional<define::Frame> Describe(const PythonFrame& frame) const;
 
@@ -49,6 +49,8 @@ class PythonRuntime {
   explicit PythonRuntime(std::string_view version);
 
   const void* ThreadState() const;
+  template <typename Visit>
+  void ForEachFrame(Visit visit) const;
   std::string Text(const void* string) const;
 
   std::string version_;

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <ranges>
+#include <vector>
 
 #include "preload/modules.h"
 
@@ -38,26 +40,19 @@ std::string ExecutablePath() {
 StackId StackTable::Python(StackId base) {
   const PythonRuntime* python = PythonRuntime::Get();
   if (python == nullptr) return base;
-  python->Walk(walk_);
-  if (walk_.empty()) return base;
-
   if (const uint64_t epoch = PythonRuntime::code_epoch(); epoch != code_epoch_) {
     code_epoch_ = epoch;
     python_frames_.clear();
-    previous_.clear();
+    by_fingerprint_.clear();
   }
-  if (std::exchange(previous_base_, base) != base) previous_.clear();
-
-  auto [frame, level] = std::mismatch(
-      walk_.rbegin(), walk_.rend(), previous_.begin(), previous_.end(),
-      [](const PythonFrame& now, const Level& before) { return now == before.frame; });
-  previous_.erase(level, previous_.end());
-  StackId stack = previous_.empty() ? base : previous_.back().stack;
-  for (; frame != walk_.rend(); ++frame) {
-    stack = Push(stack, InternPython(*python, *frame));
-    previous_.push_back({*frame, stack});
+  auto [entry, is_new] = by_fingerprint_.try_emplace(python->Fingerprint(base), base);
+  if (is_new) {
+    const std::vector<PythonFrame> frames = python->Walk();
+    for (const PythonFrame& frame : std::views::reverse(frames)) {
+      entry.value() = Push(entry->second, InternPython(*python, frame));
+    }
   }
-  return stack;
+  return entry->second;
 }
 
 StackId StackTable::Native() {

@@ -7,7 +7,6 @@
 #include <string>
 #include <unordered_map>
 #include <utility>
-#include <vector>
 
 #include "preload/stacks/python_runtime.h"
 #include "preload/stacks/source_lines.h"
@@ -16,8 +15,10 @@
 
 namespace vramtrace::preload {
 
-// Captures the calling thread's stack and interns it, defining in the trace whatever is new. Stacks
-// form a tree, so only the frames that differ from the previous capture are looked up.
+// Captures the calling thread's stack and interns it, defining in the trace whatever is new.
+//
+// A Python stack that was seen before costs one walk and one lookup, by a 64-bit fingerprint. Among
+// a million distinct stacks, the chance that any two are confused is below one in ten million.
 class StackTable {
  public:
   explicit StackTable(TraceWriter& writer) : writer_(writer) {}
@@ -30,10 +31,6 @@ class StackTable {
 
  private:
   using WordPair = std::pair<uint64_t, uint64_t>;
-  struct Level {
-    PythonFrame frame;
-    StackId stack;
-  };
 
   // Zero for a frame that is left out.
   FrameId InternPython(const PythonRuntime& python, const PythonFrame& frame);
@@ -50,10 +47,7 @@ class StackTable {
   // These hold addresses of code objects, so they are dropped when the epoch changes.
   uint64_t code_epoch_ = 0;
   tsl::robin_map<WordPair, FrameId, WordHash> python_frames_;
-  std::vector<Level> previous_;  // Outermost first.
-  StackId previous_base_ = 0;
-
-  std::vector<PythonFrame> walk_;
+  tsl::robin_map<uint64_t, StackId, WordHash> by_fingerprint_;
 };
 
 }  // namespace vramtrace::preload
