@@ -46,6 +46,12 @@ std::string UndeterminedReason(const Cause& cause, const Evidence& evidence) {
          "memory. `nvidia-smi` during the job shows who else is on the device.";
 }
 
+std::string WhyOfNoUse(const Failure& failure) {
+  if (!failure.evidence.refused_by_pool) return StrCat(", where ", failure.api, " cannot use it.");
+  if (failure.largest_hole == 0) return ", all of it kept for other streams, pools or sizes.";
+  return StrCat("; the largest usable hole was ", FormatBytes(failure.largest_hole), ".");
+}
+
 std::string Reason(const Cause& cause, const Failure& failure) {
   const Evidence& evidence = failure.evidence;
   const Figures& figures = evidence.figures;
@@ -63,9 +69,7 @@ std::string Reason(const Cause& cause, const Failure& failure) {
       return StrCat("This process held ", Bytes(cause.bytes), " outside PyTorch's pool.");
     case CauseKind::kFragmentation:
       return StrCat(FormatBytes(figures.cached()), " was free inside PyTorch's pool",
-                    evidence.refused_by_pool ? StrCat("; the largest hole that it could use was ",
-                                                      FormatBytes(failure.largest_hole), ".")
-                                             : StrCat(", where ", failure.api, " cannot use it."));
+                    WhyOfNoUse(failure));
     case CauseKind::kCapacity:
       return StrCat("Live data took ", Bytes(cause.bytes),
                     evidence.total ? StrCat(" of the device's ", Bytes(evidence.total)) : "",
