@@ -173,6 +173,18 @@ void AddTrackedBlock(uint64_t address, int64_t size) {
   }
 }
 
+void AddReportedBlock(Recording& recording, int device, uint64_t address, int64_t size) {
+  if (size < 0) return recording.Add(PoolOrigin(device), {proto::FREE, address});
+  // A segment that we missed shows itself by its first block: one from a custom pool, or the one
+  // on which the tracker was dropped.
+  const Event* backing = recording.live().Find(proto::DRIVER, proto::ALLOC, address);
+  if (backing != nullptr &&
+      recording.live().Find(proto::POOL, proto::SEGMENT_ADD, address) == nullptr) {
+    recording.Add(PoolOrigin(device), {proto::SEGMENT_ADD, address, backing->size});
+  }
+  recording.Add(PoolOrigin(device), {proto::ALLOC, address, static_cast<uint64_t>(size)});
+}
+
 }  // namespace
 
 void OnInitialise(const void* inside) noexcept try {
@@ -207,10 +219,8 @@ void OnBlockReport(int device, uint64_t address, int64_t size) noexcept {
     DropTracker();
   }
   if (source != Source::kReportsOnly) return;
-  RecordIfStarted([&](Recording& recording) {
-    recording.Add(PoolOrigin(device), {size > 0 ? proto::ALLOC : proto::FREE, address,
-                                       static_cast<uint64_t>(std::abs(size))});
-  });
+  RecordIfStarted(
+      [&](Recording& recording) { AddReportedBlock(recording, device, address, size); });
 }
 
 void OnFailureReport(int device, uint64_t size) noexcept {

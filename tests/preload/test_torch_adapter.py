@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.rig import MIB, SCENARIOS, causes_of
+from harness.rig import MIB, PROGRAMS, SCENARIOS, causes_of
 
 
 def trace(rig, body, env=None):
@@ -50,6 +50,14 @@ del unusual, pool
     answer = trace(rig, body).succeeded().explain()
     assert answer["processes"][0]["devices"][0]["segments_without_driver_event_bytes"] == 30 * MIB
     assert "no driver event" in answer["notes"][0]
+
+
+def test_unknown_trace_entry_layout_falls_back_to_the_reports(rig, script):
+    job = script(f"ctypes.CDLL('{PROGRAMS / 'libchanged_torch.so'}').UsePool()")
+    answer = rig.trace("python", job).succeeded().explain()
+    (note,) = answer["notes"]
+    assert "a layout that we do not know" in note
+    assert (answer["peak"]["live_bytes"], answer["peak"]["reserved_bytes"]) == (1024, 4 * MIB)
 
 
 def test_pytorchs_own_recorders_still_work(rig):

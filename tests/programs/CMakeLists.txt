@@ -11,10 +11,11 @@ foreach(program churn driver_program)
   target_link_libraries(${program} PRIVATE cuda_headers fake_driver ${CMAKE_DL_LIBS})
 endforeach()
 
-foreach(preload limiter network_folder)
-  add_library(${preload} SHARED ${preload}.cc)
-  target_link_libraries(${preload} PRIVATE cuda_headers ${CMAKE_DL_LIBS})
+foreach(library changed_torch limiter network_folder)
+  add_library(${library} SHARED ${library}.cc)
+  target_link_libraries(${library} PRIVATE cuda_headers ${CMAKE_DL_LIBS})
 endforeach()
+target_link_libraries(changed_torch PRIVATE fake_driver)
 
 # nvcc's default, the static runtime, needs a real driver. The shared one runs on the fake GPU.
 set(toolkit "${CUDA_INCLUDE_DIR}/..")

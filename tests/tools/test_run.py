@@ -94,11 +94,14 @@ def test_signal_arrives_exactly_once(send):
         assert job.communicate()[0] == b"" and job.returncode == 0
 
 
+@pytest.mark.filterwarnings("ignore:.*forkpty")  # The child only calls exec.
 def test_terminal_under_a_job_control_shell(tmp_path):
     (tmp_path / "job.py").write_text(LISTENER)
     pid, terminal = pty.fork()
     if pid == 0:
         os.chdir(tmp_path)
+        for number in (signal.SIGINT, signal.SIGTSTP):  # Whoever runs the tests may ignore these.
+            signal.signal(number, signal.SIG_DFL)
         os.execvp("bash", ["bash", "--norc", "+o", "history", "-i"])
     seen = bytearray()
 
