@@ -30,6 +30,7 @@ struct Site {
   std::vector<proto::Frame> stack;  // Innermost first.
   std::optional<Place> user;        // The user's line; missing only if there is no stack.
   std::optional<Place> package;     // The installed package's line under it, PyTorch's aside.
+  std::optional<Place> caller;      // The user's next line outwards.
 };
 
 struct Owner {

@@ -90,11 +90,13 @@ Sites::Choice Sites::Choose(const std::vector<const proto::Frame*>& frames) {
 Site Sites::Describe(StackId stack) {
   const std::vector<const proto::Frame*> frames = catalog_.Frames(stack);
   Site site;
-  std::string_view project;
+  std::vector<const proto::Frame*> users;
   for (const proto::Frame* frame : frames) {
     site.stack.push_back(*frame);
-    if (KindOf(*frame) == CodeKind::kUser) project = Folder(frame->file());
+    if (KindOf(*frame) == CodeKind::kUser) users.push_back(frame);
   }
+  const std::string_view project = users.empty() ? "" : Folder(users.back()->file());
+  if (users.size() > 1) site.caller = PlaceOf(*users[1], project);
   const Choice choice = Choose(frames);
   if (choice.user != nullptr) site.user = PlaceOf(*choice.user, project);
   if (choice.package != nullptr) site.package = PlaceOf(*choice.package, project);

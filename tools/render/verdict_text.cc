@@ -92,6 +92,9 @@ void AddFragmentation(const Fragmentation& fragmentation, Lines& lines) {
   lines.push_back(
       StrCat("Fragmentation point: ", Where(pins[0].site), ". Its ", Strands(pins[0]), "."));
   AddPackageLine(pins[0].site, lines);
+  // The line may be in a helper that all of the job's tensors come through.
+  if (const auto& caller = pins[0].site.caller)
+    lines.push_back(StrCat("  called from ", Where(*caller)));
   const Moment first = pins[0].blocks.front().allocated;
   const auto when = [](const Moment& moment) {
     return StrCat(FormatTime(moment.time_us), " (event ", moment.event, ")");
