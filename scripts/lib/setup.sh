@@ -69,7 +69,7 @@ need_env() {
 need_all_test_envs() {
   local each
   for each in "${python_versions[@]}"; do need_python "$each"; done
-  for each in tools "${!python_of_torch[@]}"; do need_env "$each"; done
+  for each in tools cupy jax tensorflow "${!python_of_torch[@]}"; do need_env "$each"; done
 }
 
 # Builds the given CMake targets, or all of them.
