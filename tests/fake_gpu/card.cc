@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
+#include <mutex>
 
 #include "tests/fake_gpu/settings.h"
 
@@ -16,9 +17,15 @@ namespace {
 
 constexpr int kMaxProcesses = 1024;
 
+struct Slot {
+  pid_t pid;
+  std::array<uint64_t, kMaxDevices> held;
+  std::array<int, kMaxDevices> contexts;
+};
+
 struct Table {
   int slots_ever_used;
-  std::array<std::array<uint64_t, kMaxDevices>, kMaxProcesses> held;
+  std::array<Slot, kMaxProcesses> slots;
 };
 
 // Byte N of the file is locked by the owner of slot N, and the byte after those guards the table.
@@ -38,20 +45,25 @@ class Shared {
 
   template <typename Action>
   auto WithOwnSlot(Action action) {
+    const std::lock_guard threads(mutex_);
     Lock(F_SETLKW, F_WRLCK, kMaxProcesses);
     if (pid_ != getpid()) Claim();
-    const auto result = action(table_->held[slot_]);
+    const auto result = action(table_->slots[slot_]);
     Lock(F_SETLK, F_UNLCK, kMaxProcesses);
     return result;
   }
 
-  uint64_t Used(int device) const {
-    uint64_t used = 0;
+  template <typename Visit>
+  void ForEachLiveSlot(Visit visit) const {
     for (int slot = 0; slot < table_->slots_ever_used; ++slot) {
-      if (slot == slot_ || Lock(F_GETLK, F_WRLCK, slot) == F_WRLCK)
-        used += table_->held[slot][device];
+      if (slot == slot_ || Lock(F_GETLK, F_WRLCK, slot) == F_WRLCK) visit(table_->slots[slot]);
     }
-    return used;
+  }
+
+  uint64_t Free(int card) const {
+    uint64_t used = 0;
+    ForEachLiveSlot([&](const Slot& slot) { used += slot.held[card]; });
+    return used < Capacity() ? Capacity() - used : 0;
   }
 
  private:
@@ -74,10 +86,11 @@ class Shared {
     for (slot_ = 0; Lock(F_SETLK, F_WRLCK, slot_) < 0;) {
       if (++slot_ == kMaxProcesses) Die();
     }
-    table_->held[slot_] = {};
+    table_->slots[slot_] = {pid_, {}, {}};
     if (slot_ >= table_->slots_ever_used) table_->slots_ever_used = slot_ + 1;
   }
 
+  std::mutex mutex_;
   int file_;
   Table* table_;
   pid_t pid_ = 0;
@@ -91,20 +104,45 @@ Shared& TheCard() {
 
 }  // namespace
 
-bool Take(int device, uint64_t bytes) {
-  return TheCard().WithOwnSlot([&](auto& held) {
-    const bool fits = bytes <= Capacity() - TheCard().Used(device);
-    if (fits) held[device] += bytes;
+bool Take(int card, uint64_t bytes) {
+  return TheCard().WithOwnSlot([&](Slot& own) {
+    const bool fits = bytes <= TheCard().Free(card);
+    if (fits) own.held[card] += bytes;
     return fits;
   });
 }
 
-void Give(int device, uint64_t bytes) {
-  TheCard().WithOwnSlot([&](auto& held) { return held[device] -= bytes; });
+void Give(int card, uint64_t bytes) {
+  TheCard().WithOwnSlot([&](Slot& own) { return own.held[card] -= bytes; });
 }
 
-uint64_t FreeBytes(int device) {
-  return TheCard().WithOwnSlot([&](auto& /*held*/) { return Capacity() - TheCard().Used(device); });
+uint64_t FreeBytes(int card) {
+  return TheCard().WithOwnSlot([&](Slot& /*own*/) { return TheCard().Free(card); });
+}
+
+void CountContexts(int card, int change) {
+  TheCard().WithOwnSlot([&](Slot& own) { return own.contexts[card] += change; });
+}
+
+std::vector<Process> ProcessesWithContext(int card) {
+  return TheCard().WithOwnSlot([&](Slot& /*own*/) {
+    std::vector<Process> processes;
+    TheCard().ForEachLiveSlot([&](const Slot& slot) {
+      if (slot.contexts[card] > 0) processes.push_back({slot.pid, slot.held[card]});
+    });
+    return processes;
+  });
+}
+
+Uuid UuidOf(int card) {
+  return {0xfa, 0x4e, 0x69, 0x70, 0x12, 0x34, 0x45, 0x67,
+          0x89, 0xab, 0xcd, 0xef, 0x00, 0x00, 0x00, static_cast<uint8_t>(card)};
+}
+
+std::string BusIdOf(int card) {
+  std::array<char, 32> text{};
+  (void)snprintf(text.data(), text.size(), "0000:%02x:00.0", card);
+  return text.data();
 }
 
 }  // namespace fake_gpu::card

@@ -1,15 +1,32 @@
 #ifndef VRAMTRACE_TESTS_FAKE_GPU_CARD_H_
 #define VRAMTRACE_TESTS_FAKE_GPU_CARD_H_
 
+#include <array>
 #include <cstdint>
+#include <string>
+#include <vector>
 
-// Each device's capacity, shared by all processes with the same FAKE_GPU_STATE file. What a process
-// holds comes back when it dies. Callers serialise their own threads.
+// The physical cards, shared by all processes with the same FAKE_GPU_STATE file. What a process
+// holds comes back when it dies.
 namespace fake_gpu::card {
 
-bool Take(int device, uint64_t bytes);
-void Give(int device, uint64_t bytes);
-uint64_t FreeBytes(int device);
+inline constexpr const char* kName = "Simulated GPU";
+
+struct Process {
+  int pid;
+  uint64_t bytes;
+};
+
+bool Take(int card, uint64_t bytes);
+void Give(int card, uint64_t bytes);
+uint64_t FreeBytes(int card);
+
+void CountContexts(int card, int change);
+std::vector<Process> ProcessesWithContext(int card);
+
+using Uuid = std::array<uint8_t, 16>;
+Uuid UuidOf(int card);
+std::string BusIdOf(int card);
 
 }  // namespace fake_gpu::card
 

@@ -25,7 +25,8 @@ inline uint64_t Capacity() {
   return bytes;
 }
 
-inline int DeviceCount() {
+// Physical cards, whatever CUDA_VISIBLE_DEVICES says.
+inline int CardCount() {
   static const uint64_t count = NumberSetting("FAKE_GPU_DEVICES", 1);
   return count < kMaxDevices ? static_cast<int>(count) : kMaxDevices;
 }

@@ -29,4 +29,19 @@ inline void* NewHandle() {
     return 0;                          \
   }
 
+#define FAKE_UNSUPPORTED(symbol) \
+  FAKE_EXPORT(symbol, void) { return 801; /* In both the driver and the runtime. */ }
+
+// Answers through the first parameter.
+#define FAKE_ANSWERS(symbol, value)              \
+  FAKE_EXPORT(symbol, decltype(value)* answer) { \
+    *answer = value;                             \
+    return 0;                                    \
+  }
+
+// Another name for `target`, at an address of its own. Neither is subject to the headers' macros.
+#define FAKE_ALIAS(symbol, target)                                                         \
+  __asm__(".pushsection .text\n.globl " #symbol "\n.type " #symbol ", @function\n" #symbol \
+          ": jmp " #target "@PLT\n.size " #symbol ", . - " #symbol "\n.popsection");
+
 #endif  // VRAMTRACE_TESTS_FAKE_GPU_STUBS_H_

@@ -3,7 +3,7 @@
 
 #include <cstring>
 
-#include "tests/fake_gpu/runtime.h"
+#include "tests/fake_gpu/runtime/driver.h"
 #include "tests/fake_gpu/settings.h"
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
@@ -14,7 +14,10 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   };
   cudaDeviceProp& p = *properties;
   std::memset(&p, 0, sizeof p);
-  fake_gpu::TheDriver().get_name(p.name, sizeof p.name, device);
+  if (const CUresult error = DRIVER(cuDeviceGetUuid, 11040)(&p.uuid, device)) {
+    return fake_gpu::Remember(error);
+  }
+  DRIVER(cuDeviceGetName, 2000)(p.name, sizeof p.name, device);
   p.totalGlobalMem = fake_gpu::Capacity();
   p.major = get(cudaDevAttrComputeCapabilityMajor);
   p.multiProcessorCount = get(cudaDevAttrMultiProcessorCount);
@@ -31,7 +34,8 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   p.sharedMemPerBlockOptin = get(cudaDevAttrMaxSharedMemoryPerBlockOptin);
   p.sharedMemPerMultiprocessor = get(cudaDevAttrMaxSharedMemoryPerMultiprocessor);
   p.l2CacheSize = get(cudaDevAttrL2CacheSize);
-  p.unifiedAddressing = 1;
-  p.pciBusID = device;
+  p.unifiedAddressing = p.canMapHostMemory = p.managedMemory = p.concurrentManagedAccess = 1;
+  p.memoryPoolsSupported = 1;
+  p.pciBusID = get(cudaDevAttrPciBusId);
   return cudaSuccess;
 }
