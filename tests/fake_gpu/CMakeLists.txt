@@ -46,6 +46,9 @@ set_target_properties(fake_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1)
 # Preloaded, because the wheels' RPATH beats LD_LIBRARY_PATH. Its unversioned symbols stand in for
 # every major release.
 add_library(fake_runtime SHARED
+  redirect/image.cc
+  redirect/redirect.cc
+  redirect/static_runtime.cc
   runtime/cublas.cc
   runtime/cudnn.cc
   runtime/devices.cc
@@ -64,4 +67,11 @@ if(CUDA12_INCLUDE_DIRS)
   target_link_libraries(fake_runtime PRIVATE fake_runtime_12)
 endif()
 
-add_custom_target(fake_gpu DEPENDS fake_driver fake_nvml fake_runtime)
+# In a folder of its own, so that only a test that asks for it finds it.
+add_library(fake_cupti SHARED cupti/activity.cc cupti/buffers.cc cupti/session.cc)
+target_link_libraries(fake_cupti PRIVATE cuda_headers fake_driver)
+target_link_options(fake_cupti PRIVATE LINKER:-z,nodelete)
+set_target_properties(fake_cupti PROPERTIES OUTPUT_NAME cupti SOVERSION 13
+  LIBRARY_OUTPUT_DIRECTORY "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/cupti")
+
+add_custom_target(fake_gpu DEPENDS fake_cupti fake_driver fake_nvml fake_runtime)

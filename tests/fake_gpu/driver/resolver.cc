@@ -24,7 +24,13 @@ void* OwnSymbol(const std::string& name) {
   return fake_gpu::UnhookedSymbol(self, name.c_str());
 }
 
-// A function's second revision is its _v2, and so on.
+ptrdiff_t CountRevisions(std::string_view name, int version) {
+  return std::ranges::count_if(
+      kRevisions, [&](const Revision& each) { return each.name == name && each.since <= version; });
+}
+
+// A function's second revision is its _v2, and so on. One that is left out here is found all the
+// same, because clients check for whole lists of them.
 void* Find(std::string symbol, ptrdiff_t revision, bool per_thread) {
   if (revision > 1) symbol += "_v" + std::to_string(revision);
   if (per_thread) {
@@ -32,21 +38,21 @@ void* Find(std::string symbol, ptrdiff_t revision, bool per_thread) {
       if (void* function = OwnSymbol(symbol + suffix)) return function;
     }
   }
-  return OwnSymbol(symbol);
+  void* function = OwnSymbol(symbol);
+  return function != nullptr ? function : OwnSymbol("FakeUnsupported");
 }
 
 }  // namespace
 
 CUresult cuGetProcAddress(const char* name, void** function, int version, cuuint64_t flags,
                           CUdriverProcAddressQueryResult* status) {
-  const ptrdiff_t revision = std::ranges::count_if(
-      kRevisions, [&](const Revision& each) { return each.name == name && each.since <= version; });
-  *function = Find(name, revision, (flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) != 0);
-  auto outcome =
-      *function != nullptr ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
-  if (*function != nullptr && revision == 0) {
-    *function = nullptr;
-    outcome = CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT;
+  const ptrdiff_t revision = CountRevisions(name, version);
+  const bool per_thread = (flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) != 0;
+  *function = revision != 0 ? Find(name, revision, per_thread) : nullptr;
+  auto outcome = CU_GET_PROC_ADDRESS_SUCCESS;
+  if (revision == 0) {
+    outcome = CountRevisions(name, INT32_MAX) != 0 ? CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT
+                                                   : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
   }
   if (status != nullptr) *status = outcome;
   return CUDA_SUCCESS;
@@ -65,14 +71,15 @@ CUresult cuGetExportTable(const void** table, const CUuuid* /*id*/) {
   return CUDA_ERROR_NOT_SUPPORTED;
 }
 
+FAKE_UNSUPPORTED(FakeUnsupported)
+
 // The 32-bit ABI exists, so that a hook on the wrong name would show.
-FAKE_UNSUPPORTED(FakeOldAbi)
-FAKE_ALIAS(cuArray3DCreate, FakeOldAbi)
-FAKE_ALIAS(cuArrayCreate, FakeOldAbi)
-FAKE_ALIAS(cuCtxCreate, FakeOldAbi)
-FAKE_ALIAS(cuMemAlloc, FakeOldAbi)
-FAKE_ALIAS(cuMemAllocHost, FakeOldAbi)
-FAKE_ALIAS(cuMemAllocPitch, FakeOldAbi)
-FAKE_ALIAS(cuMemFree, FakeOldAbi)
-FAKE_ALIAS(cuMemGetAddressRange, FakeOldAbi)
-FAKE_ALIAS(cuMemGetInfo, FakeOldAbi)
+FAKE_ALIAS(cuArray3DCreate, FakeUnsupported)
+FAKE_ALIAS(cuArrayCreate, FakeUnsupported)
+FAKE_ALIAS(cuCtxCreate, FakeUnsupported)
+FAKE_ALIAS(cuMemAlloc, FakeUnsupported)
+FAKE_ALIAS(cuMemAllocHost, FakeUnsupported)
+FAKE_ALIAS(cuMemAllocPitch, FakeUnsupported)
+FAKE_ALIAS(cuMemFree, FakeUnsupported)
+FAKE_ALIAS(cuMemGetAddressRange, FakeUnsupported)
+FAKE_ALIAS(cuMemGetInfo, FakeUnsupported)
