@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.rig import MIB
+from harness.rig import BUILD, MIB, PROGRAMS
 
 PREAMBLE = """
 import os, subprocess, sys
@@ -138,3 +138,37 @@ assert nvml.nvmlDeviceGetComputeRunningProcesses_v3(card, byref(count), info) ==
 assert (count.value, *info[:2]) == (1, os.getpid() + {offset}, 6 * MIB)
 """
     run(body, FAKE_GPU_DEVICES=3, CUDA_VISIBLE_DEVICES="2,0", FAKE_GPU_NVML=mode)
+
+
+def test_stripped_static_runtime_is_redirected(rig):
+    rig.run("strip", "-o", "job", PROGRAMS / "cuda_program_static", folder=rig.work).succeeded()
+    assert rig.run("./job", folder=rig.work).status == 1
+
+
+def test_cupti_sees_the_private_route(run):
+    body = f"""
+cupti = CDLL("{BUILD}/fake_gpu/cupti/libcupti.so.13")
+buffers, records = [], []
+
+@CFUNCTYPE(None, *[POINTER(c_size_t)] * 3)
+def request(buffer, size, max_records):
+    buffers.append(create_string_buffer(4096))
+    buffer[0], size[0], max_records[0] = addressof(buffers[-1]), 4096, 0
+
+@CFUNCTYPE(None, c_void_p, c_uint, c_void_p, c_size_t, c_size_t)
+def complete(context, stream, buffer, size, used):
+    record = POINTER(c_uint)()
+    while cupti.cuptiActivityGetNextRecord(c_void_p(buffer), c_size_t(used), byref(record)) == 0:
+        records.append((record[1], record[2], record[6] // MIB))  # Operation, kind and size.
+
+MEMORY2, ALLOCATION, RELEASE, PINNED, DEVICE = 49, 1, 2, 2, 3
+assert cupti.cuptiActivityRegisterCallbacks(request, complete) == 0
+assert cupti.cuptiActivityEnable(MEMORY2) == 0
+runtime.cudaFree(out(runtime.cudaMalloc, mib(3)))
+out(runtime.cudaMallocHost, mib(1))
+assert records == [] and cupti.cuptiActivityFlushAll(0) == 0
+assert records == [(ALLOCATION, DEVICE, 3), (RELEASE, DEVICE, 3), (ALLOCATION, PINNED, 1)]
+churn(100)
+assert cupti.cuptiActivityFlushAll(1) == 0 and len(records) == 203
+"""
+    run(body, FAKE_GPU_MALLOC_ROUTE="private")

@@ -24,6 +24,7 @@ add_library(fake_driver SHARED
   driver/copies.cc
   driver/devices.cc
   driver/errors.cc
+  driver/graph_nodes.cc
   driver/graphs.cc
   driver/ipc.cc
   driver/kernels.cc
@@ -51,6 +52,7 @@ add_library(fake_runtime SHARED
   redirect/static_runtime.cc
   runtime/cublas.cc
   runtime/cudnn.cc
+  runtime/device_file.cc
   runtime/devices.cc
   runtime/driver.cc
   runtime/errors.cc

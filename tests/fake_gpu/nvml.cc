@@ -178,6 +178,34 @@ FAKE_ALIAS(nvmlDeviceGetMPSComputeRunningProcesses, nvmlDeviceGetGraphicsRunning
 FAKE_ALIAS(nvmlDeviceGetMPSComputeRunningProcesses_v2, nvmlDeviceGetGraphicsRunningProcesses)
 FAKE_ALIAS(nvmlDeviceGetMPSComputeRunningProcesses_v3, nvmlDeviceGetGraphicsRunningProcesses)
 
+nvmlReturn_t nvmlSystemGetDriverVersion(char* version, unsigned length) {
+  return CopyText("595.45.04", version, length);
+}
+
+FAKE_EXPORT(nvmlDeviceGetCurrPcieLinkGeneration, nvmlDevice_t /*device*/, unsigned* generation) {
+  *generation = 4;
+  return NVML_SUCCESS;
+}
+
+FAKE_EXPORT(nvmlDeviceGetCurrPcieLinkWidth, nvmlDevice_t /*device*/, unsigned* lanes) {
+  *lanes = 16;
+  return NVML_SUCCESS;
+}
+
+// XLA asks how many NVLinks there are.
+nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t /*device*/, int count,
+                                      nvmlFieldValue_t* values) {
+  for (int i = 0; i < count; ++i) {
+    const bool known = values[i].fieldId == NVML_FI_DEV_NVLINK_LINK_COUNT;
+    values[i].nvmlReturn = known ? NVML_SUCCESS : NVML_ERROR_NOT_SUPPORTED;
+    values[i].valueType = NVML_VALUE_TYPE_UNSIGNED_INT;
+    values[i].value.ullVal = 0;
+  }
+  return NVML_SUCCESS;
+}
+
+FAKE_EXPORT(nvmlDeviceGetMigMode, void) { return NVML_ERROR_NOT_SUPPORTED; }
+FAKE_EXPORT(nvmlDeviceGetNvLinkState, void) { return NVML_ERROR_NOT_SUPPORTED; }
 FAKE_ANSWERS(nvmlSystemGetCudaDriverVersion_v2, 13020)
 FAKE_SUCCEEDS(nvmlDeviceGetGpuFabricInfoV)
 FAKE_SUCCEEDS(nvmlDeviceGetNvLinkRemoteDeviceType)

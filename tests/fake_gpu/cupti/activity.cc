@@ -121,7 +121,8 @@ CUptiResult cuptiActivityFlushAll(uint32_t flags) {
   return buffers::Flush((flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED) != 0);
 }
 
-CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t valid_bytes, CUpti_Activity** record) {
+CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t valid_bytes,
+                                       CUpti_Activity** record) {
   if (buffer == nullptr || record == nullptr) return CUPTI_ERROR_INVALID_PARAMETER;
   uint8_t* next = buffer;
   if (*record != nullptr) {
@@ -134,7 +135,8 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t valid_bytes, CUpt
   return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext /*context*/, uint32_t /*stream*/, size_t* dropped) {
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext /*context*/, uint32_t /*stream*/,
+                                              size_t* dropped) {
   if (dropped == nullptr) return CUPTI_ERROR_INVALID_PARAMETER;
   *dropped = buffers::TakeDroppedCount();
   return CUPTI_SUCCESS;

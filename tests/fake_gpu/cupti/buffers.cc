@@ -51,7 +51,8 @@ void Deliver(Client* client) {
 
 }  // namespace
 
-void SetCallbacks(CUpti_BuffersCallbackRequestFunc request, CUpti_BuffersCallbackCompleteFunc complete) {
+void SetCallbacks(CUpti_BuffersCallbackRequestFunc request,
+                  CUpti_BuffersCallbackCompleteFunc complete) {
   Client* client = TheClient();
   if (client == nullptr) return;
   const std::lock_guard lock(client->mutex);

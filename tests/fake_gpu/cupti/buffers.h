@@ -9,7 +9,8 @@
 #pragma GCC visibility push(hidden)
 namespace fake_gpu::buffers {
 
-void SetCallbacks(CUpti_BuffersCallbackRequestFunc request, CUpti_BuffersCallbackCompleteFunc complete);
+void SetCallbacks(CUpti_BuffersCallbackRequestFunc request,
+                  CUpti_BuffersCallbackCompleteFunc complete);
 void Append(const void* record, size_t size);
 CUptiResult Flush(bool forced);
 size_t TakeDroppedCount();

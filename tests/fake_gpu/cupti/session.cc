@@ -9,7 +9,9 @@ namespace {
 
 std::atomic<bool> subscribed = false;
 
-CUpti_SubscriberHandle TheSubscriber() { return reinterpret_cast<CUpti_SubscriberHandle>(&subscribed); }
+CUpti_SubscriberHandle TheSubscriber() {
+  return reinterpret_cast<CUpti_SubscriberHandle>(&subscribed);
+}
 
 }  // namespace
 
@@ -20,7 +22,8 @@ CUptiResult cuptiGetVersion(uint32_t* version) {
 }
 
 // The subscriber is never called.
-CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* subscriber, CUpti_CallbackFunc /*callback*/, void* /*data*/) {
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* subscriber, CUpti_CallbackFunc /*callback*/,
+                           void* /*data*/) {
   if (subscriber == nullptr) return CUPTI_ERROR_INVALID_PARAMETER;
   if (subscribed.exchange(true)) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
   *subscriber = TheSubscriber();
@@ -28,7 +31,9 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* subscriber, CUpti_CallbackFun
 }
 
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle subscriber) {
-  return subscriber == TheSubscriber() && subscribed.exchange(false) ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
+  return subscriber == TheSubscriber() && subscribed.exchange(false)
+             ? CUPTI_SUCCESS
+             : CUPTI_ERROR_INVALID_PARAMETER;
 }
 
 // Tearing CUPTI down crashes real jobs only now and then, so here it always does.

@@ -174,22 +174,3 @@ CUresult cuDeviceSetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr
   }
   return CUDA_SUCCESS;
 }
-
-// Frameworks complain of an empty graph.
-CUresult cuGraphGetNodes(CUgraph /*graph*/, CUgraphNode* nodes, size_t* count) {
-  if (nodes != nullptr && *count > 0) *nodes = static_cast<CUgraphNode>(NewHandle());
-  *count = 1;
-  return CUDA_SUCCESS;
-}
-
-FAKE_CREATES(cuGraphAddChildGraphNode)
-FAKE_CREATES(cuGraphAddEmptyNode)
-FAKE_CREATES(cuGraphAddKernelNode)
-FAKE_CREATES(cuGraphAddMemcpyNode)
-FAKE_CREATES(cuGraphAddMemsetNode)
-FAKE_CREATES(cuGraphAddNode)
-FAKE_SUCCEEDS(cuGraphExecChildGraphNodeSetParams)
-FAKE_SUCCEEDS(cuGraphExecKernelNodeSetParams)
-FAKE_SUCCEEDS(cuGraphExecMemcpyNodeSetParams)
-FAKE_SUCCEEDS(cuGraphExecMemsetNodeSetParams)
-FAKE_SUCCEEDS(cuGraphKernelNodeSetAttribute)

@@ -30,7 +30,8 @@ Image Image::Around(const void* address) {
 
 uint64_t Image::LoadedBytes() const {
   uint64_t bytes = 0;
-  for (const Elf64_Phdr& segment : segments_) bytes += segment.p_type == PT_LOAD ? segment.p_filesz : 0;
+  for (const Elf64_Phdr& segment : segments_)
+    bytes += segment.p_type == PT_LOAD ? segment.p_filesz : 0;
   return bytes;
 }
 
@@ -59,7 +60,8 @@ uintptr_t Image::Dynamic(int64_t tag) const {
 
 bool Image::ImportsOrExports(std::string_view symbol) const {
   const auto* names = reinterpret_cast<const char*>(Dynamic(DT_STRTAB));
-  return names != nullptr && memmem(names, Dynamic(DT_STRSZ), symbol.data(), symbol.size()) != nullptr;
+  return names != nullptr &&
+         memmem(names, Dynamic(DT_STRSZ), symbol.data(), symbol.size()) != nullptr;
 }
 
 size_t Image::SymbolCount() const {

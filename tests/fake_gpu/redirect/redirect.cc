@@ -45,13 +45,15 @@ void Redirect(const Functions& real) {
 
 bool IsStoodInFor(const Image& image) {
   constexpr std::array kLibraries{"libcublas.so", "libcublasLt.so", "libcudart.so", "libcudnn.so"};
-  return std::ranges::any_of(kLibraries, [&](const char* name) { return image.FileName().starts_with(name); });
+  return std::ranges::any_of(kLibraries,
+                             [&](const char* name) { return image.FileName().starts_with(name); });
 }
 
 // Searching is slow, so NVIDIA's libraries and the frameworks' huge ones are passed over. Little
 // but the runtime imports both these functions.
 bool MayHoldStaticRuntime(const Image& image) {
-  return image.LoadedBytes() < (64 << 20) && image.path().find("/nvidia/") == std::string_view::npos &&
+  return image.LoadedBytes() < (64 << 20) &&
+         image.path().find("/nvidia/") == std::string_view::npos &&
          image.ImportsOrExports("dlmopen") && image.ImportsOrExports("mkfifo");
 }
 

@@ -43,7 +43,8 @@ std::map<uintptr_t, std::set<std::string_view>> NamesByFunction(const Image& ima
       const uintptr_t target = TargetOfLea(&code[offset]);
       const std::string_view name = target != 0 ? ApiNameAt(target, readable) : "";
       if (name.empty()) continue;
-      const auto next = std::ranges::upper_bound(starts, reinterpret_cast<uintptr_t>(&code[offset]));
+      const auto next =
+          std::ranges::upper_bound(starts, reinterpret_cast<uintptr_t>(&code[offset]));
       if (next != starts.begin()) names[*std::prev(next)].insert(name);
     }
   }

@@ -73,6 +73,7 @@ FAKE_SUCCEEDS(__cudaRegisterFunction)
 FAKE_SUCCEEDS(__cudaRegisterVar)
 FAKE_SUCCEEDS(__cudaUnregisterFatBinary)
 // NOLINTEND(bugprone-reserved-identifier)
+FAKE_CREATES(cudaGetFuncBySymbol)
 FAKE_SUCCEEDS(cudaFuncSetAttribute)
 
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* /*function*/) {
