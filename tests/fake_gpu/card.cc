@@ -48,7 +48,7 @@ class Shared {
     const std::lock_guard threads(mutex_);
     Lock(F_SETLKW, F_WRLCK, kMaxProcesses);
     if (pid_ != getpid()) Claim();
-    const auto result = action(table_->slots[slot_]);
+    auto result = action(table_->slots[slot_]);
     Lock(F_SETLK, F_UNLCK, kMaxProcesses);
     return result;
   }

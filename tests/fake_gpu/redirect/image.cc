@@ -82,6 +82,7 @@ Functions Image::ExportedFunctions() const {
   const auto* names = reinterpret_cast<const char*>(Dynamic(DT_STRTAB));
   const auto* symbols = reinterpret_cast<const Elf64_Sym*>(Dynamic(DT_SYMTAB));
   Functions functions;
+  if (names == nullptr || symbols == nullptr) return functions;
   for (const Elf64_Sym& symbol : std::span(symbols, SymbolCount())) {
     if (symbol.st_shndx == SHN_UNDEF || ELF64_ST_TYPE(symbol.st_info) != STT_FUNC) continue;
     functions.emplace(names + symbol.st_name, base_ + symbol.st_value);

@@ -1,5 +1,6 @@
 // Preloading replaces only the calls that the loader binds. This catches the others, by writing a
 // jump over the real function: calls into a static runtime, and dlsym on NVIDIA's own libraries.
+#include <cupti_result.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -43,6 +44,29 @@ void Redirect(const Functions& real) {
   }
 }
 
+int RefuseCuptiCall() { return CUPTI_ERROR_NOT_INITIALIZED; }
+
+int DescribeCuptiResult(int /*result*/, const char** text) {
+  *text = "CUPTI does not run on the fake GPU";
+  return CUPTI_SUCCESS;
+}
+
+// NVIDIA's CUPTI cannot start without the driver's private tables, and 13.2 then overflows its
+// stack in whichever function was called.
+void DisarmCupti(const Functions& real) {
+  for (const auto& [name, address] : real) {
+    if (name == "cuptiGetResultString" || name == "cuptiGetErrorMessage") {
+      WriteJump(address, reinterpret_cast<uintptr_t>(&DescribeCuptiResult));
+    } else if (name.starts_with("cupti")) {
+      WriteJump(address, reinterpret_cast<uintptr_t>(&RefuseCuptiCall));
+    }
+  }
+}
+
+bool IsFromNvidiaWheel(const Image& image) {
+  return image.path().find("/nvidia/") != std::string_view::npos;
+}
+
 bool IsStoodInFor(const Image& image) {
   constexpr std::array kLibraries{"libcublas.so", "libcublasLt.so", "libcudart.so", "libcudnn.so"};
   return std::ranges::any_of(kLibraries,
@@ -52,8 +76,7 @@ bool IsStoodInFor(const Image& image) {
 // Searching is slow, so NVIDIA's libraries and the frameworks' huge ones are passed over. Little
 // but the runtime imports both these functions.
 bool MayHoldStaticRuntime(const Image& image) {
-  return image.LoadedBytes() < (64 << 20) &&
-         image.path().find("/nvidia/") == std::string_view::npos &&
+  return image.LoadedBytes() < (64 << 20) && !IsFromNvidiaWheel(image) &&
          image.ImportsOrExports("dlmopen") && image.ImportsOrExports("mkfifo");
 }
 
@@ -68,6 +91,8 @@ extern "C" void __gmon_start__() {
   const Image image = Image::Around(__builtin_return_address(0));
   if (IsStoodInFor(image)) {
     Redirect(image.ExportedFunctions());
+  } else if (image.FileName().starts_with("libcupti.so") && IsFromNvidiaWheel(image)) {
+    DisarmCupti(image.ExportedFunctions());
   } else if (MayHoldStaticRuntime(image)) {
     Redirect(FindStaticRuntime(image));
   }
