@@ -18,6 +18,13 @@ list(TRANSFORM ABSEIL_STATIC_LIBRARIES REPLACE "(.+)" "-l:lib\\1.a")
 add_library(abseil INTERFACE)
 target_link_libraries(abseil INTERFACE -Wl,--start-group ${ABSEIL_STATIC_LIBRARIES} -Wl,--end-group)
 
+add_library(elfutils INTERFACE)
+foreach(name dw elf z lzma bz2)
+  find_library(${name}_LIBRARY lib${name}.a REQUIRED)
+  target_link_libraries(elfutils INTERFACE "${${name}_LIBRARY}")
+endforeach()
+target_link_libraries(elfutils INTERFACE "${ZSTD_LIBRARY}")
+
 # Headers only: nothing that we ship links CUDA.
 find_path(CUDA_INCLUDE_DIR cudaTypedefs.h
   HINTS "${CUDAToolkit_ROOT}" ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES include REQUIRED)

@@ -1,6 +1,6 @@
-# Apart from the rest, so that unit tests can link it without the hooks.
-add_library(secrets STATIC stacks/secrets.cc)
-target_include_directories(secrets PUBLIC "${PROJECT_SOURCE_DIR}")
+# Apart from the rest, so that unit tests can link them without the hooks.
+add_library(recorder_rules STATIC device/own_share.cc stacks/secrets.cc)
+target_include_directories(recorder_rules PUBLIC "${PROJECT_SOURCE_DIR}")
 
 add_library(vramtrace_preload SHARED
   driver_queries.cc
@@ -10,19 +10,39 @@ add_library(vramtrace_preload SHARED
   recorder.cc
   recording.cc
   settings.cc
+  stocktaking.cc
   surroundings.cc
+  device/nvml.cc
+  device/sampler.cc
+  hooks/arrays.cc
+  hooks/contexts.cc
   hooks/dlsym.cc
   hooks/driver_layer.cc
+  hooks/graph_memory.cc
+  hooks/plain_memory.cc
   hooks/routes.cc
+  hooks/stream_ordered.cc
   hooks/virtual_memory.cc
+  pools/bfc_adapter.cc
+  pools/bfc_binary.cc
+  pools/cupy_adapter.cc
+  pools/discovery.cc
   pools/hidden_symbols.cc
+  pools/package_version.cc
+  pools/patch.cc
+  pools/pjrt.cc
+  pools/python_api.cc
+  pools/rmm_adapter.cc
+  pools/tensorflow_exports.cc
   pools/torch_adapter.cc
   pools/torch_binary.cc
   pools/torch_exports.cc
   stacks/python_runtime.cc
   stacks/source_lines.cc
-  stacks/stack_table.cc)
-target_link_libraries(vramtrace_preload PRIVATE secrets trace_writer cuda_headers ${CMAKE_DL_LIBS})
+  stacks/stack_table.cc
+  ../cupti/matching.cc
+  ../cupti/session.cc)
+target_link_libraries(vramtrace_preload PRIVATE recorder_rules trace_writer cuda_headers ${CMAKE_DL_LIBS})
 target_include_directories(vramtrace_preload SYSTEM PRIVATE "${UTFCPP_INCLUDE_DIR}")
 
 # A preloaded library's thread-locals exist from the start, so they need no lookup.

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <atomic>
+#include <cstdio>
 
 #include "preload/modules.h"
 
@@ -18,7 +19,7 @@ class Query {
 
   template <typename... Arguments>
   bool operator()(Arguments... arguments) {
-    if (function_ == nullptr) function_ = NextDefinition(symbol_, nullptr);
+    if (function_ == nullptr) function_ = DriverDefinition(symbol_);
     const auto function = reinterpret_cast<Function>(function_.load());
     return function != nullptr && function(arguments...) == CUDA_SUCCESS;
   }
@@ -29,9 +30,22 @@ class Query {
 };
 
 constinit Query<PFN_cuCtxGetDevice_v2000> get_device("cuCtxGetDevice");
+constinit Query<PFN_cuCtxGetCurrent_v4000> get_context("cuCtxGetCurrent");
+constinit Query<PFN_cuDevicePrimaryCtxGetState_v7000> get_state("cuDevicePrimaryCtxGetState");
+constinit Query<PFN_cuStreamIsCapturing_v10000> get_capture("cuStreamIsCapturing");
+constinit Query<PFN_cuThreadExchangeStreamCaptureMode_v10010> exchange_capture_mode(
+    "cuThreadExchangeStreamCaptureMode");
 constinit Query<PFN_cuMemGetInfo_v3020> get_memory("cuMemGetInfo_v2");
+constinit Query<PFN_cuPointerGetAttributes_v7000> get_pointer("cuPointerGetAttributes");
+constinit Query<PFN_cuDeviceGetMemPool_v11020> get_pool("cuDeviceGetMemPool");
+constinit Query<PFN_cuMemPoolGetAttribute_v11020> get_of_pool("cuMemPoolGetAttribute");
+constinit Query<PFN_cuDeviceGetGraphMemAttribute_v11040> get_of_graphs(
+    "cuDeviceGetGraphMemAttribute");
+constinit Query<PFN_cuMemGetAddressRange_v3020> get_range("cuMemGetAddressRange_v2");
 constinit Query<PFN_cuDeviceTotalMem_v3020> get_total("cuDeviceTotalMem_v2");
+constinit Query<PFN_cuDeviceGetAttribute_v2000> get_of_device("cuDeviceGetAttribute");
 constinit Query<PFN_cuDeviceGetName_v2000> get_name("cuDeviceGetName");
+constinit Query<PFN_cuDeviceGetUuid_v11040> get_uuid("cuDeviceGetUuid_v2");
 constinit Query<PFN_cuDriverGetVersion_v2020> get_version("cuDriverGetVersion");
 
 }  // namespace
@@ -41,11 +55,75 @@ std::optional<int> CurrentDevice() {
   return get_device(&device) ? std::optional(device) : std::nullopt;
 }
 
+CUcontext CurrentContext() {
+  CUcontext context = nullptr;
+  return get_context(&context) ? context : nullptr;
+}
+
+bool HasPrimaryContext(int device) {
+  unsigned flags = 0;
+  int active = 0;
+  return get_state(device, &flags, &active) && active != 0;
+}
+
+bool IsCapturing(CUstream stream) {
+  // The legacy stream cannot be captured, and asking about it during a capture is an error.
+  if (stream == nullptr || stream == CU_STREAM_LEGACY) return false;
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  return get_capture(stream, &status) && status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
 std::optional<uint64_t> FreeBytes(int device) {
+  if (CurrentDevice() != device) return std::nullopt;
   size_t free = 0;
   size_t total = 0;
-  if (CurrentDevice() != device || !get_memory(&free, &total)) return std::nullopt;
-  return free;
+  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+  const bool is_relaxed = exchange_capture_mode(&mode);
+  const bool answered = get_memory(&free, &total);
+  if (is_relaxed) exchange_capture_mode(&mode);
+  return answered ? std::optional(free) : std::nullopt;
+}
+
+Pointer Describe(CUdeviceptr address) {
+  Pointer pointer;
+  unsigned type = CU_MEMORYTYPE_DEVICE;
+  unsigned is_managed = 0;
+  std::array attributes = {CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+                           CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED};
+  std::array<void*, attributes.size()> values = {static_cast<void*>(&pointer.pool), &pointer.device,
+                                                 &type, &is_managed};
+  get_pointer(static_cast<unsigned>(attributes.size()), attributes.data(), values.data(), address);
+  if (type == CU_MEMORYTYPE_HOST) pointer.memory = proto::PINNED_HOST;
+  if (is_managed != 0) pointer.memory = proto::MANAGED;
+  if (pointer.pool == nullptr) {
+    pointer.device = CurrentDevice().value_or(0);
+    pointer.pool = CurrentPool(pointer.device);
+  }
+  return pointer;
+}
+
+CUmemoryPool CurrentPool(int device) {
+  CUmemoryPool pool = nullptr;
+  return get_pool(&pool, device) ? pool : nullptr;
+}
+
+std::optional<uint64_t> ReservedBytes(CUmemoryPool pool) {
+  uint64_t bytes = 0;
+  const bool answered =
+      pool != nullptr && get_of_pool(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &bytes);
+  return answered ? std::optional(bytes) : std::nullopt;
+}
+
+std::optional<uint64_t> GraphBytes(int device) {
+  uint64_t bytes = 0;
+  const bool answered = get_of_graphs(device, CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT, &bytes);
+  return answered ? std::optional(bytes) : std::nullopt;
+}
+
+uint64_t SizeOfAllocation(CUdeviceptr address) {
+  CUdeviceptr base = 0;
+  size_t size = 0;
+  return get_range(&base, &size, address) ? size : 0;
 }
 
 uint64_t TotalBytes(int device) {
@@ -53,15 +131,32 @@ uint64_t TotalBytes(int device) {
   return get_total(&total, device) ? total : 0;
 }
 
+int ComputeMajor(int device) {
+  int major = 0;
+  return get_of_device(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device) ? major : 0;
+}
+
 std::string Name(int device) {
   std::array<char, 256> name{};
   return get_name(name.data(), static_cast<int>(name.size() - 1), device) ? name.data() : "";
 }
 
-std::string Version() {
+std::string Uuid(int device) {
+  CUuuid uuid{};
+  if (!get_uuid(&uuid, device)) return {};
+  std::string text;
+  for (size_t i = 0; i < sizeof uuid.bytes; ++i) {
+    if (i == 4 || i == 6 || i == 8 || i == 10) text += '-';
+    std::array<char, 3> digits{};
+    (void)snprintf(digits.data(), digits.size(), "%02x", static_cast<uint8_t>(uuid.bytes[i]));
+    text += digits.data();
+  }
+  return text;
+}
+
+int Version() {
   int version = 0;
-  if (!get_version(&version)) return {};
-  return std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10);
+  return get_version(&version) ? version : 0;
 }
 
 }  // namespace vramtrace::preload::driver

@@ -8,6 +8,8 @@
 #include <span>
 #include <string_view>
 
+#include "preload/peek.h"
+
 // The linker defines these for each library.
 extern "C" [[gnu::visibility("hidden")]] const char kOurStart[] __asm__("__ehdr_start");
 extern "C" [[gnu::visibility("hidden")]] const char kOurEnd[] __asm__("_end");
@@ -63,10 +65,19 @@ void* AnyDefinition(const char* name) noexcept {
   }
 }
 
-}  // namespace
+std::string BuildIdIn(std::string_view notes) {
+  const auto padded = [](size_t size) { return (size + 3) / 4 * 4; };
+  while (notes.size() >= sizeof(ElfW(Nhdr))) {
+    const auto note = Peek<ElfW(Nhdr)>(notes.data(), 0);
+    const size_t content = sizeof note + padded(note.n_namesz);
+    if (content + note.n_descsz > notes.size()) break;
+    if (note.n_type == NT_GNU_BUILD_ID) return std::string(notes.substr(content, note.n_descsz));
+    notes.remove_prefix(std::min(notes.size(), content + padded(note.n_descsz)));
+  }
+  return {};
+}
 
-std::optional<Module> ModuleAt(const void* address) {
-  const auto loaded = FindLoaded([address](const Loaded& each) { return each.Contains(address); });
+std::optional<Module> Describe(const std::optional<Loaded>& loaded) {
   if (!loaded) return std::nullopt;
   Module module{.path = loaded->name, .load_bias = loaded->load_bias, .begin = UINTPTR_MAX};
   for (const auto& header : loaded->headers) {
@@ -77,9 +88,59 @@ std::optional<Module> ModuleAt(const void* address) {
     } else if (header.p_type == PT_GNU_RELRO) {
       module.relro_begin = begin;
       module.relro_end = begin + header.p_memsz;
+    } else if (header.p_type == PT_DYNAMIC) {
+      module.dynamic = begin;
+    } else if (header.p_type == PT_NOTE && module.build_id.empty() &&
+               loaded->Contains(reinterpret_cast<const void*>(begin))) {
+      module.build_id = BuildIdIn({reinterpret_cast<const char*>(begin), header.p_memsz});
     }
   }
   return module;
+}
+
+}  // namespace
+
+std::optional<Module> ModuleAt(const void* address) {
+  return Describe(FindLoaded([address](const Loaded& each) { return each.Contains(address); }));
+}
+
+std::optional<Module> ModuleNamed(std::string_view name) {
+  return Describe(FindLoaded([name](const Loaded& each) {
+    const std::string_view path = each.name;
+    const size_t at = path.rfind(name);
+    return at != std::string_view::npos && (at == 0 || path[at - 1] == '/');
+  }));
+}
+
+std::vector<Module> AllModules() {
+  std::vector<Loaded> all;
+  all.reserve(CountLoads().loaded + 64);
+  FindLoaded([&all](const Loaded& each) {
+    all.push_back(each);
+    return all.size() == all.capacity();
+  });
+  std::vector<Module> modules;
+  modules.reserve(all.size());
+  for (const Loaded& each : all) modules.push_back(Describe(each).value_or(Module()));
+  return modules;
+}
+
+Loads CountLoads() noexcept {
+  Loads loads;
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, size_t /*size*/, void* result) {
+        *static_cast<Loads*>(result) = {info->dlpi_adds, info->dlpi_subs};
+        return 1;
+      },
+      &loads);
+  return loads;
+}
+
+bool Load(const char* library) noexcept { return Quiet(dlopen(library, RTLD_LAZY)) != nullptr; }
+
+bool AreInOneModule(const void* first, const void* second) noexcept {
+  const auto loaded = FindLoaded([first](const Loaded& each) { return each.Contains(first); });
+  return loaded && loaded->Contains(second);
 }
 
 bool IsOurs(const void* address) { return address >= kOurStart && address < kOurEnd; }
@@ -104,10 +165,11 @@ void* SymbolIn(const char* library, const char* name) noexcept {
 
 void* VisibleDefinition(const char* name, const void* caller) noexcept {
   void* global = Quiet(LibcDlsym()(RTLD_NEXT, name));
-  // The runtime's symbols are versioned: with two major releases loaded, each caller has its own.
-  const bool is_final = global != nullptr &&
-                        std::string_view(LibraryAt(global)).find("/libcudart") == std::string::npos;
-  if (is_final) return global;
+  // These have versioned symbols: with two major releases loaded, each caller has its own.
+  const std::string_view library = LibraryAt(global);
+  const bool is_versioned = library.find("/libcudart") != std::string_view::npos ||
+                            library.find("/libcupti") != std::string_view::npos;
+  if (global != nullptr && !is_versioned) return global;
   void* own = SymbolIn(LibraryAt(caller), name);
   return own != nullptr ? own : global;
 }
@@ -117,6 +179,14 @@ void* NextDefinition(const char* name, const void* caller) noexcept {
   if (symbol == nullptr) symbol = AnyDefinition(name);
   if (symbol != nullptr) Quiet(dlopen(LibraryAt(symbol), RTLD_LAZY | RTLD_NOLOAD));
   return symbol;
+}
+
+void* DriverDefinition(const char* name) noexcept {
+  void* symbol = SymbolIn("libcuda.so.1", name);
+  if (symbol == nullptr) return nullptr;
+  Load("libcuda.so.1");
+  void* global = Quiet(LibcDlsym()(RTLD_NEXT, name));
+  return global != nullptr ? global : symbol;
 }
 
 }  // namespace vramtrace::preload

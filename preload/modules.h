@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <vector>
 
 // Questions for the dynamic loader. Those that look up a symbol take its lock, so they must not be
 // asked while the recorder's is held.
@@ -16,6 +18,8 @@ struct Module {
   uintptr_t end = 0;
   uintptr_t relro_begin = 0;  // The part that is made read-only once it is relocated.
   uintptr_t relro_end = 0;
+  uintptr_t dynamic = 0;
+  std::string build_id = {};
 
   bool Contains(const void* address) const {
     const auto value = reinterpret_cast<uintptr_t>(address);
@@ -24,7 +28,20 @@ struct Module {
 };
 
 std::optional<Module> ModuleAt(const void* address);
+// The first whose path has `name` just after a slash.
+std::optional<Module> ModuleNamed(std::string_view name);
+std::vector<Module> AllModules();
 
+struct Loads {
+  uint64_t loaded = 0;
+  uint64_t unloaded = 0;
+};
+Loads CountLoads() noexcept;
+
+// Loads a library with local scope, or keeps a loaded one, for good.
+bool Load(const char* library) noexcept;
+
+bool AreInOneModule(const void* first, const void* second) noexcept;
 // Whether `address` lies in this library.
 bool IsOurs(const void* address);
 
@@ -41,6 +58,8 @@ void* SymbolIn(const char* library, const char* name) noexcept;
 void* VisibleDefinition(const char* name, const void* caller) noexcept;
 // As above, else any loaded library's. That library then stays loaded, so the result can be kept.
 void* NextDefinition(const char* name, const void* caller) noexcept;
+// What a driver function means to every caller: another interposer's, else the loaded driver's.
+void* DriverDefinition(const char* name) noexcept;
 
 }  // namespace vramtrace::preload
 

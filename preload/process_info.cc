@@ -17,16 +17,28 @@
 namespace vramtrace::preload {
 namespace {
 
-constexpr std::array kAllowedVariables = {"CUDA_VISIBLE_DEVICES", "PYTORCH_ALLOC_CONF",
-                                          "PYTORCH_CUDA_ALLOC_CONF",
-                                          "PYTORCH_NO_CUDA_MEMORY_CACHING",
-                                          // Ranks, as torchrun, Slurm and MPI name them.
-                                          "RANK", "LOCAL_RANK", "WORLD_SIZE", "SLURM_JOB_ID",
-                                          "SLURM_PROCID", "OMPI_COMM_WORLD_RANK", "PMI_RANK"};
+constexpr std::array kAllowedVariables = {
+    "CUDA_VISIBLE_DEVICES",
+    // The allocators' settings.
+    "PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_NO_CUDA_MEMORY_CACHING",
+    "TF_FORCE_GPU_ALLOW_GROWTH", "TF_GPU_ALLOCATOR", "XLA_CLIENT_MEM_FRACTION",
+    "XLA_PYTHON_CLIENT_ALLOCATOR", "XLA_PYTHON_CLIENT_MEM_FRACTION",
+    "XLA_PYTHON_CLIENT_PREALLOCATE", "CUPY_GPU_MEMORY_LIMIT",
+    // Jobs and ranks, as `vramtrace run`, torchrun, Slurm and MPI name them.
+    "VRAMTRACE_PREFIX", "MASTER_PORT", "RANK", "LOCAL_RANK", "WORLD_SIZE", "SLURM_JOB_ID",
+    "SLURM_PROCID", "OMPI_COMM_WORLD_RANK", "PMI_RANK"};
 
-// "python train.py" or "python -m trainer". Whatever follows is the job's own arguments.
-std::string Program() {
-  const std::string command_line = ReadFile("/proc/self/cmdline", size_t{1} << 20);
+void MakeFolders(const std::string& path) {
+  for (size_t end = 0; end != std::string::npos;) {
+    end = path.find('/', end + 1);
+    mkdir(path.substr(0, end).c_str(), 0777);  // Creating the trace reports any failure.
+  }
+}
+
+}  // namespace
+
+std::string ProgramOf(const std::string& process) {
+  const std::string command_line = ReadFile("/proc/" + process + "/cmdline", size_t{1} << 20);
   std::string_view rest = command_line;
   const auto next_word = [&rest] {
     const std::string_view word = rest.substr(0, rest.find('\0'));
@@ -48,15 +60,6 @@ std::string Program() {
   return program;
 }
 
-void MakeFolders(const std::string& path) {
-  for (size_t end = 0; end != std::string::npos;) {
-    end = path.find('/', end + 1);
-    mkdir(path.substr(0, end).c_str(), 0777);  // Creating the trace reports any failure.
-  }
-}
-
-}  // namespace
-
 define::Process DescribeProcess() {
   utsname system{};
   uname(&system);
@@ -65,7 +68,7 @@ define::Process DescribeProcess() {
       .pid = static_cast<uint32_t>(getpid()),
       .host = system.nodename,
       .start_unix_us = std::chrono::duration_cast<std::chrono::microseconds>(now).count(),
-      .program = Program(),
+      .program = ProgramOf("self"),
   };
   for (const char* name : kAllowedVariables) {
     if (const char* value = std::getenv(name)) process.environment.emplace_back(name, value);

@@ -10,6 +10,10 @@ namespace vramtrace::preload {
 // Jobs carry tokens, so this holds no arguments, and only variables from an allow-list.
 define::Process DescribeProcess();
 
+// "python train.py" or "python -m trainer", without the job's own arguments. `process` is a pid or
+// "self".
+std::string ProgramOf(const std::string& process);
+
 // Creates the output folder if need be. The name is unique across hosts, restarts and exec.
 std::string NewTracePath(const define::Process& process);
 

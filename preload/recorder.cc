@@ -73,7 +73,7 @@ void FinishAtExit(int status, void* /*unused*/) {
 
 }  // namespace
 
-RecorderAccess::RecorderAccess() noexcept : saved_errno_(errno), entered_(!inside) {
+RecorderAccess::RecorderAccess() noexcept : entered_(!inside) {
   if (!entered_) return;
   inside = true;
   state.mutex.lock();
@@ -84,7 +84,6 @@ RecorderAccess::~RecorderAccess() {
     state.mutex.unlock();
     inside = false;
   }
-  errno = saved_errno_;
 }
 
 Recording* RecorderAccess::Get(Purpose purpose) const {

@@ -5,6 +5,7 @@
 #include <exception>
 #include <system_error>
 
+#include "preload/keep_errno.h"
 #include "preload/recording.h"
 
 // The way into the process's one Recording. For every step:
@@ -42,7 +43,7 @@ class RecorderAccess {
   Recording* Get(Purpose purpose) const;
   static void Stop(Purpose purpose, int error) noexcept;
 
-  int saved_errno_;
+  KeepErrno keep_errno_;
   bool entered_;
 };
 

@@ -3,13 +3,15 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <vector>
+
 #include "preload/stacks/python_runtime.h"
 
 namespace vramtrace::preload {
 namespace {
 
 constinit thread_local uint32_t thread_id = 0;
-constinit thread_local bool is_helper_thread = false;
 
 // A job that starts threads without end must not grow us. A forgotten origin is defined again.
 constexpr size_t kMaxOrigins = 4096;
@@ -21,26 +23,33 @@ uint32_t ThreadId() {
 
 bool AsksForMemory(proto::Kind kind) {
   return kind == proto::ALLOC || kind == proto::FAILURE || kind == proto::SEGMENT_ADD ||
-         kind == proto::MAP || kind == proto::HANDLE_CREATE;
+         kind == proto::MAP || kind == proto::HANDLE_CREATE || kind == proto::RESERVED;
 }
 
 }  // namespace
 
-void BecomeHelperThread() { is_helper_thread = true; }
 void ForgetThreadId() { thread_id = 0; }
 
 Recording::Recording(TraceWriter& writer) : writer_(writer), stacks_(writer) {
   writer_.State(define::Component{"vramtrace", VRAMTRACE_VERSION});
 }
 
-void Recording::Add(define::Origin origin, const Observation& observation) {
+void Recording::Add(const define::Origin& origin, const Observation& observation) {
+  Add(origin, observation,
+      AsksForMemory(observation.kind) ? CurrentStack(origin, observation.kind) : 0);
+}
+
+void Recording::Add(define::Origin origin, const Observation& observation, StackId stack) {
   if (origin.device < 0 || origin.device >= kMaxDevices) return;
   origin.thread = ThreadId();
-  StackId stack = 0;
-  if (AsksForMemory(observation.kind)) {
-    stack = CurrentStack(origin.layer);
-    const PythonRuntime* python = has_failed_ ? PythonRuntime::Get() : nullptr;
+  if (has_failed_ && AsksForMemory(observation.kind)) {
+    const PythonRuntime* python = PythonRuntime::Get();
     origin.handling_exception = python != nullptr && python->IsHandlingException();
+  }
+  const Interned interned = Intern(origin);
+  if (!borrowers_.empty() &&
+      (observation.kind == proto::FREE || observation.kind == proto::UNMAP)) {
+    EndAdoptedSegment(interned.book, observation.address);
   }
   const auto elapsed = std::chrono::steady_clock::now() - start_;
   writer_.Append({
@@ -48,54 +57,116 @@ void Recording::Add(define::Origin origin, const Observation& observation) {
       .address = observation.address,
       .size = observation.size,
       .extra = observation.extra,
-      .origin = Intern(origin),
+      .origin = interned.id,
       .stack = stack,
       .kind = observation.kind,
-      .layer = static_cast<uint8_t>(origin.layer),
+      .book = interned.book,
       .device = static_cast<uint8_t>(origin.device),
+      .memory = static_cast<uint8_t>(origin.memory),
   });
 }
 
-void Recording::AddFailure(const define::Origin& origin, uint64_t size,
-                           std::optional<uint64_t> free_bytes) {
-  if (free_bytes) {
-    Add({.layer = proto::DEVICE, .device = origin.device},
-        {.kind = proto::DEVICE_FREE, .size = *free_bytes});
-  }
-  Add(origin, {.kind = proto::FAILURE, .size = size});
+void Recording::AddFailure(const define::Origin& origin, uint64_t size, proto::Refusal refusal) {
+  Add(origin, {.kind = proto::FAILURE, .size = size, .extra = static_cast<uint64_t>(refusal)});
   has_failed_ = true;
   writer_.SealIfSpooled();
 }
 
+bool Recording::Restate(const define::Origin& origin, const Observation& observation) {
+  const Event* current = Find(origin, observation.kind, observation.address);
+  if ((current != nullptr ? current->size : 0) == observation.size) return false;
+  Add(origin, observation);
+  return true;
+}
+
+uint64_t Recording::AdoptSegment(const define::Origin& pool, uint64_t address) {
+  const BookId own = writer_.BookOf(pool);
+  const Event* newest = live().Find(proto::DRIVER, proto::MAP, address);
+  const auto consider = [&](BookId book) {
+    const Event* block = book == own ? nullptr : live().Find(book, proto::ALLOC, address);
+    if (block != nullptr && (newest == nullptr || block->index > newest->index)) newest = block;
+  };
+  consider(proto::DRIVER);
+  std::ranges::for_each(writer_.books().pools(), consider);
+  if (newest == nullptr) return 0;
+  const uint64_t size = newest->size;
+  borrowers_[{newest->book, address}] = pool;
+  Add(pool, {proto::SEGMENT_ADD, address, size});
+  return size;
+}
+
+void Recording::EndAdoptedSegment(BookId lender, uint64_t address) {
+  const auto borrower = borrowers_.find({lender, address});
+  if (borrower == borrowers_.end()) return;
+  const define::Origin pool = borrower->second;
+  borrowers_.erase(borrower);
+  const Event* segment = Find(pool, proto::SEGMENT_ADD, address);
+  // A segment goes with blocks still in it only if its pool or its context was destroyed. Searching
+  // for them every time would make emptying a large cache slow.
+  if (segment != nullptr && Find(pool, proto::ALLOC, address) != nullptr) {
+    EndBlocks(pool, address, address + segment->size);
+  }
+  Add(pool, {proto::SEGMENT_REMOVE, address});
+}
+
+void Recording::EndBlocks(const define::Origin& pool, uint64_t begin, uint64_t end) {
+  std::vector<uint64_t> addresses;
+  for (const Event& block : live().Of(writer_.BookOf(pool), proto::ALLOC)) {
+    if (block.address >= begin && block.address < end) addresses.push_back(block.address);
+  }
+  std::ranges::sort(addresses);
+  for (const uint64_t address : addresses) Add(pool, {proto::FREE, address});
+}
+
 void Recording::AddGap(proto::Gap::What what, std::string_view reason) {
-  if (gaps_.test(what)) return;
-  gaps_.set(what);
+  if (gaps_.contains(reason)) return;
+  gaps_.emplace(reason);
   writer_.State(define::Gap{what, reason});
 }
 
-void Recording::HandStackToHelpers() {
-  if (!is_helper_thread) helpers_stack_ = stacks_.Python(0);
+const Event* Recording::Find(const define::Origin& origin, proto::Kind kind, uint64_t address) {
+  if (origin.device < 0 || origin.device >= kMaxDevices) return nullptr;
+  return live().Find(writer_.BookOf(origin), kind, address);
 }
 
-StackId Recording::CurrentStack(proto::Layer layer) {
-  const StackId stack = stacks_.Python(is_helper_thread ? helpers_stack_ : 0);
-  // Unwinding takes microseconds, which is little only next to a driver call.
-  return stack == 0 && layer == proto::DRIVER ? stacks_.Native() : stack;
+uint64_t Recording::TakenBytes(int device) const {
+  uint64_t bytes = 0;
+  const auto add = [&](BookId book, proto::Kind kind) {
+    for (const Event& event : live().Of(book, kind)) {
+      if (event.device == device && event.memory == proto::ON_DEVICE) bytes += event.held();
+    }
+  };
+  for (const proto::Kind kind : {proto::ALLOC, proto::HANDLE_CREATE, proto::RESERVED}) {
+    add(proto::DRIVER, kind);
+  }
+  for (const BookId pool : writer_.books().pools()) add(pool, proto::RESERVED);
+  return bytes;
+}
+
+// Unwinding takes microseconds, which is little only next to a driver call. The pools that C++
+// programs call directly have no other stack to give.
+StackId Recording::CurrentStack(const define::Origin& origin, proto::Kind kind) {
+  const StackId stack = stacks_.Current();
+  if (origin.layer == proto::DRIVER) return kind == proto::MAP ? stack : stacks_.Native(stack);
+  const bool has_native_callers =
+      origin.framework == proto::STREAM_ORDERED || origin.framework == proto::RMM;
+  return stack == 0 && has_native_callers ? stacks_.Native(0) : stack;
 }
 
 size_t Recording::OriginHash::operator()(const define::Origin& origin) const {
-  return WordHash()({origin.stream ^ origin.private_pool,
+  return WordHash()({origin.stream ^ origin.private_pool ^ origin.instance ^
+                         reinterpret_cast<uintptr_t>(origin.api),
                      uint64_t{origin.thread} << 8 | static_cast<uint64_t>(origin.device)});
 }
 
-OriginId Recording::Intern(const define::Origin& origin) {
-  if (origin == last_origin_) return last_origin_id_;
+Recording::Interned Recording::Intern(const define::Origin& origin) {
+  if (origin == last_origin_) return last_interned_;
   if (origins_.size() >= kMaxOrigins) origins_.clear();
-  OriginId& id = origins_[origin];
-  if (id == 0) id = writer_.Define(origin);
+  Interned& interned = origins_[origin];
+  if (interned.id == 0) interned = {writer_.Define(origin), writer_.BookOf(origin)};
   last_origin_ = origin;
-  last_origin_id_ = id;
-  return id;
+  last_interned_ = interned;
+  return interned;
 }
 
 }  // namespace vramtrace::preload

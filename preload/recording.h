@@ -3,11 +3,12 @@
 
 #include <tsl/robin_map.h>
 
-#include <bitset>
 #include <chrono>
 #include <cstdint>
-#include <optional>
+#include <set>
+#include <string>
 #include <string_view>
+#include <utility>
 
 #include "preload/stacks/stack_table.h"
 #include "trace_format/definitions.h"
@@ -30,44 +31,63 @@ class Recording {
  public:
   explicit Recording(TraceWriter& writer);
 
-  void Add(define::Origin origin, const Observation& observation);
-  void AddFailure(const define::Origin& origin, uint64_t size, std::optional<uint64_t> free_bytes);
+  void Add(const define::Origin& origin, const Observation& observation);
+  // For an event that did not happen on the calling thread.
+  void Add(define::Origin origin, const Observation& observation, StackId stack);
+  void AddFailure(const define::Origin& origin, uint64_t size, proto::Refusal refusal);
+  // For a figure that stays in force: adds it only if it has changed, and says whether it had.
+  bool Restate(const define::Origin& origin, const Observation& observation);
 
-  // Each kind of gap is stated once.
+  // Makes the newest block or mapping at `address`, the driver's or another pool's, a segment of
+  // `pool` for as long as it lives. Returns its size, or 0 if there is none.
+  uint64_t AdoptSegment(const define::Origin& pool, uint64_t address);
+  void EndBlocks(const define::Origin& pool, uint64_t begin = 0, uint64_t end = UINT64_MAX);
+
+  // Each gap is stated once.
   void AddGap(proto::Gap::What what, std::string_view reason);
 
-  // Makes the calling thread's stack the one that helper threads continue; see BecomeHelperThread.
-  void HandStackToHelpers();
+  // The live event of `kind` at `address` in the layer or pool of `origin`, or null.
+  const Event* Find(const define::Origin& origin, proto::Kind kind, uint64_t address);
+  // What the process is known to hold of a device. This goes through the whole driver layer.
+  uint64_t TakenBytes(int device) const;
 
   TraceWriter& writer() { return writer_; }
+  StackTable& stacks() { return stacks_; }
   const LiveSet& live() const { return writer_.live(); }
-  std::bitset<kMaxDevices>& described_devices() { return described_devices_; }
-  // For each virtual-memory handle, its references plus its mappings.
-  tsl::robin_map<uint64_t, int, WordHash>& handle_uses() { return handle_uses_; }
+
+  // The one object of its type that goes with this recording, under the same lock. Like the
+  // recording it is never freed, and a forked child starts with a new one.
+  template <typename State>
+  State& state() {
+    static constinit std::pair<const Recording*, State*> kept{};
+    if (kept.first != this) kept = {this, new State};
+    return *kept.second;
+  }
 
  private:
   struct OriginHash {
     size_t operator()(const define::Origin& origin) const;
   };
+  struct Interned {
+    OriginId id = 0;
+    BookId book = 0;
+  };
 
-  OriginId Intern(const define::Origin& origin);
-  StackId CurrentStack(proto::Layer layer);
+  Interned Intern(const define::Origin& origin);
+  StackId CurrentStack(const define::Origin& origin, proto::Kind kind);
+  void EndAdoptedSegment(BookId lender, uint64_t address);
 
   TraceWriter& writer_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   StackTable stacks_;
-  StackId helpers_stack_ = 0;
-  tsl::robin_map<define::Origin, OriginId, OriginHash> origins_;
+  tsl::robin_map<define::Origin, Interned, OriginHash> origins_;
   define::Origin last_origin_;
-  OriginId last_origin_id_ = 0;
+  Interned last_interned_;
   bool has_failed_ = false;
-  std::bitset<proto::Gap::What_ARRAYSIZE> gaps_;
-  std::bitset<kMaxDevices> described_devices_;
-  tsl::robin_map<uint64_t, int, WordHash> handle_uses_;
+  std::set<std::string, std::less<>> gaps_;
+  // From a lender's book and address to the pool that has that block as a segment.
+  tsl::robin_map<std::pair<uint64_t, uint64_t>, define::Origin, WordHash> borrowers_;
 };
-
-// Declares that this thread works for others, as autograd's do, so its stacks continue theirs.
-void BecomeHelperThread();
 
 // A forked child's thread has a new id.
 void ForgetThreadId();

@@ -19,6 +19,7 @@ Settings ReadSettings() {
   Settings settings;
   const std::string_view disable = Variable("VRAMTRACE_DISABLE");
   settings.disabled = !disable.empty() && disable != "0";
+  settings.use_cupti = std::string_view(Variable("VRAMTRACE_CUPTI")) != "0";
   (void)snprintf(settings.file_prefix.data(), settings.file_prefix.size(), "%s",
                  Variable("VRAMTRACE_PREFIX"));
 

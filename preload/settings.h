@@ -10,6 +10,7 @@ namespace vramtrace::preload {
 // directory or its environment. Reading them allocates nothing.
 struct Settings {
   bool disabled = false;
+  bool use_cupti = true;
   std::array<char, PATH_MAX> folder{};  // Absolute.
   std::array<char, 64> file_prefix{};
 };

@@ -1,38 +1,104 @@
 #include "preload/surroundings.h"
 
+#include <atomic>
+#include <bitset>
 #include <new>
-#include <string>
+#include <utility>
 
+#include "cupti/session.h"
+#include "preload/device/nvml.h"
 #include "preload/driver_queries.h"
+#include "preload/keep_errno.h"
 #include "preload/recorder.h"
 #include "preload/stacks/python_runtime.h"
 
 namespace vramtrace::preload {
+namespace {
+
+// A list that only grows, newest first. It needs no lock, so a forked child can use it.
+struct Note {
+  proto::Gap::What gap;  // WHAT_UNKNOWN for a component.
+  const char* text;
+  std::string version;
+  const Note* earlier = nullptr;
+};
+constinit std::atomic<const Note*> notes = nullptr;
+
+struct Described {
+  std::bitset<kMaxDevices> devices;
+  const Note* notes = nullptr;
+};
+
+void StateNotes(Recording& recording) {
+  const Note* newest = notes;
+  const Note* stated = std::exchange(recording.state<Described>().notes, newest);
+  for (const Note* note = newest; note != stated; note = note->earlier) {
+    if (note->gap == proto::Gap::WHAT_UNKNOWN) {
+      recording.writer().State(define::Component{note->text, note->version});
+    } else {
+      recording.AddGap(note->gap, note->text);
+    }
+  }
+}
+
+void Keep(Note content) noexcept {
+  auto* note = new (std::nothrow) Note(std::move(content));
+  if (note == nullptr) return;
+  while (!notes.compare_exchange_weak(note->earlier, note)) {
+  }
+  AnnotateIfStarted(StateNotes);
+}
+
+void DescribeProcessOnce(Recording& recording, int driver_version, const std::string& nvml_version,
+                         std::string_view nvml_problem, const PythonRuntime::Discovery& python) {
+  recording.writer().State(define::Component{
+      "CUDA driver",
+      std::to_string(driver_version / 1000) + "." + std::to_string(driver_version % 1000 / 10)});
+  if (nvml_problem.empty()) {
+    recording.writer().State(define::Component{"NVML", nvml_version});
+  } else {
+    recording.AddGap(proto::Gap::OTHER_PROCESSES, nvml_problem);
+  }
+  if (!python.version.empty())
+    recording.writer().State(define::Component{"Python", python.version});
+  if (!python.problem.empty()) recording.AddGap(proto::Gap::PYTHON_STACKS, python.problem);
+  StateNotes(recording);
+}
+
+}  // namespace
 
 void DescribeSurroundings(int device) noexcept try {
   if (device < 0 || device >= kMaxDevices) return;
-  const PythonRuntime::Discovery python = PythonRuntime::Discover();
   bool is_new = false;
-  Annotate([&](Recording& recording) { is_new = !recording.described_devices().test(device); });
+  Annotate(
+      [&](Recording& recording) { is_new = !recording.state<Described>().devices.test(device); });
   if (!is_new) return;
 
+  const KeepErrno keep_errno;
+  cupti::Attach();  // For a context that was made out of our sight.
+  const PythonRuntime::Discovery python = PythonRuntime::Discover();
   const std::string name = driver::Name(device);
-  const std::string driver_version = driver::Version();
-  const uint64_t total_bytes = driver::TotalBytes(device);
+  const std::string uuid = driver::Uuid(device);
+  const define::Device description{device, name, driver::TotalBytes(device),
+                                   driver::ComputeMajor(device), uuid};
+  const int driver_version = driver::Version();
+  const std::string nvml_version = nvml::Version();
+  const std::string_view nvml_problem = nvml::Problem();
   Annotate([&](Recording& recording) {
-    auto& described = recording.described_devices();
+    auto& described = recording.state<Described>().devices;
     if (described.none()) {
-      recording.writer().State(define::Component{"CUDA driver", driver_version});
-      if (!python.version.empty()) {
-        recording.writer().State(define::Component{"Python", python.version});
-      }
-      if (!python.problem.empty()) recording.AddGap(proto::Gap::PYTHON_STACKS, python.problem);
+      DescribeProcessOnce(recording, driver_version, nvml_version, nvml_problem, python);
     }
-    if (!described.test(device))
-      recording.writer().State(define::Device{device, name, total_bytes});
+    if (!described.test(device)) recording.writer().State(description);
     described.set(device);
   });
 } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the next call tries again.
 }
+
+void NoteComponent(const char* name, std::string version) noexcept {
+  Keep({proto::Gap::WHAT_UNKNOWN, name, std::move(version)});
+}
+
+void NoteGap(proto::Gap::What what, const char* reason) noexcept { Keep({what, reason, {}}); }
 
 }  // namespace vramtrace::preload

@@ -1,11 +1,20 @@
 #ifndef VRAMTRACE_PRELOAD_SURROUNDINGS_H_
 #define VRAMTRACE_PRELOAD_SURROUNDINGS_H_
 
+#include <string>
+
+#include "trace_format/definitions.h"
+
 namespace vramtrace::preload {
 
 // Finds the Python interpreter, and describes it, the driver and `device` in the trace, once each.
 // Call it before recording anything slow enough to involve the driver, outside the recorder's lock.
 void DescribeSurroundings(int device) noexcept;
+
+// For what is learnt when a library loads, which alone is no reason for a trace: it is stated if
+// and when there is one. `name` and `reason` are constants.
+void NoteComponent(const char* name, std::string version) noexcept;
+void NoteGap(proto::Gap::What what, const char* reason) noexcept;
 
 }  // namespace vramtrace::preload
 

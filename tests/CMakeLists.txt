@@ -3,6 +3,7 @@ add_subdirectory(programs)
 
 find_package(GTest REQUIRED)
 add_executable(unit_tests
+  preload/own_share_test.cc
   preload/secrets_test.cc
   tools/causes_test.cc
   tools/failures_test.cc
@@ -10,5 +11,5 @@ add_executable(unit_tests
   tools/sites_test.cc
   tools/words_test.cc
   trace_format/trace_test.cc)
-target_link_libraries(unit_tests PRIVATE analysis secrets GTest::gtest_main)
+target_link_libraries(unit_tests PRIVATE analysis recorder_rules GTest::gtest_main)
 gtest_discover_tests(unit_tests)

@@ -42,9 +42,14 @@ def stock(tmp_path_factory):
     exec(code, names)
     pb = sys.modules["trace_pb2"]
 
-    def summary(path):
-        """Each event as (kind, size), leaving out samples of free memory."""
-        rows = [(pb.Kind.Name(event[0]), event[4]) for event in names["events"](path)]
-        return [row for row in rows if row[0] != "DEVICE_FREE"]
+    def events(path):
+        """Leaves out the samples of the device."""
+        return [event for event in names["events"](path) if event[2].layer != pb.DEVICE]
 
-    return SimpleNamespace(events=names["events"], batches=names["batches"], summary=summary, pb=pb)
+    def summary(path):
+        """Each of those as (kind, size)."""
+        return [(pb.Kind.Name(event[0]), event[4]) for event in events(path)]
+
+    return SimpleNamespace(
+        events=events, all_events=names["events"], batches=names["batches"], summary=summary, pb=pb
+    )

@@ -6,6 +6,8 @@ import subprocess
 import pytest
 
 from harness.checks import WITH_PYTORCH, WITHOUT_PYTORCH
+from harness.driver_checks import BESIDE_PYTORCH, DRIVER
+from harness.pool_checks import BY_MODULE
 from harness.rig import ROOT, Rig, python_of
 
 # The newest PyTorch gets a card of the size that real runs have.
@@ -23,16 +25,24 @@ def test_with_pytorch(tmp_path, environment, name):
     assert WITH_PYTORCH[name](Rig(tmp_path, python_of(environment), CARDS[environment]))
 
 
-@pytest.mark.parametrize("name", WITHOUT_PYTORCH)
-def test_without_pytorch(rig, name):
-    assert WITHOUT_PYTORCH[name](rig)
+@pytest.mark.parametrize("name", WITHOUT_PYTORCH | DRIVER | BESIDE_PYTORCH)
+def test_driver_and_device(rig, name):
+    assert (WITHOUT_PYTORCH | DRIVER | BESIDE_PYTORCH)[name](rig)
 
 
-@pytest.mark.parametrize("name", ["cuda_program", "no_gpu_oom", "no_gpu_oom_expandable"])
+@pytest.mark.parametrize(
+    ("module", "name"), [(module, name) for module, checks in BY_MODULE.items() for name in checks]
+)
+def test_other_pools(tmp_path, module, name):
+    environment = {"torch": "torch-2.11", "rmm": "cupy", "numba": "cupy"}.get(module, module)
+    assert BY_MODULE[module][name](Rig(tmp_path, python_of(environment)))
+
+
+@pytest.mark.parametrize("name", ["no_gpu_oom", "no_gpu_oom_expandable"])
 def test_runtime_that_bypasses_the_hooked_resolver(rig, monkeypatch, name):
     monkeypatch.setenv("FAKE_GPU_MALLOC_ROUTE", "private")
     monkeypatch.setenv("FAKE_GPU_ENTRY_POINT_ROUTE", "private")
-    assert (WITH_PYTORCH | WITHOUT_PYTORCH)[name](rig)
+    assert WITH_PYTORCH[name](rig)
 
 
 def check_gpu(*arguments):

@@ -58,8 +58,9 @@ class TraceBuilder {
                       .origin = defined_id_,
                       .stack = stack,
                       .kind = kind,
-                      .layer = static_cast<uint8_t>(origin.layer),
-                      .device = static_cast<uint8_t>(origin.device)};
+                      .book = writer_.BookOf(origin),
+                      .device = static_cast<uint8_t>(origin.device),
+                      .memory = static_cast<uint8_t>(origin.memory)};
     writer_.Append(event);
     ++events_;
     return event;

@@ -53,7 +53,7 @@ bool BatchDecoder::Events(const Catalog& catalog, uint64_t first_event,
   uint64_t index = 0;
   for (int i = 0; i < count; ++i) {
     if (!catalog.HasOrigin(batch_.origin(i)) || !catalog.HasStack(batch_.stack(i))) return false;
-    const proto::Origin& origin = catalog.origin(batch_.origin(i));
+    const Catalog::Placement origin = catalog.placement(batch_.origin(i));
     const proto::Kind kind = batch_.kind(i);
     time += batch_.time(i);
     address += batch_.address(i);
@@ -67,8 +67,9 @@ bool BatchDecoder::Events(const Catalog& catalog, uint64_t first_event,
         .origin = batch_.origin(i),
         .stack = batch_.stack(i),
         .kind = kind >= proto::Kind_MIN && kind <= proto::Kind_MAX ? kind : proto::KIND_UNKNOWN,
-        .layer = static_cast<uint8_t>(origin.layer()),
-        .device = static_cast<uint8_t>(origin.device()),
+        .book = origin.book,
+        .device = origin.device,
+        .memory = origin.memory,
     };
   }
   return true;

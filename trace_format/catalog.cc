@@ -10,8 +10,15 @@ bool Catalog::Add(proto::Batch& batch) {
     std::move(from->begin(), from->end(), std::back_inserter(to));
   };
   for (const proto::Origin& origin : batch.origins()) {
-    if (origin.device() >= kMaxDevices || !proto::Layer_IsValid(origin.layer())) return false;
+    if (origin.device() >= kMaxDevices || !proto::Layer_IsValid(origin.layer()) ||
+        !proto::Framework_IsValid(origin.framework()) || !proto::Memory_IsValid(origin.memory())) {
+      return false;
+    }
+    const auto device = static_cast<uint8_t>(origin.device());
     origins_.push_back(origin);
+    placements_.push_back(
+        {books_.Of(origin.layer(), {origin.framework(), device, origin.instance()}), device,
+         static_cast<uint8_t>(origin.memory())});
   }
   take(batch.mutable_frames(), frames_);
   for (const proto::Stack& stack : batch.stacks()) {
@@ -20,6 +27,8 @@ bool Catalog::Add(proto::Batch& batch) {
     }
     stacks_.push_back({stack.frame(), stack.caller()});
   }
+  for (const proto::Symbol& symbol : batch.symbols()) AddSymbol(symbol);
+  for (const proto::Neighbour& each : batch.neighbours()) neighbours_[each.pid()] = each.program();
   take(batch.mutable_devices(), devices_);
   take(batch.mutable_components(), components_);
   take(batch.mutable_gaps(), gaps_);
@@ -36,8 +45,26 @@ std::vector<const proto::Frame*> Catalog::Frames(StackId id) const {
   return frames;
 }
 
-std::optional<std::string_view> Catalog::Variable(std::string_view name) const {
-  for (const proto::Variable& variable : process_.environment()) {
+StackId Catalog::PythonPart(StackId id) const {
+  for (; id != 0; id = stacks_[id - 1].caller) {
+    const proto::Frame& frame = frames_[stacks_[id - 1].frame - 1];
+    if (frame.native_offset() == 0 && frame.operation().empty()) break;
+  }
+  return id;
+}
+
+const proto::Symbol* Catalog::SymbolOf(const proto::Frame& frame) const {
+  const auto symbol = symbols_.find(&frame - frames_.data() + 1);
+  return symbol == symbols_.end() ? nullptr : &symbol->second;
+}
+
+std::string_view Catalog::ProgramOfNeighbour(uint32_t pid) const {
+  const auto neighbour = neighbours_.find(pid);
+  return neighbour == neighbours_.end() ? std::string_view() : neighbour->second;
+}
+
+std::optional<std::string_view> VariableOf(const proto::Process& process, std::string_view name) {
+  for (const proto::Variable& variable : process.environment()) {
     if (variable.name() == name) return variable.value();
   }
   return std::nullopt;

@@ -50,6 +50,9 @@ std::string Encode(const Origin& origin) {
       .Text(proto::Origin::kApiFieldNumber, origin.api)
       .Number(proto::Origin::kPrivatePoolFieldNumber, origin.private_pool)
       .Number(proto::Origin::kHandlingExceptionFieldNumber, origin.handling_exception ? 1 : 0)
+      .Number(proto::Origin::kFrameworkFieldNumber, origin.framework)
+      .Number(proto::Origin::kInstanceFieldNumber, origin.instance)
+      .Number(proto::Origin::kMemoryFieldNumber, origin.memory)
       .AsField(Batch::kOriginsFieldNumber);
 }
 
@@ -60,6 +63,9 @@ std::string Encode(const Frame& frame) {
       .Text(proto::Frame::kFunctionFieldNumber, frame.function)
       .Text(proto::Frame::kSourceFieldNumber, frame.source)
       .Number(proto::Frame::kNativeOffsetFieldNumber, frame.native_offset)
+      .Text(proto::Frame::kBuildIdFieldNumber, frame.build_id)
+      .Text(proto::Frame::kOperationFieldNumber, frame.operation)
+      .Text(proto::Frame::kShapeFieldNumber, frame.shape)
       .AsField(Batch::kFramesFieldNumber);
 }
 
@@ -85,11 +91,20 @@ std::string Encode(const Process& process) {
   return message.AsField(Batch::kProcessFieldNumber);
 }
 
+std::string Encode(const Neighbour& neighbour) {
+  return Message()
+      .Number(proto::Neighbour::kPidFieldNumber, neighbour.pid)
+      .Text(proto::Neighbour::kProgramFieldNumber, neighbour.program)
+      .AsField(Batch::kNeighboursFieldNumber);
+}
+
 std::string Encode(const Device& device) {
   return Message()
       .Number(proto::Device::kOrdinalFieldNumber, device.ordinal)
       .Text(proto::Device::kNameFieldNumber, device.name)
       .Number(proto::Device::kTotalBytesFieldNumber, device.total_bytes)
+      .Number(proto::Device::kComputeMajorFieldNumber, device.compute_major)
+      .Text(proto::Device::kUuidFieldNumber, device.uuid)
       .AsField(Batch::kDevicesFieldNumber);
 }
 

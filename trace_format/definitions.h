@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "trace_format/books.h"
 #include "trace_format/event.h"
 
 namespace vramtrace::define {
@@ -22,7 +23,11 @@ struct Origin {
   uint64_t private_pool = 0;
   uint32_t thread = 0;
   bool handling_exception = false;
+  proto::Framework framework = proto::PYTORCH;
+  uint64_t instance = 0;
+  proto::Memory memory = proto::ON_DEVICE;
 
+  PoolId pool() const { return {framework, device, instance}; }
   bool operator==(const Origin&) const = default;
 };
 
@@ -32,6 +37,9 @@ struct Frame {
   std::string function = {};
   std::string source = {};
   uint64_t native_offset = 0;
+  std::string build_id = {};
+  std::string operation = {};
+  std::string shape = {};
 };
 
 struct Stack {
@@ -47,10 +55,17 @@ struct Process {
   std::vector<std::pair<std::string, std::string>> environment = {};
 };
 
+struct Neighbour {
+  uint32_t pid = 0;
+  std::string_view program;
+};
+
 struct Device {
   int ordinal = 0;
   std::string_view name;
   uint64_t total_bytes = 0;
+  int compute_major = 0;
+  std::string_view uuid = {};
 };
 
 struct Component {
@@ -73,6 +88,7 @@ std::string Encode(const Origin& origin);
 std::string Encode(const Frame& frame);
 std::string Encode(const Stack& stack);
 std::string Encode(const Process& process);
+std::string Encode(const Neighbour& neighbour);
 std::string Encode(const Device& device);
 std::string Encode(const Component& component);
 std::string Encode(const Gap& gap);

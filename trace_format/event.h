@@ -1,6 +1,7 @@
 #ifndef VRAMTRACE_TRACE_FORMAT_EVENT_H_
 #define VRAMTRACE_TRACE_FORMAT_EVENT_H_
 
+#include <array>
 #include <cstdint>
 
 // The recorder takes only enum values and field numbers from here, so it links no protobuf.
@@ -13,8 +14,22 @@ using OriginId = uint32_t;
 using FrameId = uint32_t;
 using StackId = uint32_t;
 
+// The set of addresses that an event belongs to: its layer's number, or that of its pool.
+using BookId = uint16_t;
+
 // Ordinals from here up are refused, which bounds every table indexed by device.
 inline constexpr int kMaxDevices = 128;
+
+// The `api` of an event that came from CUPTI and no hook.
+inline constexpr const char* kCuptiApi = "CUPTI";
+inline constexpr const char* kStaticMemoryApi = "static memory";
+
+// The result is a constant, at one address for each framework.
+inline const char* NameOf(proto::Framework framework) {
+  static constexpr std::array<const char*, proto::Framework_ARRAYSIZE> kNames = {
+      "PyTorch", "cudaMallocAsync", "TensorFlow", "JAX", "CuPy", "RMM"};
+  return kNames[framework];
+}
 
 // One row of proto::Batch with its differences resolved.
 struct Event {
@@ -26,9 +41,12 @@ struct Event {
   OriginId origin = 0;
   StackId stack = 0;
   proto::Kind kind = proto::KIND_UNKNOWN;
-  // Copies from the origin, which every step of a replay needs.
-  uint8_t layer = proto::LAYER_UNKNOWN;
+  // From the origin, since every step of a replay needs them.
+  BookId book = proto::LAYER_UNKNOWN;
   uint8_t device = 0;
+  uint8_t memory = proto::ON_DEVICE;
+
+  bool in_pool() const { return book >= proto::POOL; }
 
   // The bytes that an ALLOC takes from its pool.
   uint64_t held() const { return size + extra; }

@@ -50,4 +50,23 @@ absl::Status FinishTrace(TraceReader& trace, const define::Ending& ending) {
   return absl::OkStatus();
 }
 
+absl::Status AppendSymbols(const TraceReader& trace, std::span<const proto::Symbol> symbols) {
+  if (trace.coverage() != Coverage::kFinished || !trace.tail().empty()) {
+    return absl::FailedPreconditionError("the trace is not finished");
+  }
+  proto::Batch definitions;
+  definitions.mutable_symbols()->Add(symbols.begin(), symbols.end());
+  const std::string fields = definitions.SerializeAsString();
+  try {
+    BatchEncoder batch;
+    batch.AddDefinition(fields);
+    Storage storage(trace.path(), trace.header());
+    storage.AppendChunk(batch.Take(trace.end_event(), fields));
+    storage.Trim();
+  } catch (const std::system_error& error) {
+    return absl::UnavailableError(error.what());
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace vramtrace

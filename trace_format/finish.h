@@ -1,6 +1,8 @@
 #ifndef VRAMTRACE_TRACE_FORMAT_FINISH_H_
 #define VRAMTRACE_TRACE_FORMAT_FINISH_H_
 
+#include <span>
+
 #include "absl/status/status.h"
 #include "trace_format/definitions.h"
 #include "trace_format/reader.h"
@@ -10,6 +12,9 @@ namespace vramtrace {
 // Does for a killed process what its writer would have done at exit: seals the tail, adds the
 // ending and trims the file. The writer must be gone. Open the trace again to read the result.
 absl::Status FinishTrace(TraceReader& trace, const define::Ending& ending);
+
+// Adds names for native frames to a trace that is finished and whose writer is gone.
+absl::Status AppendSymbols(const TraceReader& trace, std::span<const proto::Symbol> symbols);
 
 }  // namespace vramtrace
 

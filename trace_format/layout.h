@@ -10,7 +10,7 @@
 
 namespace vramtrace {
 
-inline constexpr uint32_t kFormatVersion = 1;
+inline constexpr uint32_t kFormatVersion = 2;
 inline constexpr std::string_view kTraceExtension = ".vramtrace";
 
 // Field 1 of proto::Trace as it stands in the file.

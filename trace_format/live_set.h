@@ -34,7 +34,8 @@ constexpr proto::Kind KindEndedBy(proto::Kind kind) {
 // Whether an event of this kind stays in force until another ends or replaces it.
 constexpr bool Persists(proto::Kind kind) {
   return kind == proto::ALLOC || kind == proto::FREE_DEFERRED || kind == proto::SEGMENT_ADD ||
-         kind == proto::MAP || kind == proto::HANDLE_CREATE || kind == proto::LIMIT;
+         kind == proto::MAP || kind == proto::HANDLE_CREATE || kind == proto::LIMIT ||
+         kind == proto::RESERVED || kind == proto::STEP;
 }
 
 // The events still in force. A checkpoint is exactly this set, so recorder and tools share it.
@@ -47,9 +48,12 @@ class LiveSet {
   // Calls `on_end` with each earlier event that `event` ends or replaces.
   template <typename OnEnd>
   void Apply(const Event& event, OnEnd on_end) {
+    if (event.book >= books_.size()) [[unlikely]] {
+      books_.resize(event.book + 1);
+    }
+    Book& book = books_[event.book];
     if (Persists(event.kind)) {
-      const uint64_t key = event.kind == proto::LIMIT ? event.device : event.address;
-      auto [entry, inserted] = tables_[event.layer][event.kind].try_emplace(key);
+      auto [entry, inserted] = book[event.kind].try_emplace(event.address);
       if (inserted) {
         entry.value() = NewSlot();
       } else {
@@ -57,19 +61,17 @@ class LiveSet {
       }
       *entry->second = event;
     } else if (const proto::Kind ended = KindEndedBy(event.kind); ended != proto::KIND_UNKNOWN) {
-      End(tables_[event.layer][ended], event.address, on_end);
-      if (ended == proto::ALLOC) {
-        End(tables_[event.layer][proto::FREE_DEFERRED], event.address, on_end);
-      }
+      End(book[ended], event.address, on_end);
+      if (ended == proto::ALLOC) End(book[proto::FREE_DEFERRED], event.address, on_end);
     }
   }
 
   // The result is valid until that event ends.
-  const Event* Find(int layer, proto::Kind kind, uint64_t address) const;
+  const Event* Find(BookId book, proto::Kind kind, uint64_t address) const;
 
   // In no particular order.
-  auto Of(int layer, proto::Kind kind) const {
-    return std::ranges::ref_view(tables_[layer][kind]) |
+  auto Of(BookId book, proto::Kind kind) const {
+    return std::ranges::ref_view(TableOf(book, kind)) |
            std::views::transform([](const auto& entry) -> const Event& { return *entry.second; });
   }
 
@@ -81,6 +83,12 @@ class LiveSet {
  private:
   // Events lie outside the tables, which can then be sparse and still fit in a cache.
   using Table = tsl::robin_map<uint64_t, Event*, WordHash>;
+  using Book = std::array<Table, proto::Kind_ARRAYSIZE>;
+
+  // No event of the unknown kind is kept, so its table stands in for a book that has had none.
+  const Table& TableOf(BookId book, proto::Kind kind) const {
+    return book < books_.size() ? books_[book][kind] : books_[0][proto::KIND_UNKNOWN];
+  }
 
   Event* NewSlot() {
     if (free_slots_.empty()) return &slots_.emplace_back();
@@ -99,7 +107,7 @@ class LiveSet {
     table.erase(address);  // Erasing by iterator would also search for the next entry.
   }
 
-  std::array<std::array<Table, proto::Kind_ARRAYSIZE>, proto::Layer_ARRAYSIZE> tables_;
+  std::vector<Book> books_{proto::POOL};
   std::deque<Event> slots_;
   std::vector<Event*> free_slots_;
 };

@@ -56,6 +56,7 @@ class TraceReader {
 
   const std::string& path() const { return path_; }
   const Catalog& catalog() const { return catalog_; }
+  void AddSymbol(const proto::Symbol& symbol) { catalog_.AddSymbol(symbol); }
   const Header& header() const { return header_; }
   std::string_view tail() const { return tail_; }
   Coverage coverage() const { return coverage_; }

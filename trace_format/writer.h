@@ -49,6 +49,8 @@ class TraceWriter {
   void CountLostEvent() noexcept { storage_.CountLostEvent(); }
 
   const LiveSet& live() const { return live_; }
+  const Books& books() const { return books_; }
+  BookId BookOf(const define::Origin& origin) { return books_.Of(origin.layer, origin.pool()); }
 
  private:
   template <typename Definition>
@@ -65,6 +67,7 @@ class TraceWriter {
 
   Storage storage_;
   BatchEncoder batch_;
+  Books books_;
   LiveSet live_;
   uint64_t events_ = 0;
   uint64_t events_at_checkpoint_ = 0;

@@ -5,6 +5,8 @@
 
 #include "preload/hooks/routes.h"
 #include "preload/modules.h"
+#include "preload/pools/discovery.h"
+#include "preload/pools/pjrt.h"
 
 #ifndef __x86_64__
 #error "The dlsym hook is written for x86-64."
@@ -27,14 +29,33 @@ Dlsym NextDlsym() {
   return next;
 }
 
+// Not strncmp, which sanitizers intercept.
+bool StartsWith(const char* name, const char* prefix) {
+  for (; *prefix != '\0'; ++prefix, ++name) {
+    if (*name != *prefix) return false;
+  }
+  return true;
+}
+
+// If so, the thread holds the GIL. ctypes might ask for such a name without it.
+bool IsCalledByInterpreter(const void* caller) noexcept {
+  return AreInOneModule(caller, GlobalSymbol("Py_GetVersion"));
+}
+
 }  // namespace
 
 extern "C" [[gnu::used]] DlsymAnswer VramtraceAnswerDlsym(void* handle, const char* name,
                                                           const void* caller) {
   const Dlsym next = NextDlsym();
   // RTLD_NEXT comes from an interposer, which either precedes our export or was called by it.
-  if (handle == RTLD_NEXT || name == nullptr || !IsHookedSymbol(name)) return {nullptr, next};
+  if (handle == RTLD_NEXT || name == nullptr) return {nullptr, next};
+  if (StartsWith(name, "PyInit_") && IsCalledByInterpreter(caller)) DiscoverPoolsOnImport();
+  if (handle != RTLD_DEFAULT && StartsWith(name, pjrt::kEntryPoint)) {
+    return {pjrt::WrapEntryPoint(next(handle, name)), nullptr};
+  }
+  if (!IsHookedSymbol(name)) return {nullptr, next};
 
+  DiscoverPools();
   void* symbol = next(handle, name);
   if (!IsOurs(symbol)) return {WrapSymbol(name, symbol), nullptr};
   // Our export must not make a program believe that CUDA is loaded. This lookup sets dlerror.

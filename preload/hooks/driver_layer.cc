@@ -1,10 +1,15 @@
 #include "preload/hooks/driver_layer.h"
 
-#include <cuda.h>
 #include <driver_types.h>
 
+#include <ranges>
+
+#include "cupti/matching.h"
 #include "preload/driver_queries.h"
+#include "preload/hooks/contexts.h"
+#include "preload/pools/growth.h"
 #include "preload/pools/torch_adapter.h"
+#include "preload/stocktaking.h"
 #include "preload/surroundings.h"
 
 namespace vramtrace::preload {
@@ -12,57 +17,87 @@ namespace {
 
 static_assert(int{CUDA_ERROR_OUT_OF_MEMORY} == int{cudaErrorMemoryAllocation});
 
-define::Origin OriginOf(const Call& call, int device) {
-  return {.layer = proto::DRIVER, .api = call.api, .device = device};
-}
+struct Uses {
+  tsl::robin_map<uint64_t, int, WordHash> counts;
+};
 
 }  // namespace
 
-void AddDriverEvent(Recording& recording, const Call& call, int device,
-                    const Observation& observation) {
-  recording.Add(OriginOf(call, device), observation);
-  torch::OnDriverEvent(recording, call.caller, device, observation);
+define::Origin OriginOf(const Call& call, proto::Memory memory, std::optional<int> device) {
+  return {.layer = proto::DRIVER,
+          .api = call.api,
+          // There is no current context if the device had no room even for that.
+          .device = device ? *device : driver::CurrentDevice().value_or(0),
+          .memory = memory};
 }
 
-void RecordRequest(const Call& call, int device, int result, const Observation& granted) noexcept {
-  if (result == CUDA_SUCCESS && granted.size != 0) {
-    DescribeSurroundings(device);
-    Record([&](Recording& recording) {
-      AddDriverEvent(recording, call, device, granted);
-      if (granted.kind == proto::HANDLE_CREATE) recording.handle_uses()[granted.address] = 1;
-    });
-  } else if (result == CUDA_ERROR_OUT_OF_MEMORY) {
-    DescribeSurroundings(device);
-    const std::optional<uint64_t> free_bytes = driver::FreeBytes(device);
-    Record([&](Recording& recording) {
-      recording.AddFailure(OriginOf(call, device), granted.size, free_bytes);
-    });
+void AddHookedEvent(Recording& recording, const Call& call, const define::Origin& origin,
+                    const Observation& observation) {
+  cupti::NoteHooked(recording, origin, observation);
+  recording.Add(origin, observation);
+  if (Growth* growth = Growth::Current();
+      growth != nullptr && (observation.kind == proto::ALLOC || observation.kind == proto::MAP)) {
+    growth->device = origin.device;
+    growth->granted_address = observation.address;
+  }
+  if (origin.layer == proto::DRIVER && origin.memory == proto::ON_DEVICE) {
+    torch::OnDriverEvent(recording, call.caller, origin.device, observation);
   }
 }
 
-std::optional<Event> Release::End(Recording& recording, proto::Kind kind, uint64_t address) {
-  const Event* live = recording.live().Find(proto::DRIVER, KindEndedBy(kind), address);
-  if (live == nullptr) return std::nullopt;
-  const Event ended = ended_.emplace_back(*live);
-  AddDriverEvent(recording, call_, ended.device, {.kind = kind, .address = address});
-  return ended;
+bool Succeeded(int result, const define::Origin& origin, uint64_t size) noexcept {
+  if (result == CUDA_ERROR_OUT_OF_MEMORY && CallScope::ClaimFailure()) RecordFailure(origin, size);
+  return result == CUDA_SUCCESS;
 }
 
-void Release::DropHandleUse(Recording& recording, uint64_t handle) {
-  auto& uses = recording.handle_uses();
-  if (!uses.contains(handle)) return;
-  dropped_handles_.push_back(handle);
-  if (--uses[handle] > 0) return;
-  uses.erase(handle);
-  End(recording, proto::HANDLE_DESTROY, handle);
+void RecordRequest(const Call& call, const define::Origin& origin, int result,
+                   const Observation& granted) noexcept {
+  if (!Succeeded(result, origin, granted.size) || granted.size == 0) return;
+  DescribeSurroundings(origin.device);
+  CUcontext context = driver::CurrentContext();
+  Record([&](Recording& recording) {
+    AddHookedEvent(recording, call, origin, granted);
+    NoteOwner(recording, granted.address, context);
+  });
+  TakeStockIfDue(origin.device);
+}
+
+std::optional<Event> Release::End(Recording& recording, proto::Kind kind, uint64_t address) {
+  const Event* found = recording.live().Find(proto::DRIVER, KindEndedBy(kind), address);
+  if (found == nullptr) return std::nullopt;
+  const Event live = *found;
+  Add(recording, OriginOf(call_, static_cast<proto::Memory>(live.memory), live.device), kind, live);
+  return live;
+}
+
+void Release::EndBlock(Recording& recording, const define::Origin& pool, uint64_t address) {
+  if (const Event* live = recording.Find(pool, proto::ALLOC, address)) {
+    Add(recording, pool, proto::FREE, *live);
+  }
+}
+
+void Release::Add(Recording& recording, const define::Origin& origin, proto::Kind kind,
+                  Event live) {
+  ended_.push_back({origin, {live.kind, live.address, live.size, live.extra}});
+  AddHookedEvent(recording, call_, origin, {.kind = kind, .address = live.address});
+}
+
+void Release::AddUse(Recording& recording, uint64_t key) { ++recording.state<Uses>().counts[key]; }
+
+void Release::DropUse(Recording& recording, proto::Kind kind, uint64_t key) {
+  auto& counts = recording.state<Uses>().counts;
+  if (!counts.contains(key)) return;
+  dropped_uses_.push_back(key);
+  if (--counts[key] > 0) return;
+  counts.erase(key);
+  End(recording, kind, key);
 }
 
 void Release::Undo() noexcept {
   RecordIfStarted([this](Recording& recording) {
-    for (const uint64_t handle : dropped_handles_) ++recording.handle_uses()[handle];
-    for (auto event = ended_.rbegin(); event != ended_.rend(); ++event) {
-      AddDriverEvent(recording, call_, event->device,
-                     {event->kind, event->address, event->size, event->extra});
+    for (const uint64_t key : dropped_uses_) AddUse(recording, key);
+    for (const Ended& ended : std::views::reverse(ended_)) {
+      AddHookedEvent(recording, call_, ended.origin, ended.observation);
     }
   });
 }

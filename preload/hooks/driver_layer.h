@@ -1,6 +1,8 @@
 #ifndef VRAMTRACE_PRELOAD_HOOKS_DRIVER_LAYER_H_
 #define VRAMTRACE_PRELOAD_HOOKS_DRIVER_LAYER_H_
 
+#include <cuda.h>
+
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -8,28 +10,50 @@
 #include "preload/hooks/call.h"
 #include "preload/recorder.h"
 
-// What the plain and the virtual memory hooks have in common.
+// What the memory hooks have in common.
 //
 // An allocation is recorded after the real call and a release before it, so another thread's reuse
 // of the address cannot overtake either.
 namespace vramtrace::preload {
 
-void AddDriverEvent(Recording& recording, const Call& call, int device,
+// An origin at the driver layer. Without a device, it is the current context's.
+define::Origin OriginOf(const Call& call, proto::Memory memory = proto::ON_DEVICE,
+                        std::optional<int> device = std::nullopt);
+
+// Adds the event, and tells the others who follow the driver's calls.
+void AddHookedEvent(Recording& recording, const Call& call, const define::Origin& origin,
                     const Observation& observation);
 
-// Records the outcome of a request. `result` is the driver's or the runtime's; their codes for
-// success and for out-of-memory are the same.
-void RecordRequest(const Call& call, int device, int result, const Observation& granted) noexcept;
+// `result` is the driver's or the runtime's; their codes for success and out-of-memory are the
+// same. Records a failure if it is the latter.
+bool Succeeded(int result, const define::Origin& origin, uint64_t size) noexcept;
+
+// Records the outcome of a request for memory that goes when the current context does.
+void RecordRequest(const Call& call, const define::Origin& origin, int result,
+                   const Observation& granted) noexcept;
+
+// For calls that take memory of a size that only the driver knows: a module, a kernel's stacks.
+template <typename... Arguments>
+CUresult OnMayRunOut(const Call& call, CUresult (*real)(Arguments...), Arguments... arguments) {
+  const CUresult result = real(arguments...);
+  if (result != CUDA_SUCCESS) [[unlikely]] {
+    Succeeded(result, OriginOf(call), 0);
+  }
+  return result;
+}
 
 // Ends live events ahead of a call, and brings them back if that call fails.
 class Release {
  public:
   explicit Release(const Call& call) : call_(call) {}
 
-  // Returns the event that `kind` ended, if there was one.
+  // Returns the event of the driver layer that `kind` ended, if there was one.
   std::optional<Event> End(Recording& recording, proto::Kind kind, uint64_t address);
-  // The last use to go destroys the handle.
-  void DropHandleUse(Recording& recording, uint64_t handle);
+  void EndBlock(Recording& recording, const define::Origin& pool, uint64_t address);
+
+  // Counts references to a handle or an import. The last one to go ends it with `kind`.
+  static void AddUse(Recording& recording, uint64_t key);
+  void DropUse(Recording& recording, proto::Kind kind, uint64_t key);
 
   template <typename Result>
   Result Settle(Result result) {
@@ -38,11 +62,17 @@ class Release {
   }
 
  private:
+  struct Ended {
+    define::Origin origin;
+    Observation observation;
+  };
+
+  void Add(Recording& recording, const define::Origin& origin, proto::Kind kind, Event live);
   void Undo() noexcept;
 
   Call call_;
-  std::vector<Event> ended_;
-  std::vector<uint64_t> dropped_handles_;
+  std::vector<Ended> ended_;
+  std::vector<uint64_t> dropped_uses_;
 };
 
 }  // namespace vramtrace::preload

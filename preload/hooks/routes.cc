@@ -1,69 +1,105 @@
 // Puts the table's handlers on every route by which a program can reach a CUDA entry point.
 #include "preload/hooks/routes.h"
 
-#include <cuda.h>
+#include <cudaTypedefs.h>
+#include <cupti_activity.h>
 #include <driver_types.h>
 
 #include <array>
 #include <atomic>
 #include <climits>
 #include <cstddef>
+#include <string_view>
+#include <type_traits>
 #include <utility>
 
+#include "cupti/session.h"
+#include "preload/hooks/arrays.h"
 #include "preload/hooks/call.h"
+#include "preload/hooks/contexts.h"
+#include "preload/hooks/graph_memory.h"
 #include "preload/hooks/plain_memory.h"
+#include "preload/hooks/stream_ordered.h"
 #include "preload/hooks/table.h"
 #include "preload/hooks/virtual_memory.h"
 #include "preload/modules.h"
 #include "preload/settings.h"
 #include "trace_format/hash.h"
 
-// The table names each of these, so cuda.h must not rename them.
-#undef cuGetProcAddress
-#undef cuMemAlloc
-#undef cuMemFree
-
 namespace vramtrace::preload {
 namespace {
 
-void* WrapResolved(const char* name, int version, void* real);
+using EntryPointByVersion = cudaError_t (*)(const char*, void**, unsigned, Flags, void*);
+using EntryPoint = cudaError_t (*)(const char*, void**, Flags, void*);
 
-template <typename Real, typename Version, typename... Rest>
-auto OnResolve(const Call& /*call*/, Real real, const char* name, void** function, Version version,
-               Rest... rest) {
-  const auto result = real(name, function, version, rest...);
-  if (result == 0 && name != nullptr && function != nullptr) {
-    *function = WrapResolved(name, static_cast<int>(version), *function);
+struct Row {
+  const char* symbol;
+  const char* api;
+  int since;
+  bool per_thread_stream;
+  void* (*wrap)(void*);
+};
+
+const Row* FindApi(const char* name, int version, Flags flags);
+void* WrapWith(const Row* row, void* real);
+
+// The runtime's resolvers number their flags as the driver's do.
+Flags Effective(const Call& call, Flags flags) {
+  const bool by_default = flags == CU_GET_PROC_ADDRESS_DEFAULT && call.per_thread_stream;
+  return by_default ? Flags{CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM} : flags;
+}
+
+template <typename Real, typename Version, typename... Status>
+auto OnResolve(const Call& call, Real real, const char* name, void** function, Version version,
+               Flags flags, Status... status) {
+  const auto result = real(name, function, version, flags, status...);
+  if (result != 0 || name == nullptr || function == nullptr) return result;
+  const Row* row = FindApi(name, static_cast<int>(version), Effective(call, flags));
+  // A CUDA newer than our headers may have given the name new parameters.
+  void* known = *function;
+  if (row != nullptr && static_cast<int>(version) > CUDA_VERSION) {
+    real(name, &known, CUDA_VERSION, flags, status...);
   }
+  if (known == *function) *function = WrapWith(row, *function);
   return result;
 }
 
-// The version is the runtime's own, which is at least 11.3.
+// The version is the runtime's own, which we do not know. A name whose meaning depends on it is
+// left to the driver's resolver, which the runtime asks.
 template <typename Real>
 auto OnResolveLatest(const Call& call, Real real, const char* name, void** function, Flags flags,
                      void* status) {
-  const auto ignoring_version = [&](const char* /*name*/, void** /*function*/, int /*version*/) {
-    return real(name, function, flags, status);
-  };
-  return OnResolve(call, ignoring_version, name, function, INT_MAX);
+  const auto result = real(name, function, flags, status);
+  if (result != 0 || name == nullptr || function == nullptr) return result;
+  const Row* row = FindApi(name, INT_MAX, Effective(call, flags));
+  if (row == FindApi(name, 11040, Effective(call, flags))) *function = WrapWith(row, *function);
+  return result;
 }
 
-#define VRAMTRACE_DEFINE_HOOK(symbol, api, handler, nests, Result, parameters)   \
-  struct Hook_##symbol {                                                         \
-    using Function = Result parameters;                                          \
-    static constexpr const char* kSymbol = #symbol;                              \
-    static constexpr bool kNests = nests;                                        \
-    template <typename... Arguments>                                             \
-    static Result Handle(const void* caller, Function* real, Arguments... all) { \
-      return handler(Call{#api, caller}, real, all...);                          \
-    }                                                                            \
+template <typename... Arguments>
+CUptiResult OnJobWantsCupti(const Call& /*call*/, CUptiResult (*real)(Arguments...),
+                            Arguments... arguments) {
+  cupti::YieldToJob();
+  return real(arguments...);
+}
+
+#define VRAMTRACE_DEFINE_HOOK(Name, symbol, api, handler, nests, Pointer)      \
+  struct Name {                                                                \
+    using Function = std::remove_pointer_t<Pointer>;                           \
+    static constexpr std::string_view kSymbol = symbol;                        \
+    static constexpr bool kPerThreadStream = kSymbol.ends_with("_ptsz");       \
+    static constexpr bool kNests = nests;                                      \
+    template <typename... Arguments>                                           \
+    static auto Handle(const void* caller, Function* real, Arguments... all) { \
+      return handler(Call{api, caller, kPerThreadStream}, real, all...);       \
+    }                                                                          \
   };
-#define VRAMTRACE_DEFINE_MEMORY_HOOK(symbol, api, since, handler, Result, parameters, arguments) \
-  VRAMTRACE_DEFINE_HOOK(symbol, api, handler, false, Result, parameters)
-#define VRAMTRACE_DEFINE_RESOLVER_HOOK(symbol, api, since, handler, Result, parameters, arguments) \
-  VRAMTRACE_DEFINE_HOOK(symbol, api, handler, true, Result, parameters)
-VRAMTRACE_MEMORY_HOOKS(VRAMTRACE_DEFINE_MEMORY_HOOK)
-VRAMTRACE_RESOLVER_HOOKS(VRAMTRACE_DEFINE_RESOLVER_HOOK)
+#define VRAMTRACE_DEFINE_OUTERMOST(symbol, api, since, handler, ...) \
+  VRAMTRACE_DEFINE_HOOK(Hook_##symbol, #symbol, #api, handler, false, __VA_ARGS__)
+#define VRAMTRACE_DEFINE_NESTING(symbol, api, since, handler, ...) \
+  VRAMTRACE_DEFINE_HOOK(Hook_##symbol, #symbol, #api, handler, true, __VA_ARGS__)
+VRAMTRACE_OUTERMOST_HOOKS(VRAMTRACE_DEFINE_OUTERMOST)
+VRAMTRACE_NESTING_HOOKS(VRAMTRACE_DEFINE_NESTING)
 
 // Finding a definition takes the loader's lock, so each thread remembers its recent call sites.
 void* DefinitionFor(const char* symbol, const void* caller) {
@@ -89,7 +125,11 @@ template <typename Hook, typename Result, typename... Arguments>
 class Route<Hook, Result(Arguments...)> {
  public:
   static Result CallExport(const void* caller, Arguments... arguments) {
-    void* real = DefinitionFor(Hook::kSymbol, caller);
+    // Kernels are launched from more call sites than a thread could remember.
+    constexpr bool kIsDrivers = Hook::kSymbol[2] < 'a';
+    if (kIsDrivers && in_driver_ == nullptr) in_driver_ = DriverDefinition(Hook::kSymbol.data());
+    void* real = in_driver_;
+    if (real == nullptr) real = DefinitionFor(Hook::kSymbol.data(), caller);
     // The runtime has the same code for this.
     if (real == nullptr) return static_cast<Result>(CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND);
     return Dispatch(caller, real, arguments...);
@@ -132,19 +172,13 @@ class Route<Hook, Result(Arguments...)> {
   }
 
   static inline constinit std::array<std::atomic<void*>, kSlots> reals_{};
+  static inline constinit std::atomic<void*> in_driver_ = nullptr;
 };
 
-struct Row {
-  const char* symbol;
-  const char* api;
-  int since;
-  void* (*wrap)(void*);
-};
-
-#define VRAMTRACE_ROW(symbol, api, since, handler, Result, parameters, arguments) \
-  Row{#symbol, #api, since, &Route<Hook_##symbol>::Wrap},
-constexpr std::array kRows = {VRAMTRACE_MEMORY_HOOKS(VRAMTRACE_ROW)
-                                  VRAMTRACE_RESOLVER_HOOKS(VRAMTRACE_ROW)};
+#define VRAMTRACE_ROW(symbol, api, since, ...) \
+  Row{#symbol, #api, since, Hook_##symbol::kPerThreadStream, &Route<Hook_##symbol>::Wrap},
+constexpr std::array kRows = {VRAMTRACE_OUTERMOST_HOOKS(VRAMTRACE_ROW)
+                                  VRAMTRACE_NESTING_HOOKS(VRAMTRACE_ROW)};
 
 // Not strcmp, which sanitizers intercept.
 bool Equal(const char* left, const char* right) {
@@ -155,6 +189,7 @@ bool Equal(const char* left, const char* right) {
 }
 
 const Row* FindSymbol(const char* symbol) {
+  if (symbol[0] != 'c') return nullptr;
   for (const Row& row : kRows) {
     if (Equal(row.symbol, symbol)) return &row;
   }
@@ -166,11 +201,15 @@ void* WrapWith(const Row* row, void* real) {
   return leave ? real : row->wrap(real);
 }
 
-void* WrapResolved(const char* name, int version, void* real) {
+const Row* FindApi(const char* name, int version, Flags flags) {
+  const bool per_thread_stream = (flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) != 0;
+  const Row* found = nullptr;
   for (const Row& row : kRows) {
-    if (version >= row.since && Equal(row.api, name)) return WrapWith(&row, real);
+    if (version < row.since || !Equal(row.api, name)) continue;
+    if (row.per_thread_stream == per_thread_stream) return &row;
+    if (found == nullptr) found = &row;
   }
-  return real;
+  return found;
 }
 
 }  // namespace
@@ -179,15 +218,21 @@ bool IsHookedSymbol(const char* symbol) { return FindSymbol(symbol) != nullptr; 
 
 void* WrapSymbol(const char* symbol, void* real) { return WrapWith(FindSymbol(symbol), real); }
 
-// The assembler label gives the exported name without clashing with CUDA's own prototype.
-#define VRAMTRACE_UNPARENTHESIZE(...) __VA_ARGS__
-#define VRAMTRACE_EXPORT(symbol, api, since, handler, Result, parameters, arguments) \
-  [[gnu::visibility("default")]] Result Export_##symbol parameters __asm__(#symbol); \
-  Result Export_##symbol parameters {                                                \
-    return Route<Hook_##symbol>::CallExport(__builtin_return_address(0),             \
-                                            VRAMTRACE_UNPARENTHESIZE arguments);     \
-  }
-VRAMTRACE_MEMORY_HOOKS(VRAMTRACE_EXPORT)
-VRAMTRACE_RESOLVER_HOOKS(VRAMTRACE_EXPORT)
+// The assembler label gives the exported name without clashing with CUDA's own prototype. Only a
+// friend can be defined as a plain function whose parameters come from a template.
+#define VRAMTRACE_EXPORT(symbol, ...)                                                      \
+  [[gnu::visibility("default")]] Hook_##symbol::Function Export_##symbol __asm__(#symbol); \
+  template <typename Function>                                                             \
+  struct Define_##symbol;                                                                  \
+  template <typename Result, typename... Arguments>                                        \
+  struct Define_##symbol<Result(Arguments...)> {                                           \
+    [[gnu::used]] friend Result Export_##symbol(Arguments... arguments) {                  \
+      return Route<Hook_##symbol>::CallExport(__builtin_return_address(0), arguments...);  \
+    }                                                                                      \
+  };                                                                                       \
+  template struct Define_##symbol<Hook_##symbol::Function>;                                \
+  [[gnu::used]] constexpr auto* kExport_##symbol = &Export_##symbol;
+VRAMTRACE_OUTERMOST_HOOKS(VRAMTRACE_EXPORT)
+VRAMTRACE_NESTING_HOOKS(VRAMTRACE_EXPORT)
 
 }  // namespace vramtrace::preload

@@ -1,60 +1,130 @@
 #ifndef VRAMTRACE_PRELOAD_HOOKS_TABLE_H_
 #define VRAMTRACE_PRELOAD_HOOKS_TABLE_H_
 
-// Every CUDA entry point that is hooked. This one table drives the exported symbols, dlsym and the
+// Every entry point that is hooked. This one table drives the exported symbols, dlsym and the
 // resolvers. Its columns:
-//   symbol      the exported name
-//   api         the name that resolvers are asked for, and that the trace shows
-//   since       the first CUDA version at which `api` means `symbol`; newer ones come first
-//   handler     called with the Call, the real function and the arguments
-//   result, parameters, arguments
+//   symbol   the exported name
+//   api      the name that resolvers are asked for, and that the trace shows
+//   since    the first CUDA version at which `api` means `symbol`; newer ones come first
+//   handler  called with the Call, the real function and the arguments
+//   type     a pointer to the function, from CUDA's own headers
 //
-// The unsuffixed cuMemAlloc and cuMemFree are a 32-bit ABI, and are left alone. cuMemAddressReserve
-// and cuMemAddressFree deal in addresses, not memory.
+// Every runtime ends at the driver, so only its commonest calls have hooks, which add their names.
+// tests/preload/unhooked.tsv says why each other call that allocates or frees is left alone.
 
 // clang-format off
-#define VRAMTRACE_MEMORY_HOOKS(X)                                                                  \
-  X(cudaMalloc, cudaMalloc, 0, OnAllocate, cudaError_t,                                            \
-    (void** address, size_t size), (address, size))                                                \
-  X(cudaFree, cudaFree, 0, OnFree, cudaError_t,                                                    \
-    (void* address), (address))                                                                    \
-  X(cuMemAlloc_v2, cuMemAlloc, 3020, OnAllocate, CUresult,                                         \
-    (CUdeviceptr* address, size_t size), (address, size))                                          \
-  X(cuMemFree_v2, cuMemFree, 3020, OnFree, CUresult,                                               \
-    (CUdeviceptr address), (address))                                                              \
-  X(cuMemCreate, cuMemCreate, 10020, OnCreate, CUresult,                                           \
-    (Handle* handle, size_t size, const CUmemAllocationProp* properties, Flags flags),             \
-    (handle, size, properties, flags))                                                             \
-  X(cuMemRetainAllocationHandle, cuMemRetainAllocationHandle, 11000, OnRetain, CUresult,           \
-    (Handle* handle, void* address), (handle, address))                                            \
-  X(cuMemRelease, cuMemRelease, 10020, OnRelease, CUresult,                                        \
-    (Handle handle), (handle))                                                                     \
-  X(cuMemMap, cuMemMap, 10020, OnMap, CUresult,                                                    \
-    (CUdeviceptr address, size_t size, size_t offset, Handle handle, Flags flags),                 \
-    (address, size, offset, handle, flags))                                                        \
-  X(cuMemUnmap, cuMemUnmap, 10020, OnUnmap, CUresult,                                              \
-    (CUdeviceptr address, size_t size), (address, size))
 
-// `status` is passed on and never read: runtimes before 12.0 have no such parameter.
-#define VRAMTRACE_RESOLVER_HOOKS(X)                                                                \
-  X(cuGetProcAddress_v2, cuGetProcAddress, 12000, OnResolve, CUresult,                             \
-    (const char* name, void** function, int version, Flags flags, void* status),                   \
-    (name, function, version, flags, status))                                                      \
-  X(cuGetProcAddress, cuGetProcAddress, 11030, OnResolve, CUresult,                                \
-    (const char* name, void** function, int version, Flags flags),                                 \
-    (name, function, version, flags))                                                              \
-  X(cudaGetDriverEntryPointByVersion, cudaGetDriverEntryPointByVersion, 0, OnResolve, cudaError_t, \
-    (const char* name, void** function, unsigned version, Flags flags, void* status),              \
-    (name, function, version, flags, status))                                                      \
-  X(cudaGetDriverEntryPointByVersion_ptsz, cudaGetDriverEntryPointByVersion, 0, OnResolve,         \
-    cudaError_t, (const char* name, void** function, unsigned version, Flags flags, void* status), \
-    (name, function, version, flags, status))                                                      \
-  X(cudaGetDriverEntryPoint, cudaGetDriverEntryPoint, 0, OnResolveLatest, cudaError_t,             \
-    (const char* name, void** function, Flags flags, void* status),                                \
-    (name, function, flags, status))                                                               \
-  X(cudaGetDriverEntryPoint_ptsz, cudaGetDriverEntryPoint, 0, OnResolveLatest, cudaError_t,        \
-    (const char* name, void** function, Flags flags, void* status),                                \
-    (name, function, flags, status))
+// Only a thread's outermost call reaches these handlers.
+#define VRAMTRACE_OUTERMOST_HOOKS(X)                                                                                               \
+  X(cudaMalloc, cudaMalloc, 0, OnAllocate, cudaError_t (*)(void**, size_t))                                                        \
+  X(cudaFree, cudaFree, 0, OnFree, cudaError_t (*)(void*))                                                                         \
+  X(cuMemAlloc_v2, cuMemAlloc, 3020, OnAllocate, PFN_cuMemAlloc_v3020)                                                             \
+  X(cuMemAllocPitch_v2, cuMemAllocPitch, 3020, OnAllocatePitched, PFN_cuMemAllocPitch_v3020)                                       \
+  X(cuMemAllocManaged, cuMemAllocManaged, 6000, OnAllocate<proto::MANAGED>, PFN_cuMemAllocManaged_v6000)                           \
+  X(cuMemFree_v2, cuMemFree, 3020, OnFree, PFN_cuMemFree_v3020)                                                                    \
+                                                                                                                                   \
+  X(cuMemAllocHost_v2, cuMemAllocHost, 3020, OnAllocate<proto::PINNED_HOST>, PFN_cuMemAllocHost_v3020)                             \
+  X(cuMemHostAlloc, cuMemHostAlloc, 2020, OnAllocate<proto::PINNED_HOST>, PFN_cuMemHostAlloc_v2020)                                \
+  X(cuMemFreeHost, cuMemFreeHost, 2000, OnFree, PFN_cuMemFreeHost_v2000)                                                           \
+  X(cuMemHostRegister_v2, cuMemHostRegister, 6050, OnRegister, PFN_cuMemHostRegister_v6050)                                        \
+  X(cuMemHostRegister, cuMemHostRegister, 4000, OnRegister, PFN_cuMemHostRegister_v6050)                                           \
+  X(cuMemHostUnregister, cuMemHostUnregister, 4000, OnFree, PFN_cuMemHostUnregister_v4000)                                         \
+                                                                                                                                   \
+  X(cuArrayCreate_v2, cuArrayCreate, 3020, OnCreateArray, PFN_cuArrayCreate_v3020)                                                 \
+  X(cuArray3DCreate_v2, cuArray3DCreate, 3020, OnCreateArray, PFN_cuArray3DCreate_v3020)                                           \
+  X(cuMipmappedArrayCreate, cuMipmappedArrayCreate, 5000, OnCreateArray, PFN_cuMipmappedArrayCreate_v5000)                         \
+  X(cuArrayDestroy, cuArrayDestroy, 2000, OnDestroyArray, PFN_cuArrayDestroy_v2000)                                                \
+  X(cuMipmappedArrayDestroy, cuMipmappedArrayDestroy, 5000, OnDestroyArray, PFN_cuMipmappedArrayDestroy_v5000)                     \
+                                                                                                                                   \
+  X(cuMemCreate, cuMemCreate, 10020, OnCreate, PFN_cuMemCreate_v10020)                                                             \
+  X(cuMemRetainAllocationHandle, cuMemRetainAllocationHandle, 11000, OnRetain, PFN_cuMemRetainAllocationHandle_v11000)             \
+  X(cuMemRelease, cuMemRelease, 10020, OnRelease, PFN_cuMemRelease_v10020)                                                         \
+  X(cuMemMap, cuMemMap, 10020, OnMap, PFN_cuMemMap_v10020)                                                                         \
+  X(cuMemUnmap, cuMemUnmap, 10020, OnUnmap, PFN_cuMemUnmap_v10020)                                                                 \
+                                                                                                                                   \
+  X(cuIpcOpenMemHandle_v2, cuIpcOpenMemHandle, 11000, OnImport, PFN_cuIpcOpenMemHandle_v11000)                                     \
+  X(cuIpcOpenMemHandle, cuIpcOpenMemHandle, 4010, OnImport, PFN_cuIpcOpenMemHandle_v11000)                                         \
+  X(cuIpcCloseMemHandle, cuIpcCloseMemHandle, 4010, OnCloseImport, PFN_cuIpcCloseMemHandle_v4010)                                  \
+  X(cuMemPoolImportPointer, cuMemPoolImportPointer, 11020, OnImport, PFN_cuMemPoolImportPointer_v11020)                            \
+                                                                                                                                   \
+  X(cuMemAllocAsync, cuMemAllocAsync, 11020, OnAllocateAsync, PFN_cuMemAllocAsync_v11020)                                          \
+  X(cuMemAllocAsync_ptsz, cuMemAllocAsync, 11020, OnAllocateAsync, PFN_cuMemAllocAsync_v11020_ptsz)                                \
+  X(cuMemAllocFromPoolAsync, cuMemAllocFromPoolAsync, 11020, OnAllocateAsync, PFN_cuMemAllocFromPoolAsync_v11020)                  \
+  X(cuMemAllocFromPoolAsync_ptsz, cuMemAllocFromPoolAsync, 11020, OnAllocateAsync, PFN_cuMemAllocFromPoolAsync_v11020_ptsz)        \
+  X(cuMemFreeAsync, cuMemFreeAsync, 11020, OnFree, PFN_cuMemFreeAsync_v11020)                                                      \
+  X(cuMemFreeAsync_ptsz, cuMemFreeAsync, 11020, OnFree, PFN_cuMemFreeAsync_v11020_ptsz)                                            \
+  X(cuMemPoolDestroy, cuMemPoolDestroy, 11020, OnDestroyPool, PFN_cuMemPoolDestroy_v11020)                                         \
+                                                                                                                                   \
+  X(cuGraphAddMemAllocNode, cuGraphAddMemAllocNode, 11040, OnAddGraphNode, PFN_cuGraphAddMemAllocNode_v11040)                      \
+  X(cuGraphAddNode_v2, cuGraphAddNode, 12030, OnAddGraphNode, PFN_cuGraphAddNode_v12030)                                           \
+  X(cuGraphAddNode, cuGraphAddNode, 12020, OnAddGraphNode, PFN_cuGraphAddNode_v12020)                                              \
+  X(cuGraphInstantiateWithFlags, cuGraphInstantiateWithFlags, 11040, OnUseGraph, PFN_cuGraphInstantiateWithFlags_v11040)           \
+  X(cuGraphInstantiateWithParams, cuGraphInstantiateWithParams, 12000, OnUseGraph, PFN_cuGraphInstantiateWithParams_v12000)        \
+  X(cuGraphInstantiateWithParams_ptsz, cuGraphInstantiateWithParams, 12000, OnUseGraph, PFN_cuGraphInstantiateWithParams_v12000)   \
+  X(cuGraphUpload, cuGraphUpload, 11010, OnUseGraph, PFN_cuGraphUpload_v11010)                                                     \
+  X(cuGraphUpload_ptsz, cuGraphUpload, 11010, OnUseGraph, PFN_cuGraphUpload_v11010_ptsz)                                           \
+  X(cuGraphLaunch, cuGraphLaunch, 10000, OnUseGraph, PFN_cuGraphLaunch_v10000)                                                     \
+  X(cuGraphLaunch_ptsz, cuGraphLaunch, 10000, OnUseGraph, PFN_cuGraphLaunch_v10000_ptsz)                                           \
+  X(cuDeviceGraphMemTrim, cuDeviceGraphMemTrim, 11040, OnTrimGraphs, PFN_cuDeviceGraphMemTrim_v11040)                              \
+                                                                                                                                   \
+  X(cuModuleLoad, cuModuleLoad, 2000, OnMayRunOut, PFN_cuModuleLoad_v2000)                                                         \
+  X(cuModuleLoadData, cuModuleLoadData, 2000, OnMayRunOut, PFN_cuModuleLoadData_v2000)                                             \
+  X(cuModuleLoadDataEx, cuModuleLoadDataEx, 2010, OnMayRunOut, PFN_cuModuleLoadDataEx_v2010)                                       \
+  X(cuModuleLoadFatBinary, cuModuleLoadFatBinary, 2000, OnMayRunOut, PFN_cuModuleLoadFatBinary_v2000)                              \
+  X(cuModuleGetFunction, cuModuleGetFunction, 2000, OnMayRunOut, PFN_cuModuleGetFunction_v2000)                                    \
+  X(cuLibraryLoadData, cuLibraryLoadData, 12000, OnMayRunOut, PFN_cuLibraryLoadData_v12000)                                        \
+  X(cuLibraryLoadFromFile, cuLibraryLoadFromFile, 12000, OnMayRunOut, PFN_cuLibraryLoadFromFile_v12000)                            \
+  X(cuLibraryGetModule, cuLibraryGetModule, 12000, OnMayRunOut, PFN_cuLibraryGetModule_v12000)                                     \
+  X(cuKernelGetFunction, cuKernelGetFunction, 12000, OnMayRunOut, PFN_cuKernelGetFunction_v12000)                                  \
+  X(cuFuncLoad, cuFuncLoad, 12040, OnMayRunOut, PFN_cuFuncLoad_v12040)                                                             \
+  X(cuCtxSetLimit, cuCtxSetLimit, 3010, OnMayRunOut, PFN_cuCtxSetLimit_v3010)                                                      \
+  X(cuStreamCreate, cuStreamCreate, 2000, OnMayRunOut, PFN_cuStreamCreate_v2000)                                                   \
+  X(cuStreamCreateWithPriority, cuStreamCreateWithPriority, 5050, OnMayRunOut, PFN_cuStreamCreateWithPriority_v5050)               \
+  X(cuLaunchKernel, cuLaunchKernel, 4000, OnMayRunOut, PFN_cuLaunchKernel_v4000)                                                   \
+  X(cuLaunchKernel_ptsz, cuLaunchKernel, 7000, OnMayRunOut, PFN_cuLaunchKernel_v7000_ptsz)                                         \
+  X(cuLaunchKernelEx, cuLaunchKernelEx, 11060, OnMayRunOut, PFN_cuLaunchKernelEx_v11060)                                           \
+  X(cuLaunchKernelEx_ptsz, cuLaunchKernelEx, 11060, OnMayRunOut, PFN_cuLaunchKernelEx_v11060_ptsz)                                 \
+  X(cuLaunchCooperativeKernel, cuLaunchCooperativeKernel, 9000, OnMayRunOut, PFN_cuLaunchCooperativeKernel_v9000)                  \
+  X(cuLaunchCooperativeKernel_ptsz, cuLaunchCooperativeKernel, 9000, OnMayRunOut, PFN_cuLaunchCooperativeKernel_v9000_ptsz)        \
+                                                                                                                                   \
+  X(cuptiSubscribe, cuptiSubscribe, 0, OnJobWantsCupti, decltype(&::cuptiSubscribe))                                               \
+  X(cuptiSubscribe_v2, cuptiSubscribe_v2, 0, OnJobWantsCupti, decltype(&::cuptiSubscribe_v2))                                      \
+  X(cuptiActivityRegisterCallbacks, cuptiActivityRegisterCallbacks, 0, OnJobWantsCupti, decltype(&::cuptiActivityRegisterCallbacks)) \
+  X(cuptiActivityRegisterTimestampCallback, cuptiActivityRegisterTimestampCallback, 0, OnJobWantsCupti, decltype(&::cuptiActivityRegisterTimestampCallback)) \
+  X(cuptiActivityEnable, cuptiActivityEnable, 0, OnJobWantsCupti, decltype(&::cuptiActivityEnable))                                \
+  X(cuptiActivityEnableContext, cuptiActivityEnableContext, 0, OnJobWantsCupti, decltype(&::cuptiActivityEnableContext))           \
+  X(cuptiActivitySetAttribute, cuptiActivitySetAttribute, 0, OnJobWantsCupti, decltype(&::cuptiActivitySetAttribute))              \
+  X(cuptiSetThreadIdType, cuptiSetThreadIdType, 0, OnJobWantsCupti, decltype(&::cuptiSetThreadIdType))                             \
+  X(cuptiProfilerInitialize, cuptiProfilerInitialize, 0, OnJobWantsCupti, CUptiResult (*)(void*))                                  \
+  X(cuptiFinalize, cuptiFinalize, 0, OnJobWantsCupti, decltype(&::cuptiFinalize))
+
+// These see calls at any depth: a runtime resolves names and makes its context inside another call.
+// The resolvers' `status` is passed on and never read, since runtimes before 12.0 have none.
+#define VRAMTRACE_NESTING_HOOKS(X)                                                                                                 \
+  X(cuGetProcAddress_v2, cuGetProcAddress, 12000, OnResolve, PFN_cuGetProcAddress_v12000)                                          \
+  X(cuGetProcAddress, cuGetProcAddress, 11030, OnResolve, PFN_cuGetProcAddress_v11030)                                             \
+  X(cudaGetDriverEntryPointByVersion, cudaGetDriverEntryPointByVersion, 0, OnResolve, EntryPointByVersion)                         \
+  X(cudaGetDriverEntryPointByVersion_ptsz, cudaGetDriverEntryPointByVersion, 0, OnResolve, EntryPointByVersion)                    \
+  X(cudaGetDriverEntryPoint, cudaGetDriverEntryPoint, 0, OnResolveLatest, EntryPoint)                                              \
+  X(cudaGetDriverEntryPoint_ptsz, cudaGetDriverEntryPoint, 0, OnResolveLatest, EntryPoint)                                         \
+                                                                                                                                   \
+  X(cuDevicePrimaryCtxRetain, cuDevicePrimaryCtxRetain, 7000, OnRetainPrimary, PFN_cuDevicePrimaryCtxRetain_v7000)                 \
+  X(cuDevicePrimaryCtxRelease_v2, cuDevicePrimaryCtxRelease, 11000, OnReleasePrimary, PFN_cuDevicePrimaryCtxRelease_v11000)        \
+  X(cuDevicePrimaryCtxRelease, cuDevicePrimaryCtxRelease, 7000, OnReleasePrimary, PFN_cuDevicePrimaryCtxRelease_v11000)            \
+  X(cuDevicePrimaryCtxReset_v2, cuDevicePrimaryCtxReset, 11000, OnResetPrimary, PFN_cuDevicePrimaryCtxReset_v11000)                \
+  X(cuDevicePrimaryCtxReset, cuDevicePrimaryCtxReset, 7000, OnResetPrimary, PFN_cuDevicePrimaryCtxReset_v11000)                    \
+  X(cuCtxCreate_v4, cuCtxCreate, 12050, OnCreateContext, PFN_cuCtxCreate_v12050)                                                   \
+  X(cuCtxCreate_v3, cuCtxCreate, 11040, OnCreateContext, PFN_cuCtxCreate_v11040)                                                   \
+  X(cuCtxCreate_v2, cuCtxCreate, 3020, OnCreateContext, PFN_cuCtxCreate_v3020)                                                     \
+  X(cuCtxDestroy_v2, cuCtxDestroy, 4000, OnDestroyContext, PFN_cuCtxDestroy_v4000)                                                 \
+                                                                                                                                   \
+  X(cuMemPoolTrimTo, cuMemPoolTrimTo, 11020, OnMayShrinkPools, PFN_cuMemPoolTrimTo_v11020)                                         \
+  X(cuCtxSynchronize_v2, cuCtxSynchronize, 13000, OnMayShrinkPools, PFN_cuCtxSynchronize_v13000)                                   \
+  X(cuCtxSynchronize, cuCtxSynchronize, 2000, OnMayShrinkPools, PFN_cuCtxSynchronize_v2000)                                        \
+  X(cuEventSynchronize, cuEventSynchronize, 2000, OnMayShrinkPools, PFN_cuEventSynchronize_v2000)                                  \
+  X(cuStreamSynchronize, cuStreamSynchronize, 2000, OnMayShrinkPools, PFN_cuStreamSynchronize_v2000)                               \
+  X(cuStreamSynchronize_ptsz, cuStreamSynchronize, 7000, OnMayShrinkPools, PFN_cuStreamSynchronize_v7000_ptsz)
+
 // clang-format on
 
 #endif  // VRAMTRACE_PRELOAD_HOOKS_TABLE_H_

@@ -1,16 +1,32 @@
 #include "preload/hooks/virtual_memory.h"
 
 #include "preload/hooks/driver_layer.h"
+#include "preload/stocktaking.h"
+#include "preload/surroundings.h"
 
 namespace vramtrace::preload {
+namespace {
+
+const Event* Created(Recording& recording, Handle handle) {
+  return recording.live().Find(proto::DRIVER, proto::HANDLE_CREATE, handle);
+}
+
+}  // namespace
 
 CUresult OnCreate(const Call& call, PFN_cuMemCreate_v10020 real, Handle* handle, size_t size,
                   const CUmemAllocationProp* properties, Flags flags) {
   const CUresult result = real(handle, size, properties, flags);
-  if (properties != nullptr && properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE) {
-    RecordRequest(call, properties->location.id, result,
-                  {proto::HANDLE_CREATE, result == CUDA_SUCCESS ? *handle : 0, size});
-  }
+  if (properties == nullptr) return result;
+  const define::Origin origin = properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE
+                                    ? OriginOf(call, proto::ON_DEVICE, properties->location.id)
+                                    : OriginOf(call, proto::PINNED_HOST);
+  if (!Succeeded(result, origin, size)) return result;
+  DescribeSurroundings(origin.device);
+  Record([&](Recording& recording) {
+    AddHookedEvent(recording, call, origin, {proto::HANDLE_CREATE, *handle, size});
+    Release::AddUse(recording, *handle);
+  });
+  TakeStockIfDue(origin.device);
   return result;
 }
 
@@ -19,26 +35,30 @@ CUresult OnRetain(const Call& /*call*/, PFN_cuMemRetainAllocationHandle_v11000 r
   const CUresult result = real(handle, address);
   if (result != CUDA_SUCCESS) return result;
   AnnotateIfStarted([&](Recording& recording) {
-    if (recording.handle_uses().contains(*handle)) ++recording.handle_uses()[*handle];
+    if (Created(recording, *handle) != nullptr) Release::AddUse(recording, *handle);
   });
   return result;
 }
 
 CUresult OnRelease(const Call& call, PFN_cuMemRelease_v10020 real, Handle handle) {
   Release release(call);
-  RecordIfStarted([&](Recording& recording) { release.DropHandleUse(recording, handle); });
+  RecordIfStarted(
+      [&](Recording& recording) { release.DropUse(recording, proto::HANDLE_DESTROY, handle); });
   return release.Settle(real(handle));
 }
 
 CUresult OnMap(const Call& call, PFN_cuMemMap_v10020 real, CUdeviceptr address, size_t size,
                size_t offset, Handle handle, Flags flags) {
   const CUresult result = real(address, size, offset, handle, flags);
-  if (result != CUDA_SUCCESS) return result;
+  // A handle that this process did not create is imported, or is a multicast view.
+  define::Origin origin = OriginOf(call, proto::IMPORTED);
+  if (!Succeeded(result, OriginOf(call, proto::ON_DEVICE, origin.device), 0)) return result;
   RecordIfStarted([&](Recording& recording) {
-    const Event* created = recording.live().Find(proto::DRIVER, proto::HANDLE_CREATE, handle);
-    if (created == nullptr) return;
-    ++recording.handle_uses()[handle];
-    AddDriverEvent(recording, call, created->device, {proto::MAP, address, size, handle});
+    if (const Event* created = Created(recording, handle)) {
+      origin = OriginOf(call, static_cast<proto::Memory>(created->memory), created->device);
+      Release::AddUse(recording, handle);
+    }
+    AddHookedEvent(recording, call, origin, {proto::MAP, address, size, handle});
   });
   return result;
 }
@@ -50,7 +70,9 @@ CUresult OnUnmap(const Call& call, PFN_cuMemUnmap_v10020 real, CUdeviceptr addre
     for (uint64_t next = address; next - address < size;) {
       const std::optional<Event> mapping = release.End(recording, proto::UNMAP, next);
       if (!mapping) break;
-      release.DropHandleUse(recording, mapping->extra);
+      if (mapping->memory != proto::IMPORTED) {
+        release.DropUse(recording, proto::HANDLE_DESTROY, mapping->extra);
+      }
       next += mapping->size;
     }
   });

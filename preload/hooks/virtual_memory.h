@@ -8,8 +8,8 @@
 #include "preload/hooks/call.h"
 
 // Handlers for the virtual-memory calls. cuMemCreate takes the physical memory, which stays until
-// the handle's last reference is released and its last mapping is gone. Handles that were imported
-// or that lie in host memory are not this process's device memory, and are passed over.
+// the handle's last reference is released and its last mapping is gone. An imported handle is
+// another process's memory, and is recorded by its mappings alone.
 namespace vramtrace::preload {
 
 using Handle = CUmemGenericAllocationHandle;

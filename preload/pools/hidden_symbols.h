@@ -3,15 +3,15 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <string>
 #include <string_view>
 
 #include "preload/modules.h"
+#include "trace_format/file.h"
 
 namespace vramtrace::preload {
 
 // A library's full symbol table, which names functions that dlsym cannot find. It is read from the
-// file on disk, which may have been replaced: check an address against live memory before use.
+// file on disk, and is empty unless that still has the loaded library's build id.
 class HiddenSymbols {
  public:
   struct Symbol {
@@ -20,15 +20,13 @@ class HiddenSymbols {
   };
 
   explicit HiddenSymbols(const Module& module);
-  HiddenSymbols(const HiddenSymbols&) = delete;
-  HiddenSymbols& operator=(const HiddenSymbols&) = delete;
 
   // The first symbol with this prefix, apart from fragments such as `name.cold`.
   Symbol Find(std::string_view prefix) const;
 
  private:
   uintptr_t load_bias_;
-  std::string file_;
+  Mapping file_;
   std::string_view symbols_;
   std::string_view names_;
 };

@@ -1,5 +1,6 @@
 #include "preload/pools/torch_adapter.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
@@ -8,14 +9,15 @@
 #include <utility>
 
 #include "preload/driver_queries.h"
+#include "preload/pools/origins.h"
 #include "preload/pools/torch_binary.h"
 #include "preload/recorder.h"
+#include "preload/stocktaking.h"
 #include "preload/surroundings.h"
 
 namespace vramtrace::preload::torch {
 namespace {
 
-constexpr const char* kPool = "PyTorch";
 constexpr uint64_t kSmallestPage = uint64_t{2} << 20;
 
 enum class Source : uint8_t { kNone, kReportsOnly, kTracker };
@@ -34,9 +36,7 @@ struct Announced {
 };
 constinit thread_local Announced announced;
 
-define::Origin PoolOrigin(int device) {
-  return {.layer = proto::POOL, .api = kPool, .device = device};
-}
+define::Origin PoolOrigin(int device) { return preload::PoolOrigin(proto::PYTORCH, device); }
 
 void AddGap(proto::Gap::What what, std::string_view reason) {
   Annotate([&](Recording& recording) { recording.AddGap(what, reason); });
@@ -59,8 +59,8 @@ bool IsPlausible(const TraceEntry& entry) {
 void AddPages(Recording& recording, const define::Origin& origin, const TraceEntry& entry) {
   const bool maps = entry.action == TraceEntry::kSegmentMap;
   for (uint64_t address = entry.address; address < entry.address + entry.size;) {
-    const Event* known =
-        recording.live().Find(maps ? proto::DRIVER : proto::POOL, proto::MAP, address);
+    const Event* known = maps ? recording.live().Find(proto::DRIVER, proto::MAP, address)
+                              : recording.Find(origin, proto::MAP, address);
     const uint64_t size = known != nullptr ? known->size : kSmallestPage;
     recording.Add(origin, {maps ? proto::MAP : proto::UNMAP, address, size});
     address += size;
@@ -78,8 +78,6 @@ void AddEntry(Recording& recording, const define::Origin& origin, const TraceEnt
     case TraceEntry::kSegmentMap:
     case TraceEntry::kSegmentUnmap:
       return AddPages(recording, origin, entry);
-    case TraceEntry::kOutOfMemory:
-      return recording.AddFailure(origin, entry.size, entry.address);
     default:
       return;
   }
@@ -101,9 +99,10 @@ void OnEntry(const TraceEntry& entry) noexcept {
     case TraceEntry::kAlloc:
     case TraceEntry::kFreeRequested:
       return;  // The report completes these.
+    case TraceEntry::kOutOfMemory:
+      return RecordFailure(origin, entry.size, proto::FINAL, entry.address);
     case TraceEntry::kSegmentAlloc:
     case TraceEntry::kSegmentMap:
-    case TraceEntry::kOutOfMemory:
       DescribeSurroundings(entry.device);
       [[fallthrough]];
     default:
@@ -116,7 +115,8 @@ void RecordLimit(int device, double fraction) {
   if (total == 0) return;
   Record([&](Recording& recording) {
     recording.Add(PoolOrigin(device),
-                  {.kind = proto::LIMIT, .size = static_cast<uint64_t>(fraction * total)});
+                  {.kind = proto::LIMIT,
+                   .size = std::max<uint64_t>(1, static_cast<uint64_t>(fraction * total))});
   });
 }
 
@@ -179,7 +179,7 @@ void AddReportedBlock(Recording& recording, int device, uint64_t address, int64_
   // on which the tracker was dropped.
   const Event* backing = recording.live().Find(proto::DRIVER, proto::ALLOC, address);
   if (backing != nullptr &&
-      recording.live().Find(proto::POOL, proto::SEGMENT_ADD, address) == nullptr) {
+      recording.Find(PoolOrigin(device), proto::SEGMENT_ADD, address) == nullptr) {
     recording.Add(PoolOrigin(device), {proto::SEGMENT_ADD, address, backing->size});
   }
   recording.Add(PoolOrigin(device), {proto::ALLOC, address, static_cast<uint64_t>(size)});
@@ -194,11 +194,11 @@ void OnInitialise(const void* inside) noexcept try {
   binary = new Binary(*std::move(module));
   has_pool_ids = binary->has_pool_ids();
   Annotate([](Recording& recording) {
-    recording.writer().State(define::Component{kPool, binary->version()});
+    recording.writer().State(define::Component{NameOf(proto::PYTORCH), binary->version()});
   });
 
   if (!binary->UsesCachingAllocator()) {
-    AddGap(proto::Gap::POOL_UNSEEN,
+    AddGap(proto::Gap::POOL_REFUSALS,
            "PyTorch is using backend:cudaMallocAsync or a pluggable allocator");
   } else if (!IsCachingOff()) {
     source = Source::kReportsOnly;
@@ -226,9 +226,7 @@ void OnBlockReport(int device, uint64_t address, int64_t size) noexcept {
 void OnFailureReport(int device, uint64_t size) noexcept {
   if (source == Source::kNone) return;
   if (std::exchange(announced, {}).action == TraceEntry::kOutOfMemory) return;
-  DescribeSurroundings(device);
-  const std::optional<uint64_t> free_bytes = driver::FreeBytes(device);
-  Record([&](Recording& recording) { recording.AddFailure(PoolOrigin(device), size, free_bytes); });
+  RecordFailure(PoolOrigin(device), size);
 }
 
 void OnDriverEvent(Recording& recording, const void* caller, int device,

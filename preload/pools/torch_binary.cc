@@ -1,10 +1,6 @@
 #include "preload/pools/torch_binary.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <atomic>
 #include <cstddef>
 #include <cstdlib>
 #include <span>
@@ -13,6 +9,7 @@
 
 #include "preload/peek.h"
 #include "preload/pools/hidden_symbols.h"
+#include "preload/pools/patch.h"
 #include "preload/read_file.h"
 
 namespace vramtrace::preload::torch {
@@ -37,18 +34,6 @@ std::string ReadVersion(const std::string& library) {
   if (at == std::string::npos) return {};
   const size_t start = at + kAssignment.size();
   return text.substr(start, text.find('\'', start) - start);
-}
-
-// Vtables lie in memory that the loader made read-only, in whole pages, after relocating it.
-bool Overwrite(const Module& module, void*& slot, void* value) {
-  const auto page_size = static_cast<uintptr_t>(getpagesize());
-  const uintptr_t page = reinterpret_cast<uintptr_t>(&slot) & -page_size;
-  const bool read_only =
-      page + page_size > module.relro_begin && page + page_size <= module.relro_end;
-  if (mprotect(reinterpret_cast<void*>(page), page_size, PROT_READ | PROT_WRITE) != 0) return false;
-  std::atomic_ref(slot).store(value);
-  if (read_only) mprotect(reinterpret_cast<void*>(page), page_size, PROT_READ);
-  return true;
 }
 
 }  // namespace

@@ -1,10 +1,9 @@
 // The PyTorch functions that we interpose, by mangled name. Each calls the original, and lets its
 // exceptions pass.
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 
-#include "preload/modules.h"
+#include "preload/pools/interpose.h"
 #include "preload/pools/torch_adapter.h"
 #include "preload/recorder.h"
 #include "preload/settings.h"
@@ -17,16 +16,6 @@ struct Device {
   int8_t type;
   int8_t index;
 };
-
-// Declares `name` as the export `symbol`, and Original##name() as the way to PyTorch's own. Python
-// loads PyTorch with local scope, so RTLD_NEXT would not find that.
-#define VRAMTRACE_INTERPOSE(Result, name, parameters, symbol)               \
-  [[gnu::visibility("default")]] Result name parameters __asm__(symbol);    \
-  static auto Original##name(const void* caller) {                          \
-    static constinit std::atomic<void*> original = nullptr;                 \
-    if (original == nullptr) original = NextDefinition(symbol, caller);     \
-    return reinterpret_cast<decltype(&name)>(original.load()); /* NOLINT */ \
-  }
 
 VRAMTRACE_INTERPOSE(int8_t, CountDevices, (), "_ZN3c104cuda28device_count_ensure_non_zeroEv")
 VRAMTRACE_INTERPOSE(void, ReportMemoryUsage, (void*, int64_t, size_t, size_t, Device),
@@ -63,12 +52,12 @@ void ReportOutOfMemory(int64_t size, size_t allocated, size_t reserved, Device d
 // Every backward pass calls this on the thread that asked for it, then runs on autograd's threads,
 // which have no Python frames of their own.
 void PrepareBackward(void* engine) {
-  AnnotateIfStarted([](Recording& recording) { recording.HandStackToHelpers(); });
+  AnnotateIfStarted([](Recording& recording) { recording.stacks().HandToHelpers(); });
   OriginalPrepareBackward(__builtin_return_address(0))(engine);
 }
 
 void RunAutogradThread(void* engine, int device, const void* queue, bool should_increment) {
-  BecomeHelperThread();
+  StackTable::BecomeHelperThread();
   OriginalRunAutogradThread(__builtin_return_address(0))(engine, device, queue, should_increment);
 }
 

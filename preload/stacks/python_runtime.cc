@@ -73,6 +73,7 @@ PythonRuntime::PythonRuntime(std::string_view version)
     return;
   }
   layout_ = *layout;
+  interpreter_ = ModuleAt(name).value_or(Module());
 }
 
 PythonRuntime::Discovery PythonRuntime::Discover() {

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "preload/modules.h"
 #include "preload/stacks/python_layout.h"
 #include "trace_format/definitions.h"
 
@@ -42,6 +43,8 @@ class PythonRuntime {
   // Nothing for frames that a traceback would leave out. `frame` must be from the latest Walk.
   std::optional<define::Frame> Describe(const PythonFrame& frame) const;
 
+  bool IsInInterpreter(const void* address) const { return interpreter_.Contains(address); }
+
   // Whether the thread is in an `except` or `finally` block, outside any generator.
   bool IsHandlingException() const;
 
@@ -56,6 +59,7 @@ class PythonRuntime {
   std::string version_;
   std::string_view problem_;
   PythonLayout layout_{};
+  Module interpreter_;
   void* code_type_;
   const void* none_;
   void* (*get_thread_state_)();

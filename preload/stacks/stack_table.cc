@@ -1,11 +1,10 @@
 #include "preload/stacks/stack_table.h"
 
-#include <unistd.h>
 #include <unwind.h>
 
-#include <algorithm>
 #include <array>
 #include <climits>
+#include <cstdlib>
 #include <ranges>
 #include <vector>
 
@@ -14,7 +13,10 @@
 namespace vramtrace::preload {
 namespace {
 
+constinit thread_local bool is_helper_thread = false;
+
 struct NativeWalk {
+  const PythonRuntime* ends_at = nullptr;
   std::array<const char*, 128> calls{};
   size_t size = 0;
 };
@@ -22,6 +24,9 @@ struct NativeWalk {
 _Unwind_Reason_Code AddNativeFrame(_Unwind_Context* context, void* argument) {
   NativeWalk& walk = *static_cast<NativeWalk*>(argument);
   const auto* return_address = reinterpret_cast<const char*>(_Unwind_GetIP(context));
+  if (walk.ends_at != nullptr && walk.ends_at->IsInInterpreter(return_address)) {
+    return _URC_END_OF_STACK;
+  }
   // One byte back lies within the call, on the caller's line.
   if (return_address != nullptr && !IsOurs(return_address)) {
     walk.calls[walk.size++] = return_address - 1;
@@ -29,13 +34,28 @@ _Unwind_Reason_Code AddNativeFrame(_Unwind_Context* context, void* argument) {
   return walk.size < walk.calls.size() ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
-std::string ExecutablePath() {
-  std::string path(PATH_MAX, '\0');
-  path.resize(std::max<ssize_t>(0, readlink("/proc/self/exe", path.data(), path.size())));
-  return path;
+std::string AbsolutePath(const Module& module) {
+  if (module.path.starts_with('/')) return module.path;
+  std::array<char, PATH_MAX> path{};
+  const char* name = module.path.empty() ? "/proc/self/exe" : module.path.c_str();
+  return realpath(name, path.data()) != nullptr ? path.data() : module.path;
 }
 
 }  // namespace
+
+void StackTable::BecomeHelperThread() { is_helper_thread = true; }
+
+void StackTable::HandToHelpers() {
+  if (is_helper_thread) return;
+  if (const StackId stack = Python(0)) helpers_stack_ = stack;
+}
+
+StackId StackTable::Current() {
+  const StackId stack = Python(is_helper_thread ? helpers_stack_ : 0);
+  const Operation* operation = OperationScope::Current();
+  if (operation == nullptr) return stack;
+  return Push(stack != 0 ? stack : helpers_stack_, InternOperation(*operation));
+}
 
 StackId StackTable::Python(StackId base) {
   const PythonRuntime* python = PythonRuntime::Get();
@@ -55,10 +75,13 @@ StackId StackTable::Python(StackId base) {
   return entry->second;
 }
 
-StackId StackTable::Native() {
-  NativeWalk walk;
+StackId StackTable::Native(StackId base) {
+  if (const uint64_t unloads = CountLoads().unloaded; std::exchange(unloads_, unloads) != unloads) {
+    native_frames_.clear();
+  }
+  NativeWalk walk{.ends_at = base != 0 ? PythonRuntime::Get() : nullptr};
   _Unwind_Backtrace(AddNativeFrame, &walk);
-  StackId stack = 0;
+  StackId stack = base;
   while (walk.size > 0) stack = Push(stack, InternNative(walk.calls[--walk.size]));
   return stack;
 }
@@ -77,8 +100,20 @@ FrameId StackTable::InternNative(const void* call) {
   FrameId& id = native_frames_[address];
   if (id != 0) return id;
   if (const std::optional<Module> module = ModuleAt(call)) {
-    id = InternByContent({.file = module->path.empty() ? ExecutablePath() : module->path,
-                          .native_offset = address - module->load_bias});
+    id = InternByContent({.file = AbsolutePath(*module),
+                          .native_offset = address - module->load_bias,
+                          .build_id = module->build_id});
+  }
+  return id;
+}
+
+FrameId StackTable::InternOperation(const Operation& operation) {
+  if (operation.name.empty()) return 0;
+  const std::hash<std::string_view> hash;
+  FrameId& id = operations_[{hash(operation.name), hash(operation.shape)}];
+  if (id == 0) {
+    id = writer_.Define(
+        define::Frame{.operation = std::string(operation.name), .shape = operation.shape});
   }
   return id;
 }

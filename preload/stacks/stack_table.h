@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "preload/stacks/operation.h"
 #include "preload/stacks/python_runtime.h"
 #include "preload/stacks/source_lines.h"
 #include "trace_format/hash.h"
@@ -23,26 +24,42 @@ class StackTable {
  public:
   explicit StackTable(TraceWriter& writer) : writer_(writer) {}
 
-  // The thread's Python frames on top of `base`; just `base` if it has none.
-  StackId Python(StackId base);
+  // The thread's Python frames, and the operation that it is running, if any.
+  StackId Current();
+  // The thread's machine frames on top of `base`: all of them, or those inside its Python frames.
+  StackId Native(StackId base);
+  // Just the one machine frame.
+  StackId Call(const void* address) { return Push(0, InternNative(address)); }
 
-  // The thread's machine frames, as offsets within their files.
-  StackId Native();
+  // Declares that this thread works for others, as autograd's do, so its stacks continue theirs.
+  static void BecomeHelperThread();
+  // Makes the calling thread's stack the one that helper threads continue.
+  void HandToHelpers();
 
  private:
   using WordPair = std::pair<uint64_t, uint64_t>;
 
+  // Just `base` if the thread has no Python frames.
+  StackId Python(StackId base);
+
   // Zero for a frame that is left out.
   FrameId InternPython(const PythonRuntime& python, const PythonFrame& frame);
   FrameId InternNative(const void* call);
+  FrameId InternOperation(const Operation& operation);
   FrameId InternByContent(define::Frame frame);
   StackId Push(StackId caller, FrameId frame);
 
   TraceWriter& writer_;
   SourceLines sources_;
   std::unordered_map<std::string, FrameId> frames_by_content_;
-  tsl::robin_map<uint64_t, FrameId, WordHash> native_frames_;
+  tsl::robin_map<WordPair, FrameId, WordHash> operations_;  // By hashes of name and shape.
   tsl::robin_map<uint64_t, StackId, WordHash> stacks_;
+
+  StackId helpers_stack_ = 0;
+
+  // Dropped when a library is unloaded, since another may take its addresses.
+  uint64_t unloads_ = 0;
+  tsl::robin_map<uint64_t, FrameId, WordHash> native_frames_;
 
   // These hold addresses of code objects, so they are dropped when the epoch changes.
   uint64_t code_epoch_ = 0;

@@ -61,6 +61,8 @@ add_library(fake_runtime SHARED
   runtime/properties.cc
   runtime/streams.cc)
 target_link_libraries(fake_runtime PRIVATE cuda_headers ${CMAKE_DL_LIBS})
+# Under this name its frames read as the runtime's.
+set_target_properties(fake_runtime PROPERTIES OUTPUT_NAME cudart_fake)
 
 set(CUDA12_INCLUDE_DIRS "" CACHE STRING "CUDA 12 headers, so that the fake GPU carries CUDA 12 wheels")
 if(CUDA12_INCLUDE_DIRS)

@@ -1,24 +1,19 @@
-"""The checks that hold on any GPU. pytest runs them on the fake one, check_gpu.py on a real one.
+"""The checks that hold on any GPU. pytest runs them on the fake one, check_gpu.py on a real one."""
 
-Each takes a Rig, raises if vramtrace is wrong, and returns a few words on what it saw.
-"""
-
-import json
 import os
 import random
 import signal
 import subprocess
 import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from harness.answers import Check, assert_adds_up, assert_names_line, facts_of
 from harness.rig import (
     MIB,
     PROGRAMS,
     RECORDER,
     ROOT,
-    SCENARIOS,
     Json,
     Rig,
     Run,
@@ -26,25 +21,7 @@ from harness.rig import (
     explain,
 )
 
-Check = Callable[[Rig], str]
 EXPANDABLE = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
-
-
-def facts_of(run: Run) -> Json:
-    assert run.stdout, run.stderr
-    return json.loads(run.stdout.splitlines()[-1])
-
-
-def assert_names_line(site: Json, ending: str, script: Path = SCENARIOS / "causes.py") -> None:
-    """The site's stack passes through the script's one line that ends so."""
-    (number,) = [
-        n for n, text in enumerate(script.read_text().splitlines(), 1) if text.endswith(ending)
-    ]
-    frames = [frame for frame in site["stack"] if not frame["file"].endswith("probe.py")]
-    # probe.py is the user's code too, so the user's line is there for its blocks.
-    frame = site["user_frame"] if len(frames) == len(site["stack"]) else frames[0]
-    assert (frame["file"], frame["line"]) == (str(script), number), frame
-    assert frame["source"].endswith(ending), frame
 
 
 def fails_with(
@@ -61,10 +38,7 @@ def fails_with(
     assert_names_line(failure, f"# {line or job} fails")
     assert (answer["fragmentation_point"] is not None) == ("fragmentation" in causes)
 
-    parts = ["free", "unattributed", "outside_pools", "live", "rounding", "cached"]
-    ledger = failure["ledger"]
-    assert sum(ledger[f"{part}_bytes"] for part in parts) == ledger["total_bytes"]
-    assert ledger["unattributed_bytes"] <= (0 if rig.fake_gpu else 1536 * MIB)
+    assert_adds_up(rig, failure["ledger"])
     return facts, answer
 
 
@@ -199,11 +173,10 @@ def assert_native_program(run: Run, peak: int, api: str) -> None:
 
 
 def cuda_program(rig: Rig) -> str:
-    if rig.fake_gpu:
-        assert_native_program(rig.trace(PROGRAMS / "cuda_program_shared"), 8 * MIB, "cudaMalloc")
-        return "shared runtime"
-    assert_native_program(rig.trace(PROGRAMS / "cuda_program_static"), 8 * MIB, "cuMemAlloc")
-    return "static runtime"
+    run = rig.trace(PROGRAMS / "cuda_program_static", env={"VRAMTRACE_CUPTI": "0"})
+    assert_native_program(run, 8 * MIB, "cuMemAlloc")
+    assert "cuda_program.cu:17 in main asked cuMemAlloc for" in run.stderr
+    return "static runtime; the C++ line named"
 
 
 def driver_program(rig: Rig) -> str:
@@ -221,6 +194,7 @@ def kill_9(rig: Rig) -> str:
         counter, folder = rig.work / "counter", rig.new_folder()
         counter.write_bytes(bytes(8))
         env = {**os.environ, "LD_PRELOAD": str(RECORDER), "VRAMTRACE_OUTPUT": str(folder)}
+        env["FAKE_GPU_NVML"] = "broken"  # Samples of the device would be events too.
         with subprocess.Popen(rig.command(PROGRAMS / "churn", counter, threads), env=env) as job:
             while not any(counter.read_bytes()) and job.poll() is None:
                 time.sleep(0.001)
@@ -231,7 +205,8 @@ def kill_9(rig: Rig) -> str:
         (process,) = explain(folder)["processes"]
         assert process["coverage"] == "unfinished"
         # Each thread may also have recorded the call that it was in.
-        assert returned <= process["events"] <= returned + threads, (returned, process["events"])
+        most = returned + threads + (0 if rig.fake_gpu else 16)
+        assert returned <= process["events"] <= most, (returned, process["events"])
         total += returned
     return f"{kills} kills lost none of {total} events"
 

@@ -12,6 +12,12 @@ from harness.rig import PROGRAMS, RECORDER, causes_of, explain
 ON_NFS = {"LD_PRELOAD": f"{RECORDER}:{PROGRAMS / 'libnetwork_folder.so'}"}
 
 
+@pytest.fixture(autouse=True)
+def no_samples(monkeypatch):
+    """Without NVML the device is sampled only at failures, so events can be counted exactly."""
+    monkeypatch.setenv("FAKE_GPU_NVML", "broken")
+
+
 def events_of(run):
     return sorted(process["events"] for process in run.explain()["processes"])
 
@@ -33,8 +39,8 @@ cuda.cuMemGetInfo_v2(ctypes.byref(left), ctypes.byref(total))
 cuda.cuDevicePrimaryCtxGetState(1, ctypes.byref(flags), ctypes.byref(active))
 print(len(os.listdir("/proc/self/task")), total.value - left.value, active.value)
 """)
-    run = rig.preload("python", job, env={"FAKE_GPU_DEVICES": "2"})
-    assert (run.stdout, events_of(run)) == ("1 0 0\n", [20_002])
+    run = rig.preload("python", job, env={"FAKE_GPU_DEVICES": "2", "FAKE_GPU_NVML": ""})
+    assert run.stdout == "1 0 0\n" and events_of(run) > [20_002]
 
 
 def test_disable_passes_everything_through(rig):
@@ -47,9 +53,10 @@ def test_errno_is_kept(rig, script):
 free(allocate(1))
 ctypes.set_errno(123)
 churn(5000)
+allocate(1 << 50)
 print(ctypes.get_errno())
 """)
-    assert rig.preload("python", job).stdout == "123\n"
+    assert rig.preload("python", job, env={"FAKE_GPU_NVML": ""}).stdout == "123\n"
 
 
 def test_threads_lose_nothing(rig, script):

@@ -17,7 +17,11 @@ MINORS = range(10, 16)
 def test_stacks_equal_pythons_own(rig, stock, minor):
     run = rig.preload(python_of(f"python3.{minor}"), SCENARIOS / "python_stacks.py").succeeded()
     recorded = {
-        str(size): [[os.fsdecode(f.file), f.line, f.function.decode()] for f in frames[1:]]
+        str(size): [
+            [os.fsdecode(f.file), f.line, f.function.decode()]
+            for f in frames
+            if not f.native_offset
+        ][1:]
         for kind, _, _, _, size, _, frames in stock.events(*run.traces)
         if kind == stock.pb.ALLOC
     }
@@ -56,8 +60,9 @@ finally:
 def test_repeated_and_recompiled_stacks_are_defined_once(rig, stock, script):
     job = script("for _ in range(500):\n    exec('churn(2)')")
     batches = list(stock.batches(*rig.preload("python", job).succeeded().traces))
-    assert sum(len(batch.kind) for batch in batches) == 2000
-    assert sum(len(batch.stacks) for batch in batches) == 4
+    assert sum(list(batch.kind).count(stock.pb.ALLOC) for batch in batches) == 1000
+    native = sum(bool(frame.native_offset) for batch in batches for frame in batch.frames)
+    assert sum(len(batch.stacks) for batch in batches) == 4 + native
 
 
 @pytest.mark.parametrize(
@@ -71,5 +76,5 @@ def test_repeated_and_recompiled_stacks_are_defined_once(rig, stock, script):
 def test_source_lines_however_the_file_was_saved(rig, script, saved):
     job = script("")
     job.write_bytes(saved)
-    frame = rig.preload("python", job).succeeded().explain()["peak"]["owners"][0]["stack"][1]
+    frame = rig.preload("python", job).succeeded().explain()["peak"]["owners"][0]["stack"][-1]
     assert (frame["line"], frame["source"]) == (3, "x = allocate(1)  # café")

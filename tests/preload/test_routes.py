@@ -57,7 +57,7 @@ libc.dlvsym.restype = ctypes.c_void_p
 dlsym = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p, ctypes.c_char_p)(
     libc.dlvsym(ctypes.c_void_p(libc._handle), b"dlsym", b"GLIBC_2.2.5"))
 malloc = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t)(
-    dlsym(ctypes.CDLL("libfake_runtime.so")._handle, b"cudaMalloc"))
+    dlsym(ctypes.CDLL("libcudart_fake.so")._handle, b"cudaMalloc"))
 assert malloc(ctypes.byref(ctypes.c_void_p()), 77) == 0
 """
 
@@ -114,9 +114,10 @@ def test_process_without_cuda_does_not_find_our_exports(rig):
 
 def test_only_hooks_are_exported_and_only_libc_is_needed():
     table = re.findall(r"^  X\((\w+),", (ROOT / "preload/hooks/table.h").read_text(), re.M)
-    torch = re.findall(r'"(_ZN\w+)"', (ROOT / "preload/pools/torch_exports.cc").read_text())
+    exports = "".join(path.read_text() for path in ROOT.glob("preload/pools/*_exports.cc"))
+    frameworks = re.findall(r'"(_ZN\w+|TF\w+)"', exports)
     symbols = subprocess.check_output(["nm", "-D", "--defined-only", RECORDER], text=True)
-    assert {line.split()[-1] for line in symbols.splitlines()} == {"dlsym", *table, *torch}
+    assert {line.split()[-1] for line in symbols.splitlines()} == {"dlsym", *table, *frameworks}
     dynamic = subprocess.check_output(["readelf", "-d", RECORDER], text=True)
     needed = set(re.findall(r"NEEDED.*\[(.*)\]", dynamic))
     assert needed <= {"libc.so.6", "libm.so.6", "ld-linux-x86-64.so.2"}

@@ -11,9 +11,11 @@ def trace(rig, body, env=None):
     return rig.trace(rig.python, job, env={"PYTHONPATH": str(SCENARIOS), **(env or {})})
 
 
-def test_unseen_pool_is_not_called_healthy(rig):
+def test_a_refusal_that_we_cannot_see_is_not_called_healthy(rig):
     env = {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"}
-    run = trace(rig, "block(1 << 40)", env)
+    run = trace(
+        rig, "block(1)\ntorch.cuda.set_per_process_memory_fraction(0.1)\nblock(1 << 30)", env
+    )
     assert "OutOfMemoryError" in run.stderr and "cudaMallocAsync" in run.stderr.splitlines()[-2]
     assert causes_of(run.explain()) == ["undetermined"]
 
@@ -33,7 +35,7 @@ def test_without_caching_the_driver_layer_explains_it(rig):
 
 
 def test_segment_without_a_driver_event_is_reported(rig):
-    # This pool takes its segments from cudaMallocAsync, which is not hooked.
+    # Here the runtime's cudaMallocAsync reaches the driver by a way that is not hooked.
     (rig.work / "pool.c").write_text("""
         int cudaMallocAsync(void**, unsigned long, void*);
         void* take(unsigned long size) { void* p; cudaMallocAsync(&p, size, 0); return p; }
@@ -47,7 +49,7 @@ with torch.cuda.use_mem_pool(pool):
     unusual = block(30 * MIB)
 del unusual, pool
 """
-    answer = trace(rig, body).succeeded().explain()
+    answer = trace(rig, body, {"FAKE_GPU_MALLOC_ROUTE": "private"}).succeeded().explain()
     assert answer["processes"][0]["devices"][0]["segments_without_driver_event_bytes"] == 30 * MIB
     assert "no driver event" in answer["notes"][0]
 

@@ -7,7 +7,8 @@ import sys
 import torch
 from torch import nn
 
-from probe import MIB, block, free_bytes, report, share_of_free
+from probe import block, free_bytes, share_of_free
+from self_report import MIB, report
 
 
 def capacity():

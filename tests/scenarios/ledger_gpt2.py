@@ -5,7 +5,8 @@ import random
 import torch
 from transformers import GPT2Config, GPT2LMHeadModel
 
-from probe import assert_ledger_matches, report
+from probe import assert_ledger_matches
+from self_report import report
 
 # The published architecture. Its weights would change no allocation, and need a download.
 with torch.device("cuda"):

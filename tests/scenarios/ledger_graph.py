@@ -2,7 +2,8 @@
 
 import torch
 
-from probe import assert_ledger_matches, report
+from probe import assert_ledger_matches
+from self_report import report
 
 x = torch.ones(1 << 22, device="cuda")
 graph = torch.cuda.CUDAGraph()

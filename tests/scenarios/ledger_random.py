@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import torch
 
-from probe import assert_ledger_matches, block, report
+from probe import assert_ledger_matches, block
+from self_report import report
 
 THREADS, STEPS, OPERATIONS = 4, 25, 300
 devices = range(min(2, torch.cuda.device_count()))

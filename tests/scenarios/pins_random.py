@@ -5,7 +5,8 @@ import sys
 
 import torch
 
-from probe import MIB, block, explain_self, free_bytes, report
+from probe import block, free_bytes
+from self_report import MIB, explain_self, report
 
 WORKING_BYTES = 3 << 30
 

@@ -1,12 +1,8 @@
-"""What scenarios share: sizes that follow the device, and the job's view of its own trace."""
-
-import json
-import os
-import subprocess
+"""What PyTorch's scenarios share: sizes that follow the device, and a check of the ledger."""
 
 import torch
 
-MIB = 1 << 20
+from self_report import MIB, explain_self
 
 
 def free_bytes():
@@ -20,12 +16,6 @@ def share_of_free(share):
 
 def block(size):
     return torch.empty(size, dtype=torch.uint8, device="cuda")
-
-
-def explain_self():
-    """What `vramtrace explain` says of the trace that this process is still writing."""
-    command = [os.environ["VRAMTRACE"], "explain", "--json", os.environ["VRAMTRACE_OUTPUT"]]
-    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
 
 
 def assert_ledger_matches():
@@ -48,7 +38,3 @@ def assert_ledger_matches():
         assert device["end"]["awaiting_stream_bytes"] == waiting
         assert device["end"]["driver_bytes"] >= device["end"]["reserved_bytes"]
     return [device["end"] for device in process["devices"]]
-
-
-def report(**facts):
-    print(json.dumps(facts), flush=True)

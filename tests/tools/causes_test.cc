@@ -19,6 +19,9 @@ struct Card {
   uint64_t limit = 0;
   uint64_t request = 0;
   bool driver_refused = true;
+  uint64_t others = 0;
+  bool is_listed = false;
+  std::optional<uint64_t> others_at_start = std::nullopt;  // If set, the pool sized itself.
 };
 
 std::string Verdict(const Card& card) {
@@ -33,6 +36,13 @@ std::string Verdict(const Card& card) {
   evidence.figures.reserved = (card.live + card.cached) * kMiB;
   evidence.figures.driver = evidence.figures.reserved + card.outside * kMiB;
   if (card.limit != 0) evidence.figures.limit = card.limit * kMiB;
+  evidence.device = evidence.figures;
+  evidence.occupancy.others = card.others * kMiB;
+  evidence.occupancy.own_pid = card.is_listed ? 1 : 0;
+  if (card.others_at_start) {
+    evidence.sizing.emplace().occupancy.others = *card.others_at_start * kMiB;
+    evidence.sizing->set_limit = true;
+  }
   Diagnosis diagnosis;
   diagnosis.causes = Judge(evidence);
   return CauseNames(diagnosis);
@@ -91,6 +101,54 @@ TEST(Causes, MemoryHeldElsewhereIsNotCalledCapacity) {
             "undetermined, fragmentation");
   EXPECT_EQ(Verdict({.free = 10, .live = 70'000, .request = 30}), "undetermined, capacity");
   EXPECT_EQ(Verdict({.free = 70'000, .live = 9'000, .request = 600}), "undetermined");
+}
+
+TEST(Causes, OtherProcess) {
+  EXPECT_EQ(Verdict({.free = 100, .live = 9'000, .request = 500, .others = 70'000}),
+            "other_process");
+  EXPECT_EQ(Verdict({.free = 100, .live = 69'000, .request = 500, .others = 10'000}),
+            "other_process, capacity");
+  // Seven idle contexts come second, and a desktop's few megabytes not at all.
+  EXPECT_EQ(Verdict({.free = 100, .live = 76'000, .request = 500, .others = 3'500}),
+            "capacity, other_process");
+  EXPECT_EQ(Verdict({.free = 10, .live = 79'400, .request = 20, .others = 150}), "capacity");
+  // Without the neighbour it would still not fit.
+  EXPECT_EQ(Verdict({.free = 100, .live = 69'000, .request = 20'000, .others = 10'000}),
+            "capacity");
+  // Neither is enough alone.
+  EXPECT_EQ(Verdict({.live = 19'500, .outside = 25'000, .request = 50'000, .others = 35'000}),
+            "other_process, non_framework");
+}
+
+TEST(Causes, WhatNvmlCountsAsOursIsNotANeighbours) {
+  EXPECT_EQ(Verdict({.free = 10, .live = 10'000, .request = 30, .is_listed = true}),
+            "non_framework");
+}
+
+TEST(Causes, APoolThatSizedItself) {
+  Card card{.free = 1'800,
+            .live = 77'500,
+            .limit = 77'600,
+            .request = 500,
+            .driver_refused = false,
+            .others_at_start = 0};
+  EXPECT_EQ(Verdict(card), "capacity");
+  // A neighbour that came later took nothing from it.
+  card.others = 1'700;
+  card.free = 100;
+  EXPECT_EQ(Verdict(card), "capacity");
+
+  card = {.free = 71'800,
+          .live = 7'500,
+          .limit = 7'600,
+          .request = 500,
+          .driver_refused = false,
+          .others_at_start = 70'000};
+  EXPECT_EQ(Verdict(card), "other_process");
+  card.request = 20'000;
+  EXPECT_EQ(Verdict(card), "other_process");
+  card.request = 79'000;
+  EXPECT_EQ(Verdict(card), "oversized_request");
 }
 
 }  // namespace

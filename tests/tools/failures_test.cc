@@ -101,6 +101,27 @@ TEST_F(Failures, TheMainThreadSurvivesAWorkersFailure) {
   EXPECT_EQ(Summary(Exit(1)), "{ 0, 1, 0 } 80");
 }
 
+TEST_F(Failures, WorkThatAGraphHadUnderWayIsNotSurvival) {
+  builder_.origin.framework = proto::TENSORFLOW;
+  Refuse(proto::POOL, 80, here_);
+  Grant(proto::POOL, 90, here_);
+  EXPECT_EQ(Summary(Exit(1)), "{ 0, 0, 1 } 80");
+}
+
+TEST_F(Failures, JaxRunsOnUntilTheResultIsUsed) {
+  builder_.origin.framework = proto::JAX;
+  Refuse(proto::POOL, 80, here_);
+  Grant(proto::POOL, 20, there_);
+  Refuse(proto::POOL, 70, there_);
+  EXPECT_EQ(Summary(Exit(1)), "{ 0, 0, 2 } 80");
+}
+
+TEST_F(Failures, AnOptionalBufferIsAbsorbed) {
+  builder_.origin.framework = proto::TENSORFLOW;
+  builder_.Add(proto::FAILURE, 0, 80, here_, proto::OPTIONAL);
+  EXPECT_EQ(Summary(Exit(1)), "{ 1, 0, 0 } none");
+}
+
 TEST_F(Failures, ACleanExitIsSurvival) {
   Refuse(proto::DRIVER, 80, here_);
   EXPECT_EQ(Summary(Exit(0)), "{ 0, 1, 0 } 80");

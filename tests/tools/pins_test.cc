@@ -28,10 +28,12 @@ class Pins : public testing::Test {
     const Event failure = builder_.Add(proto::FAILURE, 0, size * kMiB);
     const auto trace = builder_.Open();
     Sites sites(trace->catalog());
-    const Request request(trace->catalog(), failure, size * kMiB, headroom * kMiB);
+    const Replay replay(*trace, failure.index);
+    const Request request(trace->catalog(), replay.ledger(), failure, failure.book, size * kMiB,
+                          headroom * kMiB);
     std::ostringstream text;
-    for (const PinGroup& group : FindPins(Replay(*trace, failure.index).ledger(), request, sites)) {
-      text << group.site.stack[0].line();
+    for (const PinGroup& group : FindPins(replay.ledger(), request, sites)) {
+      text << group.site.stack[0].frame.line();
       for (const auto& block : group.blocks) text << "@" << block.address / kMiB;
       text << " strands " << group.stranded_bytes / kMiB << "; ";
     }
@@ -111,7 +113,7 @@ TEST(FreeSpace, AgreesWithCountingCells) {
   TraceBuilder builder;
   const Event failure = builder.Add(proto::FAILURE, 0, 25 * kMiB);
   const auto trace = builder.Open();
-  const Request request(trace->catalog(), failure, UINT64_MAX, 0);
+  const Request request(trace->catalog(), Ledger(), failure, failure.book, UINT64_MAX, 0);
   FreeSpace space(request, Ledger());
   Cells cells;
   for (size_t cell = 0; cell < cells.used.size(); cell += Cells::kUnit) {

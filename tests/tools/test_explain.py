@@ -34,7 +34,7 @@ def test_standard_input():
         (b"", "empty"),
         (b"RuntimeError: CUDA out of memory", "not a vramtrace trace"),
         (b"\n\tvramtrace\x10\x01\x18", "cut off"),
-        (b"\n\tvramtrace\x10\x02" + bytes(100), "format version 2"),
+        (b"\n\tvramtrace\x10\x63" + bytes(100), "format version 99"),
     ],
 )
 def test_bad_file(tmp_path, content, message):

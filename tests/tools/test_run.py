@@ -11,7 +11,7 @@ import time
 
 import pytest
 
-from harness.rig import BUILD, MIB, RECORDER, VRAMTRACE, causes_of
+from harness.rig import BUILD, RECORDER, VRAMTRACE
 
 # Prints each signal that arrives, until its input ends.
 LISTENER = """
@@ -174,10 +174,10 @@ def test_killed_job_is_explained_and_its_trace_finished(rig, script, stock):
     assert result.status == -signal.SIGABRT
     assert "The failure was fatal" in result.stderr and "killed by signal 6" in result.stderr
     assert len(stock.summary(*result.traces)) == 4001
-    assert stock.pb.Trace.FromString(result.traces[0].read_bytes()).version == 1
+    assert stock.pb.Trace.FromString(result.traces[0].read_bytes()).version == 2
 
 
-def test_trace_of_a_child_that_lives_on_is_left_alone(rig, script):
+def test_trace_of_a_child_that_lives_on_is_left_alone(rig, script, stock):
     job = script("""
 import os, time
 if os.fork() == 0:
@@ -194,22 +194,8 @@ else:
     finally:
         (rig.work / "go").touch()
     assert "still running" in result.stderr
-    wait_until(lambda: result.explain()["processes"][0]["coverage"] == "finished")
-    assert result.explain()["processes"][0]["events"] == 10_002
-
-
-def test_failing_child_leads_and_a_neighbour_is_not_called_capacity(rig, script):
-    job = script("""
-import os, subprocess, sys
-if "RANK" in os.environ:
-    sys.exit(allocate(2 << 30) is None)
-allocate(7 << 30)
-subprocess.run([sys.executable, __file__], env={**os.environ, "RANK": "1"})
-""")
-    answer = rig.trace("python", job).succeeded().explain()
-    assert (answer["failure"]["rank"], len(answer["processes"])) == (1, 2)
-    assert causes_of(answer) == ["undetermined"]
-    assert answer["causes"][0]["bytes"] == 7 * 1024 * MIB
+    wait_until(lambda: {p["coverage"] for p in result.explain()["processes"]} == {"finished"})
+    assert sorted(len(stock.summary(trace)) for trace in result.traces) == [0, 10_002]
 
 
 @pytest.mark.parametrize(

@@ -26,13 +26,11 @@ TEST(Words, TextThatEndsInMidCharacterIsPrintable) {
 }
 
 std::string Assignment(const char* variable, const char* value) {
-  proto::Batch batch;
-  proto::Variable& setting = *batch.mutable_process()->add_environment();
+  proto::Process process;
+  proto::Variable& setting = *process.add_environment();
   setting.set_name(variable);
   setting.set_value(value);
-  Catalog catalog;
-  catalog.Add(batch);
-  return TorchOptions(catalog).AssignmentWith("expandable_segments", "True");
+  return TorchOptions(process).AssignmentWith("expandable_segments", "True");
 }
 
 TEST(Words, ASuggestedSettingKeepsTheOthersAndCanBePasted) {

@@ -14,7 +14,7 @@ def test_golden_trace_opens_whole(stock, path):
     expected = json.loads((path.parent / "expected.json").read_text())[path.name]
     answer = explain(path)
     live = peak = count = 0
-    for kind, _, origin, _, size, _, _ in stock.events(path):
+    for kind, _, origin, _, size, _, _ in stock.all_events(path):
         count += 1
         if origin.layer == stock.pb.POOL:
             live += {stock.pb.ALLOC: size, stock.pb.FREE: -size}.get(kind, 0)

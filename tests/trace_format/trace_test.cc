@@ -174,7 +174,9 @@ TEST(Trace, AnyDamageStillGivesAnAnswerOrAnError) {
     builder.Add(i % 2 == 0 ? proto::SEGMENT_ADD : proto::MAP, i * 10 * kMiB, 10 * kMiB);
     builder.Add(proto::ALLOC, i * 10 * kMiB + i * kMiB, kMiB, builder.Stack("f.py", i));
   }
+  builder.origin.layer = proto::DEVICE;
   builder.Add(proto::DEVICE_FREE, 0, 20 * kMiB);
+  builder.origin.layer = proto::POOL;
   builder.Add(proto::FAILURE, 0, 40 * kMiB);
   builder.writer().Finish({.exit_code = 1});
   const std::string bytes = BytesOf(builder.path());
@@ -189,7 +191,8 @@ TEST(Trace, AnyDamageStillGivesAnAnswerOrAnError) {
     Save(damaged, changed);
     const auto trace = TraceReader::Open(damaged.path());
     if (!trace.ok()) continue;
-    const std::vector diagnosis = {Diagnose(**trace)};
+    std::vector diagnosis = {Diagnose(**trace)};
+    ConcludeJob(diagnosis);
     ASSERT_FALSE(RenderText(diagnosis).empty() || RenderJson(diagnosis).empty());
     with_pins += diagnosis[0].fragmentation ? 1 : 0;
   }

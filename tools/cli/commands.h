@@ -17,9 +17,16 @@ struct ExplainOptions {
 struct RunOptions {
   std::string folder;
   std::span<char*> command;  // The end of main's argv, so a null pointer follows it.
+  bool no_cupti = false;
+};
+
+struct DoctorOptions {
+  std::string python;
+  bool touch_driver = false;  // How the command runs itself, as a job that uses the GPU.
 };
 
 // Each returns the exit status.
+int Doctor(const DoctorOptions& options);
 int Explain(const ExplainOptions& options);
 int Run(const RunOptions& options);
 

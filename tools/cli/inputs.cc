@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "tools/cli/commands.h"
 #include "tools/diagnose/diagnose.h"
+#include "tools/symbols/native_names.h"
 #include "trace_format/layout.h"
 #include "trace_format/reader.h"
 
@@ -24,12 +25,15 @@ std::vector<Diagnosis> DiagnoseAll(const std::vector<std::string>& paths) {
   std::vector<Diagnosis> processes;
   for (const std::string& path : paths) {
     if (const auto trace = TraceReader::Open(path); trace.ok()) {
+      for (const proto::Symbol& symbol : LookUpNativeNames((*trace)->catalog(), false)) {
+        (*trace)->AddSymbol(symbol);
+      }
       processes.push_back(Diagnose(**trace));
     } else {
       Say(absl::StrCat(path, ": ", trace.status().message()));
     }
   }
-  SortByRelevance(processes);
+  ConcludeJob(processes);
   return processes;
 }
 

@@ -37,6 +37,7 @@ int Main(std::span<char*> words) {
   run_command
       ->add_option("-o,--output", run.folder, "Folder for the traces (default: a new one here)")
       ->type_name("DIR");
+  run_command->add_flag("--no-cupti", run.no_cupti, "Record with the hooks alone");
   run_command->footer(
       "The command follows the options:\n  vramtrace run python train.py --epochs 3");
 
@@ -48,6 +49,15 @@ int Main(std::span<char*> words) {
   explain_command->add_flag("--json", explain.json, "Answer in JSON");
   explain_command->footer("Example:\n  vramtrace explain traces/ --json");
 
+  DoctorOptions doctor;
+  CLI::App* doctor_command =
+      app.add_subcommand("doctor", "Say what would be seen on this machine, by trying it");
+  doctor_command->add_option("PYTHON", doctor.python, "The job's interpreter (default: python3)");
+  doctor_command->add_flag("--touch-driver", doctor.touch_driver)->group("");
+  doctor_command->footer(
+      "It makes a context on the first GPU for a moment.\nExample:\n  vramtrace doctor "
+      ".venv/bin/python");
+
   try {
     const bool has_separator =
         !run.command.empty() && std::string_view(words[own_words - 1]) == "--";
@@ -58,6 +68,7 @@ int Main(std::span<char*> words) {
   }
   if (*run_command) return Run(run);
   if (*explain_command) return Explain(explain);
+  if (*doctor_command) return Doctor(doctor);
   (void)fputs(app.help().c_str(), stderr);
   return kExitBadInput;
 }

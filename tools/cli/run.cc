@@ -6,40 +6,23 @@
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
-#include <stdexcept>
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/environment.h"
 #include "tools/cli/inputs.h"
 #include "tools/cli/job.h"
 #include "tools/cli/nothing_recorded.h"
 #include "tools/render/text.h"
+#include "tools/symbols/native_names.h"
 #include "trace_format/finish.h"
 
 namespace vramtrace {
 namespace {
 
 namespace fs = std::filesystem;
-
-void Prepend(const char* variable, const std::string& entry) {
-  const char* rest = std::getenv(variable);
-  setenv(variable, (rest == nullptr || *rest == '\0' ? entry : entry + ":" + rest).c_str(), 1);
-}
-
-void Preload() {
-  const fs::path library =
-      fs::canonical("/proc/self/exe").parent_path().parent_path() / "lib" / "libvramtrace.so";
-  if (!fs::exists(library))
-    throw std::runtime_error("the recorder is missing: " + library.string());
-  // LD_PRELOAD splits at spaces, with no way to quote them, but the search path does not.
-  const bool has_space = library.native().find(' ') != std::string::npos;
-  if (has_space) Prepend("LD_LIBRARY_PATH", library.parent_path());
-  Prepend("LD_PRELOAD", has_space ? library.filename() : library);
-  // AddressSanitizer would abort a job in which it is not the first library.
-  Prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
-}
 
 // The recorder creates the folder, so that a job which uses no GPU leaves nothing behind.
 fs::path ChooseFolder(const std::string& wanted, const std::string& run_name) {
@@ -73,6 +56,16 @@ void FinishAbandoned(const std::vector<std::string>& paths, const JobResult& job
   }
 }
 
+// So that the trace reads on a machine that does not have the job's libraries.
+void KeepNativeNames(const std::vector<std::string>& paths) {
+  for (const std::string& path : paths) {
+    const auto trace = TraceReader::Open(path);
+    if (!trace.ok() || !(*trace)->WriterIsGone()) continue;
+    const std::vector<proto::Symbol> symbols = LookUpNativeNames((*trace)->catalog(), true);
+    if (!symbols.empty()) AppendSymbols(**trace, symbols).IgnoreError();
+  }
+}
+
 void Report(const RunOptions& options, const JobResult& job, const fs::path& folder,
             const std::string& prefix) {
   const std::vector<std::string> paths =
@@ -80,6 +73,7 @@ void Report(const RunOptions& options, const JobResult& job, const fs::path& fol
   if (paths.empty())
     return Say("no process was recorded. " + WhyNothingWasRecorded(options.command));
   FinishAbandoned(paths, job);
+  KeepNativeNames(paths);
   const std::vector<Diagnosis> processes = DiagnoseAll(paths);
   if (processes.empty()) return;
   const std::string answer = processes.front().failure ? absl::StrCat("\n", RenderText(processes))
@@ -96,9 +90,8 @@ int Run(const RunOptions& options) {
   // The prefix tells this run's traces from others in the same folder.
   const std::string prefix = name + "-";
   const fs::path folder = ChooseFolder(options.folder, name);
-  setenv("VRAMTRACE_OUTPUT", fs::absolute(folder).c_str(), 1);
-  setenv("VRAMTRACE_PREFIX", prefix.c_str(), 1);
-  Preload();
+  PrepareToRecord(folder, prefix);
+  if (options.no_cupti) setenv("VRAMTRACE_CUPTI", "0", 1);
 
   const JobResult job = RunJob(options.command);
   try {

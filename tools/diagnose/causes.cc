@@ -15,11 +15,10 @@ constexpr double kFullShare = 0.9;
 constexpr double kCrowdedShare = 0.75;
 // With this share of a limit stranded, fragmentation matters more than the limit.
 constexpr double kBadlyStrandedShare = 0.25;
-// Memory held elsewhere is worth naming from this share of the device.
+// Memory held elsewhere is a leading cause from this share of the device.
 constexpr double kNoticeableShare = 0.05;
 // A driver keeps a little of what it reports as free.
 constexpr double kDriverSlackShare = 0.02;
-constexpr uint64_t kLargestContext = 3 * kGiB / 2;
 
 uint64_t Share(uint64_t bytes, double share) {
   return static_cast<uint64_t>(static_cast<double>(bytes) * share);
@@ -27,6 +26,11 @@ uint64_t Share(uint64_t bytes, double share) {
 
 std::optional<uint64_t> LimitOn(const Evidence& evidence) {
   return evidence.refused_by_pool ? evidence.figures.limit : std::nullopt;
+}
+
+// A limit that the framework set to whatever was free stands for the device, not for a choice.
+bool LimitIsAutomatic(const Evidence& evidence) {
+  return LimitOn(evidence) && evidence.sizing && evidence.sizing->set_limit;
 }
 
 // What the pool has, and could still get.
@@ -50,24 +54,39 @@ bool WouldBeFull(const Evidence& evidence) {
          IsStray(Excess(Reach(evidence), held + evidence.request), evidence);
 }
 
-// Memory that is neither live nor in the pool, where it would have covered the request.
+bool IsMostlyLive(const Evidence& evidence, uint64_t live) {
+  return !IsFragmented(evidence) && live >= evidence.total.value_or(UINT64_MAX) / 2;
+}
+
+uint64_t Shortfall(const Evidence& evidence) {
+  return Excess(evidence.request, Headroom(evidence) + evidence.figures.cached());
+}
+
+// What this process holds outside the pool, as far as that decided the pool's room.
+uint64_t OwnElsewhere(const Evidence& evidence) {
+  if (LimitIsAutomatic(evidence) && !evidence.driver_refused && evidence.sizing) {
+    return evidence.sizing->outside;
+  }
+  const bool has_pool = evidence.refused_by_pool || evidence.figures.reserved != 0;
+  return has_pool ? evidence.figures.outside_pools() : 0;
+}
+
+// Memory that is neither live nor in the pool, where together it would have covered the request.
 std::vector<Cause> HeldElsewhere(const Evidence& evidence) {
   const uint64_t total = evidence.total.value_or(0);
-  const uint64_t shortfall = Excess(evidence.request, Headroom(evidence));
-  const uint64_t noticeable = std::max(shortfall, Share(total, kNoticeableShare));
-  std::vector<Cause> causes;
-  causes.reserve(4);
-  const uint64_t outside = evidence.figures.outside_pools();
-  const bool has_pool = evidence.refused_by_pool || evidence.figures.reserved != 0;
-  if (has_pool && outside != 0 && outside >= noticeable) {
-    causes.push_back({CauseKind::kNonFramework, outside});
-  }
-  // The trace cannot tell a neighbour from a kind of allocation that is not hooked.
-  const uint64_t unseen = evidence.unattributed().value_or(0);
-  if (unseen >= noticeable && unseen > std::min(kLargestContext, total / 4)) {
-    causes.push_back({CauseKind::kUndetermined, unseen});
-  }
-  return causes;
+  uint64_t unseen = evidence.unattributed().value_or(0);
+  if (unseen <= LargestContext(total)) unseen = 0;
+  // Only NVML can tell whether what no event accounts for is this process's or a neighbour's.
+  const bool is_own = evidence.occupancy.own_pid != 0;
+  std::vector<Cause> causes = {
+      {CauseKind::kOtherProcess, CrowdingOf(evidence).others},
+      {CauseKind::kNonFramework, OwnElsewhere(evidence) + (is_own ? unseen : 0)},
+      {CauseKind::kUndetermined, is_own ? 0 : unseen}};
+  std::erase_if(causes,
+                [&](const Cause& cause) { return cause.bytes <= Share(total, kNoticeableShare); });
+  uint64_t together = 0;
+  for (const Cause& cause : causes) together += cause.bytes.value_or(0);
+  return together >= Shortfall(evidence) ? causes : std::vector<Cause>();
 }
 
 std::vector<Cause> JudgeUnderLimit(const Evidence& evidence) {
@@ -76,6 +95,11 @@ std::vector<Cause> JudgeUnderLimit(const Evidence& evidence) {
     const uint64_t cached = evidence.figures.cached();
     const bool leads = cached >= Share(Reach(evidence), kBadlyStrandedShare);
     causes.insert(leads ? causes.begin() : causes.end(), {CauseKind::kFragmentation, cached});
+    // Had it got its memory in one piece, it might not have been in pieces now.
+    if (const Occupancy& crowding = CrowdingOf(evidence);
+        &crowding != &evidence.occupancy && !IsStray(crowding.others, evidence)) {
+      causes.insert(causes.begin(), {CauseKind::kOtherProcess, crowding.others});
+    }
   }
   return causes;
 }
@@ -87,24 +111,47 @@ std::vector<Cause> JudgeFullDevice(const Evidence& evidence) {
   if (IsFragmented(evidence)) causes.push_back({CauseKind::kFragmentation, figures.cached()});
   std::ranges::stable_sort(causes, std::greater(), &Cause::bytes);
 
-  const uint64_t live = figures.reserved != 0 ? figures.live : figures.driver;
+  const uint64_t live =
+      evidence.refused_by_pool || figures.reserved != 0 ? figures.live : figures.driver;
   const bool is_nearly_full = is_alone && figures.held() >= Share(Reach(evidence), kFullShare);
-  // What is held elsewhere tipped it over, but live data is most of the device.
-  const bool is_mostly_live =
-      !IsFragmented(evidence) && live >= evidence.total.value_or(UINT64_MAX) / 2;
   const bool leads = causes.empty() || (is_alone && WouldBeFull(evidence));
-  if (leads || is_nearly_full || is_mostly_live) {
+  // If mostly live, what is held elsewhere only tipped it over.
+  if (leads || is_nearly_full || IsMostlyLive(evidence, live)) {
     causes.insert(leads ? causes.begin() : causes.end(), {CauseKind::kCapacity, live});
+  }
+  // A few idle contexts are no leading cause, but they are the easiest memory to get back.
+  const uint64_t others = CrowdingOf(evidence).others;
+  if (is_alone && others >= evidence.request && others >= Shortfall(evidence) &&
+      !IsStray(others, evidence)) {
+    causes.push_back({CauseKind::kOtherProcess, others});
   }
   return causes;
 }
 
+bool HadRoom(const Evidence& evidence) {
+  const uint64_t total = evidence.total.value_or(UINT64_MAX);
+  if (!evidence.free) return evidence.needed <= Excess(total, evidence.figures.driver);
+  return Excess(*evidence.free, evidence.needed) >
+         Share(evidence.total.value_or(*evidence.free), kDriverSlackShare);
+}
+
 }  // namespace
+
+uint64_t LargestContext(uint64_t total) { return std::min(3 * kGiB / 2, total / 4); }
+
+const Occupancy& CrowdingOf(const Evidence& evidence) {
+  if (!evidence.sizing || !evidence.refused_by_pool) return evidence.occupancy;
+  const Occupancy& at_start = evidence.sizing->occupancy;
+  // Whoever came later took nothing from a pool that was already at its limit.
+  const bool now_matters = evidence.driver_refused && evidence.occupancy.others >= at_start.others;
+  return now_matters ? evidence.occupancy : at_start;
+}
 
 bool LimitBinds(const Evidence& evidence) {
   if (!evidence.refused_by_pool || evidence.free.value_or(0) < evidence.needed) return false;
   if (const auto limit = LimitOn(evidence)) {
-    return evidence.needed > Excess(*limit, evidence.figures.reserved);
+    return !LimitIsAutomatic(evidence) &&
+           evidence.needed > Excess(*limit, evidence.figures.reserved);
   }
   // A pool that gives up without asking the driver has a cap, even if we did not see it set.
   return !evidence.driver_refused && evidence.figures.unbacked == 0;
@@ -124,19 +171,21 @@ uint64_t Headroom(const Evidence& evidence) {
 }
 
 std::vector<Cause> Judge(const Evidence& evidence) {
-  const uint64_t total = evidence.total.value_or(UINT64_MAX);
-  if (evidence.request > std::min(total, LimitOn(evidence).value_or(UINT64_MAX))) {
+  if (evidence.memory == proto::PINNED_HOST) {
+    return {{CauseKind::kHostOom, evidence.device.pinned_host}};
+  }
+  if (evidence.memory == proto::MANAGED) return {{CauseKind::kUndetermined}};
+
+  const bool is_automatic = LimitIsAutomatic(evidence);
+  uint64_t ceiling = LimitOn(evidence).value_or(UINT64_MAX);
+  if (is_automatic) ceiling += CrowdingOf(evidence).others + OwnElsewhere(evidence);
+  if (evidence.request > std::min(evidence.total.value_or(UINT64_MAX), ceiling)) {
     std::vector<Cause> causes = {{CauseKind::kOversizedRequest, evidence.request}};
     if (LimitBinds(evidence)) causes.push_back({CauseKind::kLimit, evidence.figures.limit});
     return causes;
   }
   if (LimitBinds(evidence)) return JudgeUnderLimit(evidence);
-
-  const bool had_room = evidence.free
-                            ? Excess(*evidence.free, evidence.needed) >
-                                  Share(evidence.total.value_or(*evidence.free), kDriverSlackShare)
-                            : evidence.needed <= Excess(total, evidence.figures.driver);
-  if (had_room) return {{CauseKind::kUndetermined}};
+  if (!is_automatic && HadRoom(evidence)) return {{CauseKind::kUndetermined}};
   return JudgeFullDevice(evidence);
 }
 

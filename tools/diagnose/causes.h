@@ -11,6 +11,12 @@ namespace vramtrace {
 // The one rule set that names causes. Never empty; the one that would help the user most is first.
 std::vector<Cause> Judge(const Evidence& evidence);
 
+// The most that a context takes by itself on a device of this size.
+uint64_t LargestContext(uint64_t total);
+
+// The sample whose neighbours mattered: that at the failure, or that at the pool's start.
+const Occupancy& CrowdingOf(const Evidence& evidence);
+
 // Whether a configured cap refused the request although the device had room for it.
 bool LimitBinds(const Evidence& evidence);
 

@@ -5,16 +5,19 @@
 
 #include "absl/strings/numbers.h"
 #include "tools/diagnose/causes.h"
+#include "tools/diagnose/evidence.h"
 #include "tools/diagnose/failures.h"
 #include "tools/diagnose/fixes.h"
 #include "tools/diagnose/free_space.h"
+#include "tools/diagnose/holders.h"
 #include "tools/diagnose/last_fit.h"
+#include "tools/diagnose/libraries.h"
+#include "tools/diagnose/occupancy.h"
 #include "tools/diagnose/peaks.h"
 #include "tools/diagnose/pins.h"
 #include "tools/diagnose/request.h"
 #include "tools/diagnose/sites.h"
 #include "tools/replay/replay.h"
-#include "tools/replay/torch_rules.h"
 
 namespace vramtrace {
 namespace {
@@ -31,17 +34,11 @@ Outcome OutcomeOfEnding(const TraceReader& trace) {
   return Outcome::kUnknown;
 }
 
-bool ShowsEveryFailure(const TraceReader& trace) {
-  const Coverage coverage = trace.coverage();
-  return (coverage == Coverage::kFinished || coverage == Coverage::kStillRunning ||
-          coverage == Coverage::kUnfinished) &&
-         trace.begin_event() == 0 && !trace.catalog().HasGap(proto::Gap::POOL_UNSEEN);
-}
-
 std::optional<int> RankOf(const Catalog& catalog) {
   for (const char* name : {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"}) {
     int rank = 0;
-    if (absl::SimpleAtoi(std::string(catalog.Variable(name).value_or("")), &rank)) return rank;
+    if (absl::SimpleAtoi(std::string(VariableOf(catalog.process(), name).value_or("")), &rank))
+      return rank;
   }
   return std::nullopt;
 }
@@ -62,62 +59,59 @@ void DescribeTrace(const TraceReader& trace, Diagnosis& diagnosis) {
 }
 
 // The pass over all events. Fills in the devices, and returns the failure to explain.
-std::optional<Refusal> Survey(TraceReader& trace, Diagnosis& diagnosis) {
+std::optional<Refusal> Survey(TraceReader& trace, OccupancyTracker& samples, Diagnosis& diagnosis) {
   const Catalog& catalog = trace.catalog();
   Replay replay(trace, 0);
   PeakFinder peaks;
   FailureSorter failures(catalog);
   while (const Event* event = replay.Next()) {
-    peaks.Observe(*event, replay.ledger().figures(event->device));
+    peaks.Observe(*event, replay.ledger());
+    samples.Observe(*event, replay.ledger());
     failures.Observe(*event);
   }
   const FailureSorter::Result sorted = failures.Finish(OutcomeOfEnding(trace));
   diagnosis.failures = sorted.counts;
 
   for (int ordinal = 0; ordinal < kMaxDevices; ++ordinal) {
-    const DeviceSummary device = peaks.Summary(ordinal, catalog, replay.ledger());
+    DeviceSummary device = peaks.Summary(ordinal, catalog, replay.ledger());
+    device.latest = samples.latest(ordinal);
+    if (device.latest && device.latest->own_pid != 0) diagnosis.listed_pid = device.latest->own_pid;
     const bool failed = sorted.leading && sorted.leading->event.device == ordinal;
-    if (!failed && !device.has_pool && device.driver.bytes == 0) continue;
+    const bool is_used = device.total_bytes || !device.pools.empty() || device.driver.bytes != 0;
+    if (!failed && !is_used) continue;
     diagnosis.devices.push_back(device);
     const bool is_fullest =
-        !diagnosis.peak || device.reserved.bytes > diagnosis.peak->reserved.bytes;
+        !diagnosis.peak || device.peaks.reserved.bytes > diagnosis.peak->peaks.reserved.bytes;
     if (sorted.leading ? failed : is_fullest) diagnosis.peak = device;
   }
   return sorted.leading;
 }
 
-void ExplainFailure(TraceReader& trace, const Refusal& refusal, const DeviceSummary& device,
+void ExplainFailure(TraceReader& trace, const Refusal& refusal, const OccupancyTracker& samples,
                     Sites& sites, Diagnosis& diagnosis) {
   const Catalog& catalog = trace.catalog();
   const Event& event = refusal.event;
-  const Replay replay(trace, event.index);
-  const Ledger& ledger = replay.ledger();
-  const TorchOptions options(catalog);
-  const TorchRules rules(options);
-  const bool by_pool = event.layer == proto::POOL;
-  const bool is_expandable = options.Get("expandable_segments") == "True" ||
-                             !ledger.live().Of(proto::POOL, proto::MAP).empty();
-
+  const Scene scene(trace, refusal, samples);
+  const Ledger& ledger = scene.ledger();
   Failure& failure = diagnosis.failure.emplace(Failure{
       .at = Moment::Of(event),
       .outcome = refusal.outcome,
       .device = event.device,
       .api = catalog.origin(event.origin).api(),
       .site = sites.Describe(event.stack),
-      .evidence = {.request = event.size,
-                   .needed = by_pool ? rules.SegmentFor(event.size) : event.size,
-                   .refused_by_pool = by_pool,
-                   .driver_refused = refusal.driver_refused,
-                   .total = device.total_bytes,
-                   .free = refusal.device_free,
-                   .figures = ledger.figures(event.device)},
+      .evidence = scene.evidence(),
+      .is_expandable = scene.is_expandable(),
+      .pools = PoolsOf(ledger, catalog, event.device),
+      .holders = HoldersOutsidePools(ledger, catalog, event.device, sites),
   });
-  Evidence& evidence = failure.evidence;
-  if (by_pool && is_expandable && refusal.driver_refused)
-    evidence.needed = rules.PagesFor(event.size);
+  const Evidence& evidence = failure.evidence;
   diagnosis.causes = Judge(evidence);
+  const std::optional<PoolFigures>& pool = scene.pool();
+  if (!pool) return;
+  failure.pool = pool->framework;
+  if (const Event* step = ledger.live().Find(event.book, proto::STEP, 0)) failure.step = step->size;
 
-  const Request request(catalog, event, evidence.needed, Headroom(evidence));
+  const Request request(catalog, ledger, event, pool->book, evidence.needed, Headroom(evidence));
   const FreeSpace space(request, ledger);
   failure.largest_hole = space.LargestUsableHole();
   failure.releasable = space.releasable_bytes();
@@ -126,32 +120,77 @@ void ExplainFailure(TraceReader& trace, const Refusal& refusal, const DeviceSumm
       diagnosis.fragmentation = {std::move(pins), FindLastFit(trace, request, failure)};
     }
   }
-  diagnosis.fixes = SuggestFixes(diagnosis, options, is_expandable);
+}
+
+std::vector<Holder> HoldersAtDriversPeak(TraceReader& trace, const DeviceSummary& device,
+                                         Sites& sites) {
+  Replay replay(trace, device.driver.at.event + 1);
+  // If that was a segment, its pool says so before anything is freed or handed out.
+  for (const Event* next = replay.Peek(); next != nullptr; next = replay.Peek()) {
+    if (KindEndedBy(next->kind) != proto::KIND_UNKNOWN || next->kind == proto::ALLOC) break;
+    replay.Next();
+  }
+  return HoldersOutsidePools(replay.ledger(), trace.catalog(), device.ordinal, sites);
+}
+
+void NoteUnseenPools(Diagnosis& diagnosis) {
+  for (const Holder& holder :
+       diagnosis.failure ? diagnosis.failure->holders : diagnosis.peak_holders) {
+    if (!HasUnseenPool(holder.library)) continue;
+    proto::Gap& gap = diagnosis.gaps.emplace_back();
+    gap.set_what(proto::Gap::POOL_REFUSALS);
+    gap.set_reason("there is no adapter for " + holder.library);
+  }
+}
+
+bool ShowsEveryFailure(const Diagnosis& diagnosis) {
+  const auto has_gap = [&diagnosis](proto::Gap::What what) {
+    return std::ranges::count(diagnosis.gaps, what, &proto::Gap::what) != 0;
+  };
+  const Coverage coverage = diagnosis.coverage;
+  const auto& ending = diagnosis.ending;
+  const bool went_well = coverage == Coverage::kStillRunning ||
+                         (ending && ending->has_exit_code() && ending->exit_code() == 0);
+  return (coverage == Coverage::kFinished || coverage == Coverage::kStillRunning ||
+          coverage == Coverage::kUnfinished) &&
+         diagnosis.dropped_events == 0 && !has_gap(proto::Gap::POOL_UNSEEN) &&
+         (went_well || !has_gap(proto::Gap::POOL_REFUSALS));
 }
 
 }  // namespace
 
 Diagnosis Diagnose(TraceReader& trace) {
   Diagnosis diagnosis;
-  const std::optional<Refusal> refusal = Survey(trace, diagnosis);
-  diagnosis.causes = {{ShowsEveryFailure(trace) ? CauseKind::kNoGpuOom : CauseKind::kUndetermined}};
+  OccupancyTracker samples(trace.catalog());
+  const std::optional<Refusal> refusal = Survey(trace, samples, diagnosis);
   if (const std::optional<DeviceSummary> device = diagnosis.peak) {
     Sites sites(trace.catalog());
-    if (refusal) ExplainFailure(trace, *refusal, *device, sites, diagnosis);
+    if (refusal) {
+      ExplainFailure(trace, *refusal, samples, sites, diagnosis);
+    } else {
+      diagnosis.peak_holders = HoldersAtDriversPeak(trace, *device, sites);
+    }
     diagnosis.peak_owners =
-        LargestOwners(Replay(trace, device->live.at.event + 1).ledger(), *device, sites);
+        LargestOwners(Replay(trace, device->peaks.live.at.event + 1).ledger(), *device, sites);
   }
   DescribeTrace(trace, diagnosis);
+  NoteUnseenPools(diagnosis);
+  if (!diagnosis.failure) {
+    diagnosis.causes = {
+        {ShowsEveryFailure(diagnosis) ? CauseKind::kNoGpuOom : CauseKind::kUndetermined}};
+  }
   return diagnosis;
 }
 
-void SortByRelevance(std::vector<Diagnosis>& processes) {
+void ConcludeJob(std::vector<Diagnosis>& processes) {
+  RecogniseRanks(processes);
+  for (Diagnosis& process : processes) process.fixes = SuggestFixes(process);
   std::ranges::stable_sort(processes, {}, [](const Diagnosis& process) {
     const auto& failure = process.failure;
     return std::tuple(!failure, failure ? failure->outcome : Outcome::kSurvived,
                       failure ? process.process.start_unix_us() + failure->at.time_us : 0,
                       process.causes.front().kind != CauseKind::kUndetermined,
-                      process.peak ? ~process.peak->reserved.bytes : UINT64_MAX);
+                      process.peak ? ~process.peak->peaks.reserved.bytes : UINT64_MAX);
   });
 }
 

@@ -22,15 +22,17 @@ struct Moment {
 // A frame, with a path short enough to print.
 struct Place {
   proto::Frame frame;
-  std::string short_path;
+  proto::Symbol symbol = {};  // For a native frame.
+  std::string short_path = {};
 };
 
 // Where memory was asked for.
 struct Site {
-  std::vector<proto::Frame> stack;  // Innermost first.
-  std::optional<Place> user;        // The user's line; missing only if there is no stack.
-  std::optional<Place> package;     // The installed package's line under it, PyTorch's aside.
-  std::optional<Place> caller;      // The user's next line outwards.
+  std::vector<Place> stack;      // Innermost first.
+  std::optional<Place> user;     // The user's line; missing only if there is no stack.
+  std::optional<Place> package;  // The installed package's line under it, a framework's aside.
+  std::optional<Place> caller;   // The user's next line outwards.
+  std::optional<proto::Frame> operation;
 };
 
 struct Owner {
@@ -42,36 +44,105 @@ struct Owner {
 struct Maximum {
   uint64_t bytes = 0;
   Moment at;
+
+  void Raise(uint64_t reached, const Event& event) {
+    if (reached > bytes) *this = {reached, Moment::Of(event)};
+  }
 };
+
+// Each is its own maximum.
+struct Peaks {
+  Maximum live;
+  Maximum allocated;
+  Maximum reserved;
+};
+
+struct PoolFigures {
+  proto::Framework framework;
+  BookId book;
+  Figures figures;
+};
+
+struct PoolSummary {
+  proto::Framework framework;
+  BookId book;
+  Peaks peaks;
+  Figures at_end;
+};
+
+// What one library holds outside every pool.
+struct Holder {
+  std::string library;
+  Site site;  // That of the line under which it holds the most.
+  uint64_t bytes = 0;
+  uint64_t blocks = 0;
+};
+
+struct Neighbour {
+  uint32_t pid = 0;
+  std::string program;  // Empty where the pid is another namespace's.
+  uint64_t bytes = 0;
+  bool is_same_job = false;
+  std::optional<int> rank = std::nullopt;
+};
+
+// Who held a device at one moment.
+struct Occupancy {
+  Moment at;
+  uint64_t free = 0;
+  std::optional<uint64_t> own;    // Nothing without NVML; an estimate if `own_pid` is 0.
+  uint32_t own_pid = 0;           // As NVML has it.
+  std::vector<Neighbour> listed;  // Largest first.
+  uint64_t unlisted = 0;          // What processes hold that NVML does not show from here.
+  uint64_t others = 0;            // Listed or not.
+  Figures figures;
+};
+
+// The device as it was when a pool took its size from what was free.
+struct Sizing {
+  Occupancy occupancy;
+  uint64_t outside = 0;    // This process's, outside that pool.
+  bool set_limit = false;  // If not, that only decided the size of its first segment.
+};
+
+// The remainder of a device: contexts and modules, and without NVML other processes too.
+inline uint64_t Unattributed(uint64_t total, uint64_t free, uint64_t others, const Figures& own) {
+  return Excess(total, free + others + own.outside_pools() + own.reserved);
+}
 
 struct DeviceSummary {
   int ordinal = 0;
   std::string name;
   std::optional<uint64_t> total_bytes;
   bool has_pool = false;
-  // Each is its own maximum. Without a pool, the first three are the driver's.
-  Maximum live;
-  Maximum allocated;
-  Maximum reserved;
+  Peaks peaks;  // Without a pool, all are the driver's.
   Maximum driver;
+  Maximum managed;
+  Maximum pinned_host;
+  Maximum imported;
   uint64_t most_unbacked = 0;
   Figures at_end;
+  std::vector<PoolSummary> pools;  // Largest first.
+  std::optional<Occupancy> latest;
 };
 
 // What the rules judge: the state of a device at a refused request.
 struct Evidence {
-  uint64_t request = 0;
-  uint64_t needed = 0;  // The request as a new segment.
+  uint64_t request = 0;  // Zero if the caller named no size.
+  uint64_t needed = 0;   // The request as a new segment.
   bool refused_by_pool = false;
   bool driver_refused = false;
   std::optional<uint64_t> total;
   std::optional<uint64_t> free;
-  Figures figures;
+  Figures figures;  // Of the pool at fault; other pools count as outside it.
+  Figures device = {};
+  proto::Memory memory = proto::ON_DEVICE;
+  Occupancy occupancy = {};
+  std::optional<Sizing> sizing = std::nullopt;
 
-  // What other processes, contexts and allocations that we do not hook take together.
   std::optional<uint64_t> unattributed() const {
     if (!total || !free) return std::nullopt;
-    return Excess(*total, *free + figures.outside_pools() + figures.reserved);
+    return Unattributed(*total, *free, occupancy.others, device);
   }
 };
 
@@ -84,16 +155,23 @@ struct Failure {
   std::string api;
   Site site;
   Evidence evidence;
+  std::optional<proto::Framework> pool = std::nullopt;  // The one at fault.
+  bool is_expandable = false;
+  std::optional<uint64_t> step = std::nullopt;
+  std::vector<PoolFigures> pools = {};
+  std::vector<Holder> holders = {};
   uint64_t largest_hole = 0;  // Of those that this request could have used.
   uint64_t releasable = 0;    // What emptying the pool's cache would have given back.
 };
 
 enum class CauseKind : uint8_t {
   kOversizedRequest,
+  kOtherProcess,
   kLimit,
   kNonFramework,
   kFragmentation,
   kCapacity,
+  kHostOom,
   kNoGpuOom,
   kUndetermined,
 };
@@ -141,6 +219,7 @@ struct Diagnosis {
   std::string path;
   proto::Process process;
   std::optional<int> rank;
+  uint32_t listed_pid = 0;  // As NVML has it, if it does.
   std::optional<proto::Ending> ending;
   std::vector<proto::Component> components;
 
@@ -160,6 +239,7 @@ struct Diagnosis {
   std::vector<DeviceSummary> devices;
   std::optional<DeviceSummary> peak;  // The failing device, else the fullest.
   std::vector<Owner> peak_owners;     // The largest few.
+  std::vector<Holder> peak_holders;   // At the driver's peak, if there was no failure.
 };
 
 }  // namespace vramtrace

@@ -5,35 +5,45 @@
 
 namespace vramtrace {
 
+// The driver's own pools refuse only what the device cannot give.
+bool FailureSorter::IsDrivers(const Event& event) const {
+  return !event.in_pool() || catalog_.origin(event.origin).framework() == proto::STREAM_ORDERED;
+}
+
 void FailureSorter::ObserveClosely(const Event& event) {
-  if (event.kind == proto::DEVICE_FREE) last_sample_ = event;
   const bool failed = event.kind == proto::FAILURE;
   if (!failed && event.kind != proto::ALLOC && event.kind != proto::HANDLE_CREATE) return;
-
   const proto::Origin& origin = catalog_.origin(event.origin);
-  Thread& thread = threads_[origin.thread()];
-  const bool by_pool = event.layer == proto::POOL;
-  bool driver_refused = !by_pool;
-  // Without Python, only the driver layer has stacks.
-  if (by_pool && thread.by_driver &&
-      (event.stack == 0 || event.stack == thread.by_driver->event.stack)) {
-    thread.by_driver.reset();
-    driver_refused = true;
-  }
-  std::optional<Refusal>& open = by_pool ? thread.by_pool : thread.by_driver;
-  const uint64_t earlier_attempts = Settle(open, event);
+  // These come late, and on whichever thread collects them.
+  if (origin.api() == kCuptiApi || origin.api() == kStaticMemoryApi) return;
+  has_failed_ = true;
 
-  if (failed) {
-    has_failed_ = true;
-    const bool is_sampled =
-        last_sample_.kind == proto::DEVICE_FREE && last_sample_.index + 1 == event.index;
-    open = Refusal{.event = event,
-                   .device_free = is_sampled ? std::optional(last_sample_.size) : std::nullopt,
-                   .driver_refused = driver_refused,
-                   .attempts = earlier_attempts + 1};
+  Thread& thread = threads_[origin.thread()];
+  const bool by_pool = !IsDrivers(event);
+  std::optional<Refusal> below = std::exchange(thread.for_a_pool, std::nullopt);
+  // PyTorch's segments are known by the line alone. Without Python, its pool has no stacks.
+  if (by_pool && origin.framework() == proto::PYTORCH && thread.by_driver &&
+      (event.stack == 0 || event.stack == catalog_.PythonPart(thread.by_driver->event.stack))) {
+    below = std::exchange(thread.by_driver, std::nullopt);
+  }
+  Refusal refusal{.event = event, .driver_refused = !by_pool || below};
+  // Of a pool inside another, it is the outer one's state that explains the failure.
+  if (by_pool && below && !IsDrivers(below->event)) refusal = *below;
+
+  if (failed && event.extra == proto::FOR_A_POOL) {
+    thread.for_a_pool = refusal;
+  } else if (failed && event.extra == proto::OPTIONAL) {
+    ++absorbed_;
   } else {
-    absorbed_ += earlier_attempts;
-    if (!origin.handling_exception()) thread.last_progress = event.index;
+    std::optional<Refusal>& open = by_pool ? thread.by_pool : thread.by_driver;
+    const uint64_t earlier_attempts = Settle(open, event);
+    if (failed) {
+      refusal.attempts = earlier_attempts + 1;
+      open = refusal;
+    } else {
+      absorbed_ += earlier_attempts;
+      if (!origin.handling_exception()) thread.last_progress = event;
+    }
   }
 }
 
@@ -42,8 +52,7 @@ uint64_t FailureSorter::Settle(std::optional<Refusal>& open, const Event& reques
   if (!refusal) return 0;
   const Event& refused = refusal->event;
   if (request.device == refused.device) {
-    if (refused.layer == proto::DRIVER && request.size == refused.size)
-      return refusal->attempts - 1;
+    if (IsDrivers(refused) && request.size == refused.size) return refusal->attempts - 1;
     if (request.stack != 0 && request.stack == refused.stack && request.size < refused.size) {
       return refusal->attempts;
     }
@@ -52,20 +61,35 @@ uint64_t FailureSorter::Settle(std::optional<Refusal>& open, const Event& reques
   return 0;
 }
 
+bool FailureSorter::GoesPast(const Event& progress, const Event& failure) const {
+  if (progress.index <= failure.index) return false;
+  switch (catalog_.origin(failure.origin).framework()) {
+    case proto::JAX:  // It raises the error only when the result is used, perhaps many steps later.
+      return false;
+    case proto::TENSORFLOW:  // The graph's other operations run on for a while.
+      return catalog_.PythonPart(progress.stack) != catalog_.PythonPart(failure.stack);
+    default:
+      return true;
+  }
+}
+
 FailureSorter::Result FailureSorter::Finish(Outcome ending) {
   for (const auto& [id, thread] : threads_) {
     if (thread.by_driver) final_.push_back(*thread.by_driver);
     if (thread.by_pool) final_.push_back(*thread.by_pool);
+    // The process ended while its pool still waited for memory.
+    if (thread.for_a_pool) final_.push_back(*thread.for_a_pool);
   }
   std::ranges::sort(final_, {}, [](const Refusal& refusal) { return refusal.event.index; });
 
   Result result;
   result.counts.absorbed = absorbed_;
-  const uint64_t main_progress = threads_[catalog_.process().pid()].last_progress;
+  const Event main_progress = threads_[catalog_.process().pid()].last_progress;
   for (Refusal& refusal : final_) {
-    const uint64_t own_progress =
+    const Event own_progress =
         threads_[catalog_.origin(refusal.event.origin).thread()].last_progress;
-    const bool went_on = std::max(main_progress, own_progress) > refusal.event.index;
+    const bool went_on =
+        GoesPast(main_progress, refusal.event) || GoesPast(own_progress, refusal.event);
     refusal.outcome = went_on ? Outcome::kSurvived : ending;
     result.counts.survived += refusal.outcome == Outcome::kSurvived ? 1 : 0;
     result.counts.fatal += refusal.outcome == Outcome::kFatal ? 1 : 0;

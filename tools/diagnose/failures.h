@@ -14,18 +14,17 @@ namespace vramtrace {
 // A request that was finally refused.
 struct Refusal {
   Event event;
-  std::optional<uint64_t> device_free;
   bool driver_refused = false;
   uint64_t attempts = 1;  // Above 1 where the same call tried larger sizes first.
   Outcome outcome = Outcome::kUnknown;
 };
 
 // Sorts FAILURE events by what came after them:
-// - A driver's refusal that its pool, or a repeat of the same size, then deals with is only a
-// retry.
-// - One after which the same call succeeds with less is absorbed.
+// - A driver's refusal that its pool, or a repeat of the same size, deals with is only a retry.
+// - One that was optional, or after which the same call succeeds with less, is absorbed.
 // - Any other is survived if its thread or the main one goes on to allocate outside an exception
-//   handler. Otherwise the way that the process ended decides.
+//   handler, and that shows anything in its framework. Otherwise the way that the process ended
+//   decides.
 class FailureSorter {
  public:
   struct Result {
@@ -36,9 +35,7 @@ class FailureSorter {
   explicit FailureSorter(const Catalog& catalog) : catalog_(catalog) {}
 
   void Observe(const Event& event) {
-    if (has_failed_ || event.kind == proto::FAILURE || event.kind == proto::DEVICE_FREE) {
-      ObserveClosely(event);
-    }
+    if (has_failed_ || event.kind == proto::FAILURE) ObserveClosely(event);
   }
 
   // `ending` is the outcome of a failure that nothing followed.
@@ -49,16 +46,18 @@ class FailureSorter {
     // Refusals whose meaning depends on the thread's next request.
     std::optional<Refusal> by_driver;
     std::optional<Refusal> by_pool;
-    uint64_t last_progress = 0;
+    std::optional<Refusal> for_a_pool;
+    Event last_progress;
   };
 
+  bool IsDrivers(const Event& event) const;
+  bool GoesPast(const Event& progress, const Event& failure) const;
   void ObserveClosely(const Event& event);
   // Returns how many attempts the same call has had refused before `request`.
   uint64_t Settle(std::optional<Refusal>& open, const Event& request);
 
   const Catalog& catalog_;
   bool has_failed_ = false;
-  Event last_sample_;
   absl::flat_hash_map<uint32_t, Thread> threads_;
   std::vector<Refusal> final_;
   uint64_t absorbed_ = 0;

@@ -4,13 +4,11 @@
 #include <vector>
 
 #include "tools/diagnose/diagnosis.h"
-#include "tools/replay/torch_rules.h"
 
 namespace vramtrace {
 
 // What follows from each cause, in the causes' order. None of these is checked by replay.
-std::vector<Fix> SuggestFixes(const Diagnosis& diagnosis, const TorchOptions& options,
-                              bool uses_expandable_segments);
+std::vector<Fix> SuggestFixes(const Diagnosis& diagnosis);
 
 }  // namespace vramtrace
 

@@ -7,12 +7,12 @@ namespace vramtrace {
 
 FreeSpace::FreeSpace(const Request& request, const Ledger& ledger) : request_(request) {
   for (const proto::Kind kind : {proto::SEGMENT_ADD, proto::MAP, proto::ALLOC}) {
-    for (const Event& event : ledger.live().Of(proto::POOL, kind)) Apply(event);
+    for (const Event& event : ledger.live().Of(request.pool(), kind)) Apply(event);
   }
 }
 
 void FreeSpace::Apply(const Event& event) {
-  if (event.layer != proto::POOL || event.device != request_.device()) return;
+  if (event.book != request_.pool()) return;
   const uint64_t start = event.address;
   switch (event.kind) {
     case proto::SEGMENT_ADD:

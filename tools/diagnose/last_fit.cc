@@ -15,7 +15,7 @@ uint64_t HeadroomWith(const Figures& figures, const Evidence& at_failure) {
                                figures.reserved + figures.outside_pools());
   // A cap that we did not see set is at least what the pool had.
   const std::optional<uint64_t> limit =
-      !last.limit && LimitBinds(at_failure) ? last.reserved : figures.limit;
+      !last.limit && LimitBinds(at_failure) ? last.reserved : last.limit;
   return limit && at_failure.refused_by_pool ? std::min(free, Excess(*limit, figures.reserved))
                                              : free;
 }
@@ -35,8 +35,9 @@ std::optional<Moment> FindLastFit(TraceReader& trace, const Request& request,
       space.Apply(*event);
       // Between a segment's events at the two layers, the state is one that no request can meet.
       const bool is_settled = event->kind == proto::ALLOC || event->kind == proto::FREE;
-      if (is_settled && event->layer == proto::POOL && event->device == request.device() &&
-          space.Fits(HeadroomWith(replay.ledger().figures(request.device()), failure.evidence))) {
+      if (is_settled && event->book == request.pool() &&
+          space.Fits(HeadroomWith(replay.ledger().Alone(request.pool(), request.device()),
+                                  failure.evidence))) {
         last = Moment::Of(*event);
       }
     }

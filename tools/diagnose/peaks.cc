@@ -1,5 +1,6 @@
 #include "tools/diagnose/peaks.h"
 
+#include <functional>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -14,8 +15,18 @@ DeviceSummary PeakFinder::Summary(int ordinal, const Catalog& catalog, const Led
     summary.name = device->name();
     if (device->total_bytes() != 0) summary.total_bytes = device->total_bytes();
   }
-  summary.has_pool = summary.live.bytes != 0 || summary.reserved.bytes != 0;
-  if (!summary.has_pool) summary.live = summary.allocated = summary.reserved = summary.driver;
+  for (const BookId book : catalog.books().pools()) {
+    const PoolId& pool = catalog.books().pool(book);
+    if (pool.device != ordinal || book >= pools_.size()) continue;
+    const Peaks& peaks = pools_[book];
+    if (peaks.live.bytes != 0 || peaks.reserved.bytes != 0) {
+      summary.pools.push_back({pool.framework, book, peaks, at_end.pool(book)});
+    }
+  }
+  std::ranges::stable_sort(summary.pools, std::greater(),
+                           [](const PoolSummary& pool) { return pool.peaks.reserved.bytes; });
+  summary.has_pool = summary.peaks.live.bytes != 0 || summary.peaks.reserved.bytes != 0;
+  if (!summary.has_pool) summary.peaks = {summary.driver, summary.driver, summary.driver};
   return summary;
 }
 
@@ -32,10 +43,12 @@ std::vector<Owner> LargestOwners(const Ledger& ledger, const DeviceSummary& devi
   };
 
   absl::flat_hash_map<size_t, Tally> by_line;
-  for (const proto::Kind kind : {proto::ALLOC, proto::HANDLE_CREATE}) {
-    for (const Event& block :
-         ledger.live().Of(device.has_pool ? proto::POOL : proto::DRIVER, kind)) {
-      if (block.device != device.ordinal) continue;
+  const auto count = [&](BookId book, proto::Kind kind) {
+    for (const Event& block : ledger.live().Of(book, kind)) {
+      if (block.device != device.ordinal || block.memory != proto::ON_DEVICE || block.size == 0 ||
+          !ledger.CountsOnDevice(block)) {
+        continue;
+      }
       Tally& tally = by_line[sites.GroupOf(block.stack)];
       tally.bytes += block.size;
       ++tally.blocks;
@@ -43,6 +56,13 @@ std::vector<Owner> LargestOwners(const Ledger& ledger, const DeviceSummary& devi
           rank(block.size, &block) < rank(tally.largest->size, tally.largest)) {
         tally.largest = &block;
       }
+    }
+  };
+  if (device.has_pool) {
+    for (const PoolSummary& pool : device.pools) count(pool.book, proto::ALLOC);
+  } else {
+    for (const proto::Kind kind : {proto::ALLOC, proto::HANDLE_CREATE, proto::RESERVED}) {
+      count(proto::DRIVER, kind);
     }
   }
   std::vector<Tally> tallies;

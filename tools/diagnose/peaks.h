@@ -11,26 +11,38 @@
 
 namespace vramtrace {
 
-// Notes the first moment at which each figure of each device is highest.
+// Notes the first moment at which each figure of each device and pool is highest.
 class PeakFinder {
  public:
-  // `figures` are those of the event's device, with the event applied.
-  void Observe(const Event& event, const Figures& figures) {
+  // `ledger` has the event applied.
+  void Observe(const Event& event, const Ledger& ledger) {
+    if (!Persists(event.kind)) return;
+    const Figures& figures = ledger.figures(event.device);
     DeviceSummary& device = devices_[event.device];
-    const auto raise = [&event](Maximum& maximum, uint64_t bytes) {
-      if (bytes > maximum.bytes) maximum = {bytes, Moment::Of(event)};
-    };
-    raise(device.live, figures.live);
-    raise(device.allocated, figures.allocated());
-    raise(device.reserved, figures.reserved);
-    raise(device.driver, figures.driver);
+    Raise(device.peaks, figures, event);
+    if (event.in_pool()) {
+      if (event.book >= pools_.size()) pools_.resize(event.book + 1);
+      Raise(pools_[event.book], ledger.pool(event.book), event);
+      if (event.kind == proto::ALLOC) return;
+    }
+    device.driver.Raise(figures.driver, event);
+    device.managed.Raise(figures.managed, event);
+    device.pinned_host.Raise(figures.pinned_host, event);
+    device.imported.Raise(figures.imported, event);
     device.most_unbacked = std::max(device.most_unbacked, figures.unbacked);
   }
 
   DeviceSummary Summary(int ordinal, const Catalog& catalog, const Ledger& at_end) const;
 
  private:
+  static void Raise(Peaks& peaks, const Figures& figures, const Event& event) {
+    peaks.live.Raise(figures.live, event);
+    peaks.allocated.Raise(figures.allocated(), event);
+    peaks.reserved.Raise(figures.reserved, event);
+  }
+
   std::array<DeviceSummary, kMaxDevices> devices_;
+  std::vector<Peaks> pools_;  // By book.
 };
 
 // The lines that hold the most live bytes of a device, largest first.

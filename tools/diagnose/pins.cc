@@ -26,13 +26,11 @@ struct Region {
 
 uint64_t EndOf(const Event* block) { return block->address + block->held(); }
 
-std::vector<const Event*> ByAddress(const Ledger& ledger, int device,
+std::vector<const Event*> ByAddress(const Ledger& ledger, BookId pool,
                                     std::initializer_list<proto::Kind> kinds) {
   std::vector<const Event*> events;
   for (const proto::Kind kind : kinds) {
-    for (const Event& event : ledger.live().Of(proto::POOL, kind)) {
-      if (event.device == device) events.push_back(&event);
-    }
+    for (const Event& event : ledger.live().Of(pool, kind)) events.push_back(&event);
   }
   std::ranges::sort(events, {}, &Event::address);
   return events;
@@ -132,8 +130,8 @@ std::vector<Region> RegionsToClear(Blocks units, Blocks blocks, const Request& r
 }  // namespace
 
 std::vector<PinGroup> FindPins(const Ledger& ledger, const Request& request, Sites& sites) {
-  const auto units = ByAddress(ledger, request.device(), {proto::SEGMENT_ADD, proto::MAP});
-  const auto blocks = ByAddress(ledger, request.device(), {proto::ALLOC});
+  const auto units = ByAddress(ledger, request.pool(), {proto::SEGMENT_ADD, proto::MAP});
+  const auto blocks = ByAddress(ledger, request.pool(), {proto::ALLOC});
 
   struct Line {
     absl::btree_map<uint64_t, const Event*> pins;  // By event number.

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "tools/diagnose/diagnosis.h"
 #include "trace_format/catalog.h"
 
 namespace vramtrace {
@@ -11,9 +12,12 @@ namespace vramtrace {
 // giving memory back to the device and taking a new segment.
 class Request {
  public:
-  // `needed` is the request as a new segment; `headroom` what the device and the limit still allow.
-  Request(const Catalog& catalog, const Event& failure, uint64_t needed, uint64_t headroom);
+  // `pool` refused it, or is the one with most to spare if the driver did. `needed` is the request
+  // as a new segment; `headroom` what the device and the limit still allow.
+  Request(const Catalog& catalog, const Ledger& ledger, const Event& failure, BookId pool,
+          uint64_t needed, uint64_t headroom);
 
+  BookId pool() const { return pool_; }
   int device() const { return device_; }
   uint64_t size() const { return size_; }
   uint64_t needed() const { return needed_; }
@@ -29,11 +33,14 @@ class Request {
  private:
   const Catalog& catalog_;
   const proto::Origin& origin_;
+  BookId pool_;
+  proto::Framework framework_;
   int device_;
   uint64_t size_;
   uint64_t needed_;
   uint64_t headroom_;
   bool knows_streams_;
+  bool releases_segments_;
 };
 
 }  // namespace vramtrace

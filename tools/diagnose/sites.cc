@@ -1,7 +1,10 @@
 #include "tools/diagnose/sites.h"
 
+#include <algorithm>
 #include <optional>
 #include <string>
+
+#include "tools/diagnose/libraries.h"
 
 namespace vramtrace {
 namespace {
@@ -12,16 +15,6 @@ bool Contains(std::string_view text, std::string_view part) { return text.find(p
 std::string_view FileName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 std::string_view Folder(std::string_view path) { return path.substr(0, path.rfind('/') + 1); }
 
-// "torch/nn/linear.py", if the file is installed.
-std::optional<std::string_view> InstalledPath(std::string_view path) {
-  // The last holds the model code that Transformers downloads.
-  for (const std::string_view root :
-       {"/site-packages/", "/dist-packages/", "/modules/transformers_modules/"}) {
-    if (const size_t at = path.rfind(root); at != kNone) return path.substr(at + root.size());
-  }
-  return std::nullopt;
-}
-
 // Inductor's cache can be anywhere, but its files are always ab/cab<49 more characters>.py.
 bool IsInductorOutput(std::string_view path) {
   const std::string_view name = FileName(path);
@@ -29,27 +22,32 @@ bool IsInductorOutput(std::string_view path) {
          Folder(path).ends_with(std::string("/").append(name.substr(1, 2)).append("/"));
 }
 
+// TensorFlow's AutoGraph runs a rewritten copy of each tf.function.
+bool IsAutographOutput(std::string_view path) {
+  return FileName(path).starts_with("__autograph_generated_file");
+}
+
 bool IsTypedByUser(std::string_view path) {
   return path.starts_with("<stdin") || path.starts_with("<python-input-") ||
          path.starts_with("<ipython-input-");
 }
 
-// Relative to the folder of the outermost user's file, which is usually the script.
-Place PlaceOf(const proto::Frame& frame, std::string_view project) {
-  std::string_view path = frame.file();
-  if (const auto installed = InstalledPath(path)) {
-    path = *installed;
-  } else if (path.starts_with(project)) {
-    path.remove_prefix(project.size());
-  }
-  return {frame, std::string(path)};
+// A static runtime lies in the user's own module, and only its functions' names give it away.
+bool IsInStaticRuntime(const proto::Symbol& symbol) {
+  const std::string_view function = symbol.function();
+  return function.starts_with("__cudart") || function.starts_with("libcudart_static") ||
+         function.starts_with("cudaError cuda") ||
+         (function.starts_with("cuda") && !Contains(function, "(") && symbol.line() == 0);
 }
 
 }  // namespace
 
 CodeKind KindOfCode(std::string_view path) {
   if (const auto installed = InstalledPath(path)) {
-    return installed->starts_with("torch/") ? CodeKind::kFramework : CodeKind::kPackage;
+    const bool is_framework = std::ranges::any_of(
+        std::array{"torch/", "tensorflow/", "jax/", "cupy/", "rmm/", "cuda/", "numba_cuda/"},
+        [&](const char* folder) { return installed->starts_with(folder); });
+    return is_framework ? CodeKind::kFramework : CodeKind::kPackage;
   }
   if (path.starts_with("<frozen ") || Contains(path, "/lib/python3.") ||
       Contains(path, "/lib64/python3.")) {
@@ -57,7 +55,7 @@ CodeKind KindOfCode(std::string_view path) {
   }
   const bool is_launcher = Folder(path).ends_with("/bin/") && !Contains(FileName(path), ".");
   if ((path.starts_with('<') && !IsTypedByUser(path)) || is_launcher || IsInductorOutput(path) ||
-      Contains(path, "/torchinductor_")) {
+      Contains(path, "/torchinductor_") || IsAutographOutput(path)) {
     return CodeKind::kGenerated;
   }
   return CodeKind::kUser;
@@ -65,13 +63,28 @@ CodeKind KindOfCode(std::string_view path) {
 
 CodeKind Sites::KindOf(const proto::Frame& frame) {
   auto [entry, is_new] = kinds_.try_emplace(&frame);
-  if (is_new)
-    entry->second = frame.native_offset() != 0 ? CodeKind::kUser : KindOfCode(frame.file());
-  return entry->second;
+  if (!is_new) return entry->second;
+  if (frame.native_offset() == 0) return entry->second = KindOfCode(frame.file());
+  const proto::Symbol* symbol = catalog_.SymbolOf(frame);
+  const bool is_users =
+      !IsKnownModule(frame.file()) && (symbol == nullptr || !IsInStaticRuntime(*symbol));
+  return entry->second = is_users ? CodeKind::kUser : CodeKind::kFramework;
 }
 
-Sites::Choice Sites::Choose(const std::vector<const proto::Frame*>& frames) {
+// Python's frames if there are any, else the machine's.
+std::vector<const proto::Frame*> Sites::CodeOf(StackId stack) const {
+  const StackId python = catalog_.PythonPart(stack);
+  std::vector<const proto::Frame*> frames = catalog_.Frames(python != 0 ? python : stack);
+  std::erase_if(frames, [](const proto::Frame* frame) { return !frame->operation().empty(); });
+  return frames;
+}
+
+Sites::Choice Sites::Choose(StackId stack) {
   Choice choice;
+  for (const proto::Frame* frame : catalog_.Frames(stack)) {
+    if (!frame->operation().empty()) choice.operation = frame;
+  }
+  const std::vector<const proto::Frame*> frames = CodeOf(stack);
   for (const proto::Frame* frame : frames) {
     const CodeKind kind = KindOf(*frame);
     if (kind == CodeKind::kPackage && choice.package == nullptr) choice.package = frame;
@@ -87,19 +100,35 @@ Sites::Choice Sites::Choose(const std::vector<const proto::Frame*>& frames) {
   return choice;
 }
 
-Site Sites::Describe(StackId stack) {
-  const std::vector<const proto::Frame*> frames = catalog_.Frames(stack);
-  Site site;
-  std::vector<const proto::Frame*> users;
-  for (const proto::Frame* frame : frames) {
-    site.stack.push_back(*frame);
-    if (KindOf(*frame) == CodeKind::kUser) users.push_back(frame);
+// Relative to the folder of the outermost user's file, which is usually the script.
+Place Sites::PlaceOf(const proto::Frame& frame, std::string_view project) const {
+  Place place{.frame = frame};
+  std::string_view path = frame.file();
+  if (const proto::Symbol* symbol = catalog_.SymbolOf(frame)) place.symbol = *symbol;
+  if (place.symbol.line() != 0) {
+    path = FileName(place.symbol.file());
+  } else if (const auto installed = InstalledPath(path)) {
+    path = *installed;
+  } else if (path.starts_with(project)) {
+    path.remove_prefix(project.size());
   }
+  place.short_path = path;
+  return place;
+}
+
+Site Sites::Describe(StackId stack) {
+  std::vector<const proto::Frame*> users = CodeOf(stack);
+  std::erase_if(users,
+                [this](const proto::Frame* frame) { return KindOf(*frame) != CodeKind::kUser; });
   const std::string_view project = users.empty() ? "" : Folder(users.back()->file());
+  Site site;
+  for (const proto::Frame* frame : catalog_.Frames(stack))
+    site.stack.push_back(PlaceOf(*frame, project));
   if (users.size() > 1) site.caller = PlaceOf(*users[1], project);
-  const Choice choice = Choose(frames);
+  const Choice choice = Choose(stack);
   if (choice.user != nullptr) site.user = PlaceOf(*choice.user, project);
   if (choice.package != nullptr) site.package = PlaceOf(*choice.package, project);
+  if (choice.operation != nullptr) site.operation = *choice.operation;
   return site;
 }
 
@@ -109,9 +138,12 @@ size_t Sites::GroupOf(StackId stack) {
     const auto line = [](const proto::Frame* frame) {
       return frame == nullptr ? Line() : Line(frame->file(), frame->line(), frame->native_offset());
     };
-    const Choice choice = Choose(catalog_.Frames(stack));
-    entry->second = groups_.try_emplace({line(choice.user), line(choice.package)}, groups_.size())
-                        .first->second;
+    const Choice choice = Choose(stack);
+    const std::string_view operation =
+        choice.operation == nullptr ? std::string_view() : choice.operation->operation();
+    entry->second =
+        groups_.try_emplace({line(choice.user), line(choice.package), operation}, groups_.size())
+            .first->second;
   }
   return entry->second;
 }

@@ -25,7 +25,7 @@ class Sites {
 
   Site Describe(StackId stack);
 
-  // Stacks with the same user's line and package's line get the same number.
+  // Stacks with the same user's line, package's line and operation get the same number.
   size_t GroupOf(StackId stack);
 
  private:
@@ -33,15 +33,18 @@ class Sites {
   struct Choice {
     const proto::Frame* user = nullptr;
     const proto::Frame* package = nullptr;
+    const proto::Frame* operation = nullptr;
   };
 
   CodeKind KindOf(const proto::Frame& frame);
-  Choice Choose(const std::vector<const proto::Frame*>& frames);
+  std::vector<const proto::Frame*> CodeOf(StackId stack) const;
+  Choice Choose(StackId stack);
+  Place PlaceOf(const proto::Frame& frame, std::string_view project) const;
 
   const Catalog& catalog_;
   absl::flat_hash_map<const proto::Frame*, CodeKind> kinds_;
   absl::flat_hash_map<StackId, size_t> group_of_stack_;
-  absl::flat_hash_map<std::pair<Line, Line>, size_t> groups_;
+  absl::flat_hash_map<std::tuple<Line, Line, std::string_view>, size_t> groups_;
 };
 
 }  // namespace vramtrace

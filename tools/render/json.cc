@@ -2,7 +2,9 @@
 
 #include <functional>
 #include <nlohmann/json.hpp>
+#include <ranges>
 
+#include "absl/strings/escaping.h"
 #include "tools/render/words.h"
 
 namespace vramtrace {
@@ -16,7 +18,7 @@ Json OrNull(const std::optional<Value>& value, Convert convert = {}) {
 }
 
 template <typename Range, typename Convert>
-Json ArrayOf(const Range& range, Convert convert) {
+Json ArrayOf(Range&& range, Convert convert) {
   Json array = Json::array();
   for (const auto& element : range) array.push_back(convert(element));
   return array;
@@ -27,68 +29,137 @@ Json With(Json object, const Json& more) {
   return object;
 }
 
-Json FrameJson(const proto::Frame& frame) {
-  const auto unless_empty = [](const std::string& text) {
-    return text.empty() ? Json() : Json(text);
-  };
-  Json json = {{"file", frame.file()},
-               {"line", frame.line() == 0 ? Json() : Json(frame.line())},
-               {"function", unless_empty(frame.function())},
-               {"source", unless_empty(frame.source())}};
-  if (frame.native_offset() != 0) json["native_offset"] = frame.native_offset();
-  return json;
+Json UnlessEmpty(const std::string& text) { return text.empty() ? Json() : Json(text); }
+Json UnlessZero(uint64_t number) { return number == 0 ? Json() : Json(number); }
+
+Json FrameJson(const Place& place) {
+  const proto::Frame& frame = place.frame;
+  const proto::Symbol& symbol = place.symbol;
+  if (frame.native_offset() != 0) {
+    return {{"file", symbol.line() != 0 ? symbol.file() : frame.file()},
+            {"line", UnlessZero(symbol.line())},
+            {"function", UnlessEmpty(symbol.function())},
+            {"source", nullptr},
+            {"module", frame.file()},
+            {"build_id", UnlessEmpty(absl::BytesToHexString(frame.build_id()))},
+            {"native_offset", frame.native_offset()}};
+  }
+  return {{"file", frame.file()},
+          {"line", UnlessZero(frame.line())},
+          {"function", UnlessEmpty(frame.function())},
+          {"source", UnlessEmpty(frame.source())}};
+}
+
+Json OperationJson(const proto::Frame& frame) {
+  return {{"name", frame.operation()}, {"shape", UnlessEmpty(frame.shape())}};
 }
 
 Json SiteJson(const Site& site) {
-  const auto frame = [](const Place& place) { return FrameJson(place.frame); };
-  return {{"user_frame", OrNull(site.user, frame)},
-          {"package_frame", OrNull(site.package, frame)},
-          {"stack", ArrayOf(site.stack, FrameJson)}};
+  const auto is_code = [](const Place& place) { return place.frame.operation().empty(); };
+  return {{"user_frame", OrNull(site.user, FrameJson)},
+          {"package_frame", OrNull(site.package, FrameJson)},
+          {"operation", OrNull(site.operation, OperationJson)},
+          {"stack", ArrayOf(site.stack | std::views::filter(is_code), FrameJson)}};
 }
 
 Json MomentJson(const Moment& moment) {
   return {{"event", moment.event}, {"time_us", moment.time_us}};
 }
 
-Json FiguresJson(const Figures& figures) {
+Json PoolFiguresJson(const Figures& figures) {
   return {{"live_bytes", figures.live},
           {"rounding_bytes", figures.rounding},
           {"cached_bytes", figures.cached()},
           {"reserved_bytes", figures.reserved},
           {"awaiting_stream_bytes", figures.awaiting_stream},
           {"allocated_bytes", figures.allocated()},
-          {"outside_pools_bytes", figures.outside_pools()},
-          {"driver_bytes", figures.driver},
           {"limit_bytes", OrNull(figures.limit)}};
 }
 
+Json FiguresJson(const Figures& figures) {
+  return With(PoolFiguresJson(figures), {{"outside_pools_bytes", figures.outside_pools()},
+                                         {"driver_bytes", figures.driver},
+                                         {"managed_bytes", figures.managed},
+                                         {"pinned_host_bytes", figures.pinned_host},
+                                         {"imported_bytes", figures.imported}});
+}
+
+Json PeaksJson(const Peaks& peaks) {
+  return With({{"live_bytes", peaks.live.bytes},
+               {"allocated_bytes", peaks.allocated.bytes},
+               {"reserved_bytes", peaks.reserved.bytes}},
+              MomentJson(peaks.live.at));
+}
+
 Json PeakJson(const DeviceSummary& device) {
-  return With({{"live_bytes", device.live.bytes},
-               {"allocated_bytes", device.allocated.bytes},
-               {"reserved_bytes", device.reserved.bytes},
-               {"driver_bytes", device.driver.bytes},
-               {"device", device.ordinal}},
-              MomentJson(device.live.at));
+  return With(PeaksJson(device.peaks), {{"driver_bytes", device.driver.bytes},
+                                        {"managed_bytes", device.managed.bytes},
+                                        {"pinned_host_bytes", device.pinned_host.bytes},
+                                        {"imported_bytes", device.imported.bytes},
+                                        {"device", device.ordinal}});
+}
+
+Json PoolJson(const PoolFigures& pool) {
+  return With({{"name", NameOf(pool.framework)}, {"borrowed_bytes", pool.figures.borrowed}},
+              PoolFiguresJson(pool.figures));
+}
+
+Json PoolSummaryJson(const PoolSummary& pool) {
+  return {{"name", NameOf(pool.framework)},
+          {"peak", PeaksJson(pool.peaks)},
+          {"end", PoolJson({pool.framework, pool.book, pool.at_end})}};
+}
+
+Json HolderJson(const Holder& holder) {
+  return With({{"library", holder.library}, {"bytes", holder.bytes}, {"blocks", holder.blocks}},
+              SiteJson(holder.site));
+}
+
+Json NeighbourJson(const Neighbour& neighbour) {
+  return {{"pid", neighbour.pid},
+          {"program", UnlessEmpty(neighbour.program)},
+          {"bytes", neighbour.bytes},
+          {"same_job", neighbour.is_same_job},
+          {"rank", OrNull(neighbour.rank)}};
+}
+
+Json LedgerJson(std::optional<uint64_t> total, std::optional<uint64_t> free,
+                const Occupancy& occupancy, const Figures& figures) {
+  return With(
+      {{"total_bytes", OrNull(total)},
+       {"free_bytes", OrNull(free)},
+       {"other_processes_bytes", occupancy.others},
+       {"other_processes", ArrayOf(occupancy.listed, NeighbourJson)},
+       {"nvml_bytes", occupancy.own_pid != 0 ? OrNull(occupancy.own) : Json()},
+       {"unattributed_bytes",
+        total && free ? Json(Unattributed(*total, *free, occupancy.others, figures)) : Json()}},
+      FiguresJson(figures));
+}
+
+Json SampleJson(std::optional<uint64_t> total, const Occupancy& sample) {
+  return With(MomentJson(sample.at), LedgerJson(total, sample.free, sample, sample.figures));
 }
 
 Json DeviceJson(const DeviceSummary& device) {
   return {{"device", device.ordinal},
           {"name", device.name},
           {"total_bytes", OrNull(device.total_bytes)},
-          {"pool_seen", device.has_pool},
+          {"pool_seen", !device.pools.empty()},
           {"segments_without_driver_event_bytes", device.most_unbacked},
           {"peak", PeakJson(device)},
-          {"end", FiguresJson(device.at_end)}};
+          {"end", FiguresJson(device.at_end)},
+          {"pools", ArrayOf(device.pools, PoolSummaryJson)},
+          {"last_sample", device.latest ? SampleJson(device.total_bytes, *device.latest) : Json()}};
 }
 
 Json FailureJson(const Failure& failure, const Diagnosis& diagnosis) {
   const Evidence& evidence = failure.evidence;
-  const Json ledger = With({{"total_bytes", OrNull(evidence.total)},
-                            {"free_bytes", OrNull(evidence.free)},
-                            {"unattributed_bytes", OrNull(evidence.unattributed())}},
-                           FiguresJson(evidence.figures));
+  const Json ledger =
+      With(LedgerJson(evidence.total, evidence.free, evidence.occupancy, evidence.device),
+           {{"pools", ArrayOf(failure.pools, PoolJson)},
+            {"outside_pools", ArrayOf(failure.holders, HolderJson)}});
   const Json json = {
-      {"requested_bytes", evidence.request},
+      {"requested_bytes", UnlessZero(evidence.request)},
       {"device", failure.device},
       {"pid", diagnosis.process.pid()},
       {"rank", OrNull(diagnosis.rank)},
@@ -96,8 +167,11 @@ Json FailureJson(const Failure& failure, const Diagnosis& diagnosis) {
        failure.outcome == Outcome::kUnknown ? Json() : Json(failure.outcome == Outcome::kFatal)},
       {"outcome", NameOf(failure.outcome)},
       {"refused_by", failure.api},
+      {"step", failure.step ? Json(static_cast<int64_t>(*failure.step)) : Json()},
       {"largest_hole_bytes", failure.largest_hole},
-      {"ledger", ledger}};
+      {"ledger", ledger},
+      {"ledger_at_pool_start",
+       evidence.sizing ? SampleJson(evidence.total, evidence.sizing->occupancy) : Json()}};
   return With(With(json, MomentJson(failure.at)), SiteJson(failure.site));
 }
 
@@ -131,6 +205,11 @@ Json FixJson(const Fix& fix) {
   return {{"change", fix.change}, {"verified_by_replay", fix.verified_by_replay}};
 }
 
+Json CuptiJson(const Diagnosis& diagnosis) {
+  const auto gap = std::ranges::find(diagnosis.gaps, proto::Gap::CUPTI, &proto::Gap::what);
+  return gap == diagnosis.gaps.end() ? Json() : Json(gap->reason());
+}
+
 Json ProcessJson(const Diagnosis& diagnosis) {
   const proto::Ending ending = diagnosis.ending.value_or(proto::Ending());
   Json versions = Json::object();
@@ -155,6 +234,7 @@ Json ProcessJson(const Diagnosis& diagnosis) {
             {"fatal", counts.fatal},
             {"unknown", counts.unknown}}},
           {"devices", ArrayOf(diagnosis.devices, DeviceJson)},
+          {"cupti_off_because", CuptiJson(diagnosis)},
           {"notes", Caveats(diagnosis)}};
 }
 
@@ -166,7 +246,8 @@ std::string RenderJson(std::span<const Diagnosis> processes) {
   const Json answer = {
       {"causes", ArrayOf(lead.causes, CauseJson)},
       {"failure", lead.failure ? FailureJson(*lead.failure, lead) : Json()},
-      {"peak", With(peak, {{"owners", ArrayOf(lead.peak_owners, OwnerJson)}})},
+      {"peak", With(peak, {{"owners", ArrayOf(lead.peak_owners, OwnerJson)},
+                           {"outside_pools", ArrayOf(lead.peak_holders, HolderJson)}})},
       {"fragmentation_point", OrNull(lead.fragmentation, FragmentationJson)},
       {"fixes", ArrayOf(lead.fixes, FixJson)},
       {"notes", Caveats(lead)},

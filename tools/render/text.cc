@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "tools/render/ledger_text.h"
 #include "tools/render/verdict_text.h"
 #include "tools/render/words.h"
 
@@ -54,39 +55,24 @@ std::string Fate(const Diagnosis& diagnosis) {
   return fate;
 }
 
-void AddLedger(const Evidence& evidence, const DeviceSummary& device, Lines& lines) {
-  lines.push_back(StrCat(
-      "GPU ", device.ordinal,
-      device.total_bytes ? StrCat(" (", device.name, ", ", FormatBytes(*device.total_bytes), ")")
-                         : "",
-      " at the failure:"));
-  const auto row = [&lines](uint64_t bytes, const std::string& what) {
-    if (bytes != 0) lines.push_back(absl::StrFormat("%11s  %s", FormatBytes(bytes), what));
-  };
-  const Figures& figures = evidence.figures;
-  row(figures.live, figures.awaiting_stream == 0
-                        ? "live"
-                        : StrCat("live, of which ", FormatBytes(figures.awaiting_stream),
-                                 " was freed but waits on a stream"));
-  row(figures.rounding, "rounding");
-  row(figures.cached(), "free inside the pool");
-  row(figures.outside_pools(), device.has_pool ? "outside the pool" : "taken from the driver");
-  row(evidence.unattributed().value_or(0), "unattributed: contexts, modules, other processes");
-  row(evidence.free.value_or(0), "free");
+void Append(const Lines& more, Lines& lines) {
+  lines.insert(lines.end(), more.begin(), more.end());
 }
 
 std::string PeakFigures(const DeviceSummary& device) {
-  const std::string when = StrCat(" at ", FormatTime(device.live.at.time_us));
+  const std::string when = StrCat(" at ", FormatTime(device.peaks.live.at.time_us));
   if (!device.has_pool) return StrCat(FormatBytes(device.driver.bytes), " from the driver", when);
-  const bool has_more = device.driver.bytes > device.reserved.bytes + device.reserved.bytes / 20;
+  const bool has_more =
+      device.driver.bytes > device.peaks.reserved.bytes + device.peaks.reserved.bytes / 20;
   return StrCat(
-      FormatBytes(device.live.bytes), " live", when, ", ", FormatBytes(device.reserved.bytes),
-      " reserved",
+      FormatBytes(device.peaks.live.bytes), " live", when, ", ",
+      FormatBytes(device.peaks.reserved.bytes), " reserved",
       has_more ? StrCat(", ", FormatBytes(device.driver.bytes), " from the driver in all") : "");
 }
 
 std::string PeakLine(const Diagnosis& diagnosis) {
-  if (!diagnosis.peak || diagnosis.peak->live.bytes == 0) return "Peak: no GPU memory was recorded";
+  if (!diagnosis.peak || diagnosis.peak->peaks.live.bytes == 0)
+    return "Peak: no GPU memory was recorded";
   return StrCat("Peak on GPU ", diagnosis.peak->ordinal, ": ", PeakFigures(*diagnosis.peak));
 }
 
@@ -108,12 +94,12 @@ void AddPeak(const Diagnosis& diagnosis, Lines& lines) {
 
 void AddOtherProcesses(std::span<const Diagnosis> others, Lines& lines) {
   const size_t shown = std::min(others.size(), kMaxOtherProcesses);
-  lines.emplace_back("Other processes:");
+  lines.emplace_back("Other traced processes:");
   for (const Diagnosis& other : others.first(shown)) {
     lines.push_back(
         StrCat("  ", Who(other), ": ", CauseNames(other),
                other.failure ? StrCat(" (", std::string(NameOf(other.failure->outcome)), ")") : "",
-               other.peak ? StrCat("; peak ", FormatBytes(other.peak->live.bytes)) : ""));
+               other.peak ? StrCat("; peak ", FormatBytes(other.peak->peaks.live.bytes)) : ""));
   }
   if (shown < others.size())
     lines.push_back(StrCat("  and ", others.size() - shown, " more; see --json"));
@@ -138,9 +124,10 @@ std::string RenderText(std::span<const Diagnosis> processes) {
   AddCaveats(lead, lines);
   lines.emplace_back();
   lines.push_back(Fate(lead));
-  if (lead.failure && lead.peak) AddLedger(lead.failure->evidence, *lead.peak, lines);
+  if (lead.failure && lead.peak) Append(LedgerAtFailure(*lead.failure, *lead.peak), lines);
   AddPeak(lead, lines);
-  if (lead.peak && !lead.peak->has_pool && lead.peak->driver.bytes != 0) {
+  if (lead.peak) Append(BesideThePeak(lead, *lead.peak), lines);
+  if (lead.peak && lead.peak->pools.empty() && lead.peak->driver.bytes != 0) {
     lines.emplace_back("No framework's pool was seen, so these are allocations from the driver.");
   }
   if (processes.size() > 1) AddOtherProcesses(processes.subspan(1), lines);

@@ -4,6 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "tools/diagnose/causes.h"
+#include "tools/render/ledger_text.h"
 #include "tools/render/words.h"
 
 namespace vramtrace {
@@ -16,15 +18,20 @@ constexpr size_t kMaxOtherPinLines = 2;
 
 std::string Where(const Place& place) {
   const proto::Frame& frame = place.frame;
-  if (frame.native_offset() != 0)
-    return StrCat(place.short_path, "+0x", absl::Hex(frame.native_offset()));
+  if (frame.native_offset() != 0) {
+    const std::string& function = place.symbol.function();
+    return StrCat(place.short_path,
+                  place.symbol.line() != 0 ? StrCat(":", place.symbol.line())
+                                           : StrCat("+0x", absl::Hex(frame.native_offset())),
+                  function.empty() ? "" : " in ", function.substr(0, function.find('(', 1)));
+  }
   return StrCat(place.short_path, ":", frame.line(),
                 frame.source().empty() ? StrCat(" in ", frame.function())
                                        : StrCat(" `", frame.source(), "`"));
 }
 
 void AddPackageLine(const Site& site, Lines& lines) {
-  if (site.package) lines.push_back(StrCat("  ", WhereInPackage(site)));
+  if (site.package || site.operation) lines.push_back(StrCat("  ", WhereInPackage(site)));
 }
 
 std::string Bytes(const std::optional<uint64_t>& bytes) {
@@ -32,6 +39,9 @@ std::string Bytes(const std::optional<uint64_t>& bytes) {
 }
 
 std::string UndeterminedReason(const Cause& cause, const Evidence& evidence) {
+  if (evidence.memory == proto::MANAGED) {
+    return "Managed memory may lie on the host too, and the trace does not show the host's RAM.";
+  }
   if (cause.bytes) {
     return StrCat(Bytes(cause.bytes),
                   " of the device was held outside the recorded allocations, "
@@ -48,8 +58,76 @@ std::string UndeterminedReason(const Cause& cause, const Evidence& evidence) {
 
 std::string WhyOfNoUse(const Failure& failure) {
   if (!failure.evidence.refused_by_pool) return StrCat(", where ", failure.api, " cannot use it.");
+  if (failure.pool == proto::STREAM_ORDERED) return ", which does not show where its holes are.";
   if (failure.largest_hole == 0) return ", all of it kept for other streams, pools or sizes.";
   return StrCat("; the largest usable hole was ", FormatBytes(failure.largest_hole), ".");
+}
+
+std::string PoolOf(const Failure& failure) {
+  return failure.pool ? PoolName(*failure.pool) : "its allocations";
+}
+
+// "A 3 GiB, B 1 GiB": the largest two.
+std::string Shares(std::vector<std::pair<std::string, uint64_t>> shares) {
+  std::ranges::stable_sort(shares, std::greater(), &std::pair<std::string, uint64_t>::second);
+  std::erase_if(shares, [](const auto& share) { return share.second == 0; });
+  if (shares.size() == 1) return shares.front().first;
+  const size_t more = Excess(shares.size(), 2);
+  shares.resize(shares.size() - more);
+  const std::string named = absl::StrJoin(shares, ", ", [](std::string* out, const auto& share) {
+    absl::StrAppend(out, share.first, " ", FormatBytes(share.second));
+  });
+  return more == 0 ? named : StrCat(named, " and ", more, " more");
+}
+
+std::string OtherProcessReason(const Cause& cause, const Failure& failure) {
+  const Evidence& evidence = failure.evidence;
+  const Occupancy& crowding = CrowdingOf(evidence);
+  std::vector<std::pair<std::string, uint64_t>> shares = {
+      {"ones that NVML does not list from here", crowding.unlisted}};
+  for (const Neighbour& neighbour : crowding.listed)
+    shares.emplace_back(NameOf(neighbour), neighbour.bytes);
+  const std::string held =
+      StrCat(crowding.own_pid == 0 && crowding.unlisted != 0 ? "about " : "", Bytes(cause.bytes),
+             " of the device's ", Bytes(evidence.total), ": ", Shares(shares), ".");
+  if (&crowding == &evidence.occupancy) return StrCat("Other processes held ", held);
+  return StrCat(PoolOf(failure), " took its size from what was free at ",
+                FormatTime(crowding.at.time_us), ", when other processes held ", held);
+}
+
+std::string NonFrameworkReason(const Cause& cause, const Failure& failure) {
+  std::vector<std::pair<std::string, uint64_t>> shares;
+  for (const Holder& holder : failure.holders) shares.emplace_back(holder.library, holder.bytes);
+  for (const PoolFigures& pool : failure.pools) {
+    if (pool.framework == failure.pool) continue;
+    shares.emplace_back(PoolName(pool.framework), pool.figures.reserved - pool.figures.borrowed);
+  }
+  const uint64_t unseen = failure.evidence.unattributed().value_or(0);
+  if (unseen > LargestContext(failure.evidence.total.value_or(0))) {
+    shares.emplace_back("its context, modules and kernels' stacks", unseen);
+  }
+  return StrCat("This process held ", Bytes(cause.bytes), " outside ", PoolOf(failure),
+                shares.empty() ? "" : ": ", Shares(shares), ".");
+}
+
+std::string CapacityReason(const Cause& cause, const Failure& failure) {
+  const Evidence& evidence = failure.evidence;
+  if (evidence.refused_by_pool && evidence.sizing && evidence.sizing->set_limit) {
+    return StrCat("Live data took ", Bytes(cause.bytes), " of the ", Bytes(evidence.figures.limit),
+                  " that ", PoolOf(failure), " can have of the device's ", Bytes(evidence.total),
+                  ".");
+  }
+  return StrCat("Live data took ", Bytes(cause.bytes),
+                evidence.total ? StrCat(" of the device's ", Bytes(evidence.total)) : "", ", and ",
+                Bytes(evidence.free), " was free.");
+}
+
+std::string RequestLine(const Failure& failure) {
+  const Evidence& evidence = failure.evidence;
+  if (evidence.request == 0) return StrCat(Where(failure.site), " ran out in ", failure.api, ".");
+  return StrCat(Where(failure.site), " asked ",
+                evidence.refused_by_pool ? "" : StrCat(failure.api, " "), "for ",
+                FormatBytes(evidence.request), ".");
 }
 
 std::string Reason(const Cause& cause, const Failure& failure) {
@@ -66,14 +144,17 @@ std::string Reason(const Cause& cause, const Failure& failure) {
                     figures.limit ? StrCat(" of its limit of ", Bytes(figures.limit), ".")
                                   : " and would not grow, so it has a limit.");
     case CauseKind::kNonFramework:
-      return StrCat("This process held ", Bytes(cause.bytes), " outside PyTorch's pool.");
+      return NonFrameworkReason(cause, failure);
+    case CauseKind::kOtherProcess:
+      return OtherProcessReason(cause, failure);
+    case CauseKind::kHostOom:
+      return StrCat("That is pinned host memory, not the GPU's. The process already had ",
+                    Bytes(cause.bytes), " pinned.");
     case CauseKind::kFragmentation:
-      return StrCat(FormatBytes(figures.cached()), " was free inside PyTorch's pool",
+      return StrCat(FormatBytes(figures.cached()), " was free inside ", PoolOf(failure),
                     WhyOfNoUse(failure));
     case CauseKind::kCapacity:
-      return StrCat("Live data took ", Bytes(cause.bytes),
-                    evidence.total ? StrCat(" of the device's ", Bytes(evidence.total)) : "",
-                    ", and ", Bytes(evidence.free), " was free.");
+      return CapacityReason(cause, failure);
     case CauseKind::kUndetermined:
       return UndeterminedReason(cause, evidence);
     case CauseKind::kNoGpuOom:
@@ -118,7 +199,13 @@ void AddFragmentation(const Fragmentation& fragmentation, Lines& lines) {
 std::string Where(const Site& site) { return site.user ? Where(*site.user) : "(no stack)"; }
 
 std::string WhereInPackage(const Site& site) {
-  return site.package ? StrCat("in ", Where(*site.package)) : "";
+  Lines parts;
+  if (site.package) parts.push_back(StrCat("in ", Where(*site.package)));
+  if (const auto& operation = site.operation) {
+    parts.push_back(StrCat("for ", operation->operation(), operation->shape().empty() ? "" : " ",
+                           operation->shape()));
+  }
+  return absl::StrJoin(parts, ", ");
 }
 
 std::string CauseNames(const Diagnosis& diagnosis) {
@@ -135,10 +222,11 @@ Lines VerdictLines(const Diagnosis& diagnosis) {
   }
   const Failure& failure = *diagnosis.failure;
   Lines lines = {
-      StrCat("Out of memory on GPU ", failure.device, ": ", CauseNames(diagnosis), "."),
-      StrCat(Where(failure.site), " asked ",
-             failure.evidence.refused_by_pool ? "" : StrCat(failure.api, " "), "for ",
-             FormatBytes(failure.evidence.request), "."),
+      StrCat("Out of memory on ",
+             failure.evidence.memory == proto::PINNED_HOST ? "the host"
+                                                           : StrCat("GPU ", failure.device),
+             ": ", CauseNames(diagnosis), "."),
+      RequestLine(failure),
   };
   AddPackageLine(failure.site, lines);
   for (const Cause& cause : diagnosis.causes) lines.push_back(Reason(cause, failure));

@@ -10,7 +10,7 @@ namespace vramtrace {
 
 // "train.py:61 `stats = x.mean(0)`".
 std::string Where(const Site& site);
-// The installed package's line under it, or empty.
+// The installed package's line and the framework's operation under it, or empty.
 std::string WhereInPackage(const Site& site);
 
 // "fragmentation, capacity".

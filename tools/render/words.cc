@@ -48,6 +48,11 @@ std::string GapCaveat(const proto::Gap& gap) {
           "Sizes include rounding, and streams and limits were not seen: ", gap.reason(), ".");
     case proto::Gap::PYTHON_STACKS:
       return absl::StrCat("Python lines were not seen: ", gap.reason(), ".");
+    case proto::Gap::POOL_REFUSALS:
+      return absl::StrCat(
+          "The framework's own pool was not seen, only the layers under it: ", gap.reason(), ".");
+    case proto::Gap::OTHER_PROCESSES:
+      return absl::StrCat("Other processes were not seen: ", gap.reason(), ".");
     default:
       return absl::StrCat("Something was not seen: ", gap.reason(), ".");
   }
@@ -59,6 +64,10 @@ std::string_view NameOf(CauseKind kind) {
   switch (kind) {
     case CauseKind::kOversizedRequest:
       return "oversized_request";
+    case CauseKind::kOtherProcess:
+      return "other_process";
+    case CauseKind::kHostOom:
+      return "host_oom";
     case CauseKind::kLimit:
       return "limit";
     case CauseKind::kNonFramework:
@@ -147,7 +156,12 @@ std::vector<std::string> Caveats(const Diagnosis& diagnosis) {
     caveats.push_back(absl::StrCat("The first ", diagnosis.dropped_events,
                                    " events were dropped; peaks and failures are those since."));
   }
-  for (const proto::Gap& gap : diagnosis.gaps) caveats.push_back(GapCaveat(gap));
+  for (const proto::Gap& gap : diagnosis.gaps) {
+    // Most jobs lose nothing without CUPTI, and neighbours matter only to one that failed.
+    const bool matters = gap.what() != proto::Gap::CUPTI &&
+                         (gap.what() != proto::Gap::OTHER_PROCESSES || diagnosis.failure);
+    if (matters) caveats.push_back(GapCaveat(gap));
+  }
   for (const DeviceSummary& device : diagnosis.devices) {
     if (device.most_unbacked == 0) continue;
     caveats.push_back(absl::StrCat(

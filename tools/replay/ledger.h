@@ -4,8 +4,11 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <utility>
+#include <vector>
 
 #include "absl/container/btree_map.h"
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "tools/bytes.h"
 #include "trace_format/event.h"
@@ -13,7 +16,8 @@
 
 namespace vramtrace {
 
-// One process's bytes on one device.
+// One process's bytes in one pool, or on one device. A device's are those of all its pools, with a
+// pool that lies inside another counted once.
 //
 //   driver   = outside_pools + reserved - unbacked
 //   reserved = live + rounding + cached
@@ -23,8 +27,13 @@ struct Figures {
   uint64_t awaiting_stream = 0;  // That part of `live` and `rounding`.
   uint64_t reserved = 0;
   uint64_t unbacked = 0;  // That part of `reserved` for which no driver event was seen.
+  uint64_t borrowed = 0;  // That part of a pool's which is another pool's, or is not on the device.
   uint64_t driver = 0;
   std::optional<uint64_t> limit;
+  // A device's alone, and outside its sum.
+  uint64_t managed = 0;
+  uint64_t pinned_host = 0;
+  uint64_t imported = 0;
 
   uint64_t held() const { return live + rounding; }
   // What PyTorch calls allocated.
@@ -37,36 +46,71 @@ struct Figures {
 class Ledger {
  public:
   void Apply(const Event& event) {
+    if (event.book >= pools_.size()) [[unlikely]] {
+      pools_.resize(event.book + 1);
+    }
     live_.Apply(event, [this](const Event& ended) { Count(ended, kRemove); });
     if (Persists(event.kind)) Count(event, kAdd);
   }
 
-  const Figures& figures(int device) const { return figures_[device]; }
+  const Figures& figures(int device) const { return devices_[device]; }
+  const Figures& pool(BookId book) const { return pools_[book < pools_.size() ? book : 0]; }
+  // The pool as if it were alone on its device, so that other pools count as outside it.
+  Figures Alone(BookId book, int device) const;
   const LiveSet& live() const { return live_; }
+
+  // False for a block that is another pool's segment, or that is not in device memory.
+  bool CountsOnDevice(const Event& block) const {
+    return !IsOffDevice(block.address) && !lent_.contains(Key(block.book, block.address));
+  }
 
  private:
   // Multiplying by these adds or subtracts, modulo 2^64.
   static constexpr uint64_t kAdd = 1;
   static constexpr uint64_t kRemove = UINT64_MAX;
 
+  using Key = std::pair<BookId, uint64_t>;
+  struct Range {
+    uint64_t end;
+    uint8_t memory;
+  };
+  // Where a segment's memory comes from.
+  struct Backing {
+    BookId lender = proto::LAYER_UNKNOWN;
+    bool is_off_device = false;
+  };
+
   void Count(const Event& event, uint64_t sign) {
-    if (event.kind == proto::ALLOC && event.layer == proto::POOL) [[likely]] {
-      figures_[event.device].live += sign * event.size;
-      figures_[event.device].rounding += sign * event.extra;
-    } else if (event.layer == proto::POOL) {
+    if (event.kind == proto::ALLOC && event.in_pool()) [[likely]] {
+      AddBlock(pools_[event.book], event, sign);
+      if (!IsOffDevice(event.address)) AddBlock(devices_[event.device], event, sign);
+    } else if (event.in_pool()) {
       CountPool(event, sign);
-    } else if (event.layer == proto::DRIVER) {
+    } else if (event.book == proto::DRIVER) {
       CountDriver(event, sign);
     }
   }
+  static void AddBlock(Figures& figures, const Event& block, uint64_t sign) {
+    figures.live += sign * block.size;
+    figures.rounding += sign * block.extra;
+  }
+  bool IsOffDevice(uint64_t address) const {
+    return off_device_segments_ != 0 && BackingInDriver(address).is_off_device;
+  }
+
   void CountPool(const Event& event, uint64_t sign);
+  void CountSegment(const Event& segment, uint64_t sign);
   void CountDriver(const Event& event, uint64_t sign);
-  bool IsBacked(uint64_t address) const;
+  Backing BackingOf(const Event& segment) const;
+  Backing BackingInDriver(uint64_t address) const;
 
   LiveSet live_;
-  std::array<Figures, kMaxDevices> figures_;
-  absl::btree_map<uint64_t, uint64_t> driver_ranges_;  // Start to end.
-  absl::flat_hash_set<uint64_t> unbacked_;
+  std::array<Figures, kMaxDevices> devices_;
+  std::vector<Figures> pools_{proto::POOL};  // By book.
+  absl::btree_map<uint64_t, Range> driver_ranges_;
+  absl::flat_hash_map<Key, Backing> backings_;
+  absl::flat_hash_set<Key> lent_;
+  uint64_t off_device_segments_ = 0;
 };
 
 }  // namespace vramtrace

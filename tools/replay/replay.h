@@ -18,10 +18,16 @@ class Replay {
 
   // Applies the next event and returns it; null at the end. It is valid until the next call.
   const Event* Next() {
-    if (position_ == events_.size() && !ReadMore()) return nullptr;
-    const Event& event = events_[position_++];
-    ledger_.Apply(event);
-    return &event;
+    const Event* event = Peek();
+    if (event == nullptr) return nullptr;
+    ++position_;
+    ledger_.Apply(*event);
+    return event;
+  }
+
+  // The next event, not yet applied.
+  const Event* Peek() {
+    return position_ == events_.size() && !ReadMore() ? nullptr : &events_[position_];
   }
 
   const Ledger& ledger() const { return ledger_; }

@@ -25,12 +25,12 @@ std::string QuotedForShell(const std::string& text) {
 
 }  // namespace
 
-TorchOptions::TorchOptions(const Catalog& catalog) {
+TorchOptions::TorchOptions(const proto::Process& process) {
   // The older name wins where both are set, and every release knows it.
-  if (!catalog.Variable(variable_) && catalog.Variable("PYTORCH_ALLOC_CONF")) {
+  if (!VariableOf(process, variable_) && VariableOf(process, "PYTORCH_ALLOC_CONF")) {
     variable_ = "PYTORCH_ALLOC_CONF";
   }
-  std::string text(catalog.Variable(variable_).value_or(""));
+  std::string text(VariableOf(process, variable_).value_or(""));
   std::erase(text, ' ');
   // This also splits a bracketed list, which joining puts together again.
   options_ = absl::StrSplit(text, ',', absl::SkipEmpty());

@@ -15,7 +15,7 @@ namespace vramtrace {
 // The allocator options that a job was started with, such as "max_split_size_mb:64".
 class TorchOptions {
  public:
-  explicit TorchOptions(const Catalog& catalog);
+  explicit TorchOptions(const proto::Process& process);
 
   std::optional<std::string_view> Get(std::string_view key) const;
   // "VARIABLE=options" for a shell, with `key` set and every other option kept.

@@ -1,0 +1,95 @@
+#include "preload/device/sampler.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <map>
+#include <new>
+
+#include "preload/device/own_share.h"
+#include "preload/driver_queries.h"
+#include "preload/process_info.h"
+#include "preload/read_file.h"
+#include "preload/recorder.h"
+
+namespace vramtrace::preload {
+namespace {
+
+struct Devices {
+  std::array<OwnShare, kMaxDevices> shares;
+  std::map<uint32_t, std::string> programs;  // As last stated in the trace.
+};
+
+bool IsInHostsPidNamespace() {
+  constexpr ino_t kFirstPidNamespace = 0xeffffffc;  // The kernel's PROC_PID_INIT_INO.
+  struct stat status {};
+  return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino == kFirstPidNamespace;
+}
+
+// Where the pids may be another namespace's, one of them must not name some other process here.
+bool IsNameable(uint32_t pid, uint32_t own_listed_pid) {
+  if (own_listed_pid != 0) return own_listed_pid == static_cast<uint32_t>(getpid());
+  constexpr size_t kMaxMaps = size_t{4} << 20;
+  return IsInHostsPidNamespace() ||
+         ReadFile("/proc/" + std::to_string(pid) + "/maps", kMaxMaps).find("/libcuda.so") !=
+             std::string::npos;
+}
+
+void Name(Recording& recording, uint32_t pid) {
+  const std::string program = ProgramOf(std::to_string(pid));
+  std::string& stated = recording.state<Devices>().programs[pid];
+  if (program.empty() || program == stated) return;
+  stated = program;
+  recording.writer().State(define::Neighbour{pid, program});
+}
+
+}  // namespace
+
+std::optional<nvml::Reading> ReadDevice(int device) noexcept try {
+  return nvml::Read(driver::Uuid(device));
+} catch (const std::bad_alloc&) {
+  return std::nullopt;
+}
+
+void SampleNewContext(int device, const std::optional<nvml::Reading>& before) noexcept {
+  if (device < 0 || device >= kMaxDevices) return;
+  const std::optional<nvml::Reading> after = ReadDevice(device);
+  if (!after) return;
+  Annotate([&](Recording& recording) {
+    OwnShare& share = recording.state<Devices>().shares[device];
+    if (!share.has_learnt()) share.Learn(before, *after, getpid());
+  });
+  const Sample sample = Sample::Take(device);
+  Record([&](Recording& recording) { sample.AddTo(recording); });
+}
+
+Sample Sample::Take(int device, std::optional<uint64_t> free_bytes) noexcept {
+  Sample sample;
+  if (device < 0 || device >= kMaxDevices) return sample;
+  sample.device_ = device;
+  sample.reading_ = ReadDevice(device);
+  sample.has_context_ = driver::HasPrimaryContext(device) || driver::CurrentDevice() == device;
+  sample.free_bytes_ = free_bytes;
+  if (!free_bytes && sample.reading_) sample.free_bytes_ = sample.reading_->free_bytes;
+  return sample;
+}
+
+void Sample::AddTo(Recording& recording) const {
+  if (!free_bytes_) return;
+  const define::Origin origin{.layer = proto::DEVICE, .device = device_};
+  if (reading_) {
+    OwnShare& share = recording.state<Devices>().shares[device_];
+    if (has_context_ && !share.has_learnt()) share.Learn(std::nullopt, *reading_, getpid());
+    const nvml::Use own = share.In(*reading_, recording.TakenBytes(device_));
+    for (const nvml::Use& use : reading_->processes) {
+      if (use.pid == own.pid) continue;
+      if (IsNameable(use.pid, own.pid)) Name(recording, use.pid);
+      recording.Add(origin, {proto::NEIGHBOUR_USE, use.pid, use.bytes});
+    }
+    recording.Add(origin, {proto::OWN_USE, own.pid, own.bytes});
+  }
+  recording.Add(origin, {.kind = proto::DEVICE_FREE, .size = *free_bytes_});
+}
+
+}  // namespace vramtrace::preload

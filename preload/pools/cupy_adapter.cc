@@ -1,0 +1,160 @@
+#include "preload/pools/cupy_adapter.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "preload/modules.h"
+#include "preload/pools/growth.h"
+#include "preload/pools/hidden_symbols.h"
+#include "preload/pools/origins.h"
+#include "preload/pools/package_version.h"
+#include "preload/pools/python_api.h"
+#include "preload/recorder.h"
+#include "preload/stocktaking.h"
+#include "preload/surroundings.h"
+
+namespace vramtrace::preload::cupy {
+namespace {
+
+using Object = PythonApi::Object;
+
+// All of these are set once, before CuPy can call anything below.
+constinit const PythonApi* python = nullptr;
+constinit Object* our_hooks = nullptr;  // A dict from a name to our hook, as CuPy keeps them.
+int (*has_jobs_hooks)(int) = nullptr;
+Object* (*get_jobs_hooks)(int) = nullptr;
+intptr_t (*get_stream)(int) = nullptr;
+
+// CuPy calls the hook before and after it asks for a segment, so no scope of ours spans that.
+constinit thread_local Growth* growth = nullptr;
+
+// A hook is not told which pool it serves, so a device's pools count as one.
+define::Origin OriginOf(const PythonApi::Keywords& arguments) {
+  define::Origin origin = PoolOrigin(proto::CUPY, static_cast<int>(arguments.Integer("device_id")));
+  origin.stream = get_stream(0);
+  return origin;
+}
+
+void Ignore(const PythonApi::Keywords& /*arguments*/) {}
+
+void BeforeSegment(const PythonApi::Keywords& /*arguments*/) {
+  if (growth == nullptr) growth = new (std::nothrow) Growth;
+}
+
+void AfterSegment(const PythonApi::Keywords& arguments) {
+  delete std::exchange(growth, nullptr);
+  const uint64_t address = arguments.Integer("mem_ptr");
+  if (address == 0) return;
+  const define::Origin origin = OriginOf(arguments);
+  RecordIfStarted([&](Recording& recording) { recording.AdoptSegment(origin, address); });
+}
+
+void AfterAllocation(const PythonApi::Keywords& arguments) {
+  delete std::exchange(growth, nullptr);  // In case a hook of the job's raised before ours ran.
+  const uint64_t size = arguments.Integer("size");
+  if (size == 0) return;
+  const define::Origin origin = OriginOf(arguments);
+  if (const uint64_t address = arguments.Integer("mem_ptr")) {
+    const uint64_t rounding = arguments.Integer("mem_size") - size;
+    return RecordIfStarted([&](Recording& recording) {
+      recording.Add(origin, {proto::ALLOC, address, size, rounding});
+    });
+  }
+  // The hook runs in a `finally` block, and only the error says what the limit is.
+  const std::optional<uint64_t> limit = python->OfHandledMemoryError("_limit");
+  if (!limit) return;
+  Record([&](Recording& recording) {
+    recording.Restate(origin, {.kind = proto::LIMIT, .size = *limit});
+  });
+  RecordFailure(origin, size);
+}
+
+void BeforeFree(const PythonApi::Keywords& arguments) {
+  const define::Origin origin =
+      PoolOrigin(proto::CUPY, static_cast<int>(arguments.Integer("device_id")));
+  const uint64_t address = arguments.Integer("mem_ptr");
+  RecordIfStarted([&](Recording& recording) { recording.Add(origin, {proto::FREE, address}); });
+}
+
+template <void (*kHandler)(const PythonApi::Keywords&)>
+Object* Method(Object* /*self*/, Object* const* values, ptrdiff_t positional, Object* names) {
+  kHandler({*python, values + positional, names});
+  return python->NewNone();
+}
+
+constinit std::array<PythonApi::Method, 7> methods = {{
+    {"alloc_preprocess", Method<BeforeSegment>},
+    {"alloc_postprocess", Method<AfterSegment>},
+    {"malloc_preprocess", Method<Ignore>},
+    {"malloc_postprocess", Method<AfterAllocation>},
+    {"free_preprocess", Method<BeforeFree>},
+    {"free_postprocess", Method<Ignore>},
+    {},
+}};
+
+int HasHooks(int /*skip_dispatch*/) { return 1; }
+
+Object* GetHooks(int skip_dispatch) {
+  if (has_jobs_hooks(skip_dispatch) != 1) return python->NewReference(our_hooks);
+  return python->Merged(our_hooks, get_jobs_hooks(skip_dispatch));
+}
+
+// Cython keeps a pointer to each function that a module imports from another.
+struct Imports {
+  explicit Imports(const Module& module) {
+    const HiddenSymbols symbols(module);
+    const auto find = [&symbols](const std::string& name) {
+      const std::string mangled = "_ZL" + std::to_string(name.size()) + name;
+      return static_cast<void**>(symbols.Find(mangled).address);
+    };
+    has_hooks = find("__pyx_f_4cupy_4cuda_11memory_hook__has_memory_hooks");
+    get_hooks = find("__pyx_f_4cupy_4cuda_11memory_hook_get_memory_hooks");
+    current_stream = find("__pyx_f_4cupy_4cuda_6stream_get_current_stream_ptr");
+  }
+
+  void** has_hooks;
+  void** get_hooks;
+  void** current_stream;
+};
+
+bool Intercept(const Imports& imports) {
+  const std::optional<Module> source = ModuleAt(*imports.get_hooks);
+  if (!source || source->path.find("/memory_hook.") == std::string::npos) return false;
+  python = PythonApi::Find();
+  our_hooks = python != nullptr ? python->NewDictOfModule("vramtrace", methods.data()) : nullptr;
+  if (our_hooks == nullptr) return false;
+  get_stream = reinterpret_cast<decltype(get_stream)>(*imports.current_stream);
+  get_jobs_hooks = reinterpret_cast<decltype(get_jobs_hooks)>(*imports.get_hooks);
+  has_jobs_hooks = reinterpret_cast<decltype(has_jobs_hooks)>(*imports.has_hooks);
+  *imports.get_hooks = reinterpret_cast<void*>(GetHooks);
+  *imports.has_hooks = reinterpret_cast<void*>(HasHooks);
+  return true;
+}
+
+}  // namespace
+
+void Discover() {
+  static constinit std::optional<Imports> imports;
+  static constinit bool is_settled = false;
+  if (is_settled) return;
+  if (!imports) {
+    const std::optional<Module> module = ModuleNamed("cupy/cuda/memory.");
+    if (!module) return;
+    NoteComponent(NameOf(proto::CUPY), PackageVersion(module->path, "cupy"));
+    imports.emplace(*module);
+  }
+  const std::array slots = {imports->has_hooks, imports->get_hooks, imports->current_stream};
+  const bool are_named = std::ranges::count(slots, nullptr) == 0;
+  // They are filled in as the module starts. CuPy imports many more extensions after that.
+  if (are_named && std::ranges::any_of(slots, [](void** slot) { return *slot == nullptr; })) return;
+  is_settled = true;
+  if (!are_named || !Intercept(*imports)) {
+    NoteGap(proto::Gap::POOL_REFUSALS,
+            "this CuPy is stripped, or built in a way that we do not know");
+  }
+}
+
+}  // namespace vramtrace::preload::cupy

@@ -1,0 +1,39 @@
+#include "preload/pools/discovery.h"
+
+#include <atomic>
+#include <exception>
+
+#include "preload/keep_errno.h"
+#include "preload/modules.h"
+#include "preload/pools/bfc_adapter.h"
+#include "preload/pools/cupy_adapter.h"
+#include "preload/pools/rmm_adapter.h"
+#include "preload/settings.h"
+#include "preload/surroundings.h"
+
+namespace vramtrace::preload {
+
+void DiscoverPools() noexcept try {
+  static constinit std::atomic<uint64_t> loads_seen = 0;
+  static constinit std::atomic_flag is_busy;
+  const uint64_t loads = CountLoads().loaded;
+  // A thread that finds another at work goes on: waiting could deadlock with the loader's lock.
+  if (loads == loads_seen || GetSettings().disabled || is_busy.test_and_set()) return;
+  const KeepErrno keep_errno;
+  bfc::Discover();
+  rmm::Discover();
+  loads_seen = loads;
+  is_busy.clear();
+} catch (const std::exception&) {
+  NoteGap(proto::Gap::POOL_UNSEEN, "the host ran out of memory while a library was being examined");
+}
+
+void DiscoverPoolsOnImport() noexcept try {
+  DiscoverPools();
+  const KeepErrno keep_errno;
+  if (!GetSettings().disabled) cupy::Discover();
+} catch (const std::exception&) {
+  NoteGap(proto::Gap::POOL_UNSEEN, "the host ran out of memory while CuPy was being examined");
+}
+
+}  // namespace vramtrace::preload

@@ -1,0 +1,218 @@
+// Says what would be seen here by finding out: each line comes from a small job that was recorded.
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/probe.h"
+#include "tools/render/words.h"
+
+namespace vramtrace {
+namespace {
+
+using absl::StrCat;
+
+struct Trial {
+  proto::Framework framework;
+  const char* module;
+  const char* code;
+};
+
+constexpr std::array kTrials = {
+    Trial{proto::PYTORCH, "torch", "import torch; torch.empty(1, device='cuda')"},
+    Trial{proto::TENSORFLOW, "tensorflow",
+          "import tensorflow as tf\n"
+          "assert tf.config.list_physical_devices('GPU'), 'it finds no GPU'\n"
+          "with tf.device('GPU:0'): tf.fill([8], 1.0)"},
+    Trial{proto::JAX, "jax",
+          "import jax; jax.device_put(1.0, jax.devices('cuda')[0]).block_until_ready()"},
+    Trial{proto::CUPY, "cupy", "import cupy; cupy.empty(1)"},
+    Trial{proto::RMM, "rmm",
+          "import rmm; rmm.reinitialize(pool_allocator=True, initial_pool_size=1 << 20)\n"
+          "rmm.DeviceBuffer(size=1)"},
+};
+
+// As `python -c` has it, the current folder could shadow a framework.
+constexpr const char* kIgnoreThisFolder = "import sys; sys.path = [p for p in sys.path if p]\n";
+
+constexpr const char* kListInstalled =
+    "import importlib.util, platform\n"
+    "print(platform.python_version(), *filter(importlib.util.find_spec, sys.argv[1:]))";
+
+constexpr const char* kAllocateFromPython =
+    "import ctypes as c\n"
+    "cuda, context = c.CDLL('libcuda.so.1'), c.c_void_p()\n"
+    "cuda.cuInit(0), cuda.cuDevicePrimaryCtxRetain(c.byref(context), 0)";
+
+void Report(const char* state, const std::string& subject, const std::string& finding,
+            const std::string& advice = "") {
+  printf("%-5s %-18s %s\n", state, Printable(subject).c_str(), Printable(finding).c_str());
+  if (!advice.empty()) printf("%25s%s\n", "", advice.c_str());
+}
+
+std::string WithVersion(const Probe& probe, const std::string& name) {
+  if (!probe.recorded) return name;
+  const auto& all = probe.recorded->components;
+  const auto found = std::ranges::find(all, name, &proto::Component::name);
+  return found == all.end() || found->version().empty() ? name
+                                                        : StrCat(name, " ", found->version());
+}
+
+// Empty if there is no such gap.
+std::string GapIn(const Diagnosis& recorded, std::initializer_list<proto::Gap::What> kinds) {
+  for (const proto::Gap& gap : recorded.gaps) {
+    if (std::ranges::count(kinds, gap.what()) != 0) return gap.reason();
+  }
+  return {};
+}
+
+void ReportNvml(const Probe& probe, const Diagnosis& recorded) {
+  const std::string subject = WithVersion(probe, "NVML");
+  const std::string problem = GapIn(recorded, {proto::Gap::OTHER_PROCESSES});
+  constexpr const char* kSharePids =
+      "For their names, start the container with --pid=host (hostPID in Kubernetes).";
+  if (!problem.empty() || !recorded.peak || !recorded.peak->latest || !recorded.peak->latest->own) {
+    Report("gap", subject,
+           StrCat("Other processes will not be seen: ",
+                  problem.empty() ? "NVML does not know this GPU" : problem, "."),
+           "It comes with the driver. A container needs `utility` in NVIDIA_DRIVER_CAPABILITIES.");
+  } else if (recorded.listed_pid == 0) {
+    Report("gap", subject, "It lists no process here, so other processes are one estimate.",
+           kSharePids);
+  } else if (recorded.listed_pid != recorded.process.pid()) {
+    Report("gap", subject,
+           "It has the host's pids, so other processes get a pid and bytes but no name.",
+           kSharePids);
+  } else {
+    Report("ok", subject, "Other processes are seen, with pid, name and bytes.");
+  }
+}
+
+void ReportCupti(const Diagnosis& recorded) {
+  const std::string problem = GapIn(recorded, {proto::Gap::CUPTI});
+  if (problem.empty()) return Report("ok", "CUPTI", "It adds what escapes the hooks.");
+  Report("note", "CUPTI",
+         StrCat("It is off for a C++ program: ", problem, ". The hooks do without."),
+         "To have it, put the CUPTI of this driver's CUDA on LD_LIBRARY_PATH. Python jobs use "
+         "their own.");
+}
+
+// False if there is no GPU to try anything else on.
+bool TryDriver(Prober& prober) {
+  const Probe probe =
+      prober.Run({std::filesystem::canonical("/proc/self/exe"), "doctor", "--touch-driver"});
+  if (!probe.succeeded) {
+    Report("gap", "CUDA driver", StrCat("Nothing can be recorded: ", probe.error, "."),
+           "See that `nvidia-smi` works and the GPU has room; a container needs --gpus. Reading "
+           "traces needs no GPU.");
+    return false;
+  }
+  if (!probe.recorded || !probe.recorded->peak) {
+    Report("gap", "CUDA driver", "It works, but the recorder saw nothing.",
+           "Unset VRAMTRACE_DISABLE, and see that the temporary folder can be written.");
+    return false;
+  }
+  const DeviceSummary& device = *probe.recorded->peak;
+  Report("ok", WithVersion(probe, "CUDA driver"),
+         StrCat("Allocations are seen on ", device.name, ", ",
+                FormatBytes(device.total_bytes.value_or(0)), "."));
+  ReportNvml(probe, *probe.recorded);
+  ReportCupti(*probe.recorded);
+  return true;
+}
+
+void TryPython(Prober& prober, const std::string& python, const std::string& subject) {
+  const Probe probe = prober.Run({python, "-c", StrCat(kIgnoreThisFolder, kAllocateFromPython)});
+  if (!probe.recorded)
+    return Report("gap", subject, StrCat("It could not be tried: ", probe.error));
+  const std::string problem = GapIn(*probe.recorded, {proto::Gap::PYTHON_STACKS});
+  if (problem.empty() && WithVersion(probe, "Python") != "Python") {
+    return Report("ok", subject, "Allocations get their Python lines.");
+  }
+  Report("gap", subject,
+         StrCat("Python lines will not be seen: ",
+                problem.empty() ? "this is not CPython" : problem, "."),
+         "Sizes and verdicts still hold. For lines, use a standard CPython from 3.10 to 3.15.");
+}
+
+void TryFramework(Prober& prober, const std::string& python, const Trial& trial) {
+  const Probe probe = prober.Run({python, "-c", StrCat(kIgnoreThisFolder, trial.code)});
+  const std::string subject = WithVersion(probe, NameOf(trial.framework));
+  if (!probe.succeeded || !probe.recorded || !probe.recorded->peak) {
+    return Report("gap", subject, StrCat("It could not use the GPU: ", probe.error),
+                  "Install its CUDA build, for a CUDA that this driver supports.");
+  }
+  const Diagnosis& recorded = *probe.recorded;
+  const auto& pools = probe.recorded->peak->pools;
+  const auto has = [&pools](proto::Framework framework) {
+    return std::ranges::count(pools, framework, &PoolSummary::framework) != 0;
+  };
+  const std::string problem = GapIn(
+      recorded, {proto::Gap::POOL_UNSEEN, proto::Gap::POOL_DETAILS, proto::Gap::POOL_REFUSALS});
+  constexpr const char* kSeeTable =
+      "For all of it, use its default allocator and a release in docs/frameworks.md.";
+  if (has(trial.framework) && problem.empty()) {
+    Report("ok", subject,
+           StrCat("Its pool is seen",
+                  GapIn(recorded, {proto::Gap::CUPTI}).empty() ? ", and CUPTI is on." : "."));
+  } else if (has(trial.framework)) {
+    Report("gap", subject, StrCat("Its pool is seen in part: ", problem, "."), kSeeTable);
+  } else if (has(proto::STREAM_ORDERED)) {
+    Report("note", subject,
+           "It uses cudaMallocAsync's pool, whose blocks are seen but not its holes.");
+  } else {
+    Report(
+        "gap", subject,
+        StrCat("Only its calls to the driver are seen", problem.empty() ? "" : ": ", problem, "."),
+        kSeeTable);
+  }
+}
+
+}  // namespace
+
+int Doctor(const DoctorOptions& options) {
+  if (options.touch_driver) return TouchDriver();
+  Prober prober;
+  const std::string python = options.python.empty() ? "python3" : options.python;
+  std::vector<std::string> command = {python, "-c", StrCat(kIgnoreThisFolder, kListInstalled)};
+  for (const Trial& trial : kTrials) command.emplace_back(trial.module);
+  const Probe listing = prober.Run(command);
+  const bool has_python = listing.succeeded && !listing.output.empty();
+  if (!has_python && !options.python.empty()) {
+    Say(StrCat(python, " is not a Python 3 that runs", listing.error.empty() ? "" : ": ",
+               listing.error));
+    return kExitBadInput;
+  }
+
+  const bool has_gpu = TryDriver(prober);
+  if (!has_python) {
+    Report("note", "Python", "There is no python3 on PATH.",
+           "To try the frameworks: vramtrace doctor PATH/TO/python");
+    return 0;
+  }
+  // A start-up script may have printed something first.
+  const std::vector<std::string> words =
+      absl::StrSplit(listing.output.substr(listing.output.rfind('\n') + 1), ' ');
+  const std::string subject = StrCat("Python ", words.front());
+  constexpr const char* kNotTried = "Installed, but not tried without a GPU.";
+  has_gpu ? TryPython(prober, python, subject) : Report("note", subject, kNotTried);
+  for (const Trial& trial : kTrials) {
+    if (std::ranges::count(words, trial.module) == 0) continue;
+    has_gpu ? TryFramework(prober, python, trial)
+            : Report("note", NameOf(trial.framework), kNotTried);
+  }
+  if (words.size() == 1) {
+    Report(
+        "note", "Frameworks",
+        StrCat(python, " has none of PyTorch, TensorFlow, JAX, CuPy and RMM."),
+        "Any other gets the driver layer. To try another Python: vramtrace doctor PATH/TO/python");
+  }
+  return 0;
+}
+
+}  // namespace vramtrace

@@ -1,0 +1,21 @@
+#ifndef VRAMTRACE_TOOLS_DIAGNOSE_HOLDERS_H_
+#define VRAMTRACE_TOOLS_DIAGNOSE_HOLDERS_H_
+
+#include <vector>
+
+#include "tools/diagnose/diagnosis.h"
+#include "tools/diagnose/sites.h"
+#include "tools/replay/ledger.h"
+
+namespace vramtrace {
+
+// The libraries that hold a device's memory outside every pool, largest first.
+std::vector<Holder> HoldersOutsidePools(const Ledger& ledger, const Catalog& catalog, int device,
+                                        Sites& sites);
+
+// The pools of a device that have any memory.
+std::vector<PoolFigures> PoolsOf(const Ledger& ledger, const Catalog& catalog, int device);
+
+}  // namespace vramtrace
+
+#endif  // VRAMTRACE_TOOLS_DIAGNOSE_HOLDERS_H_

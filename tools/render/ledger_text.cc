@@ -1,0 +1,132 @@
+#include "tools/render/ledger_text.h"
+
+#include <algorithm>
+#include <span>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "tools/render/verdict_text.h"
+#include "tools/render/words.h"
+
+namespace vramtrace {
+namespace {
+
+using absl::StrCat;
+using Lines = std::vector<std::string>;
+
+constexpr size_t kMaxNamed = 3;
+// Less than this, in a job that did not fail, is not worth a line.
+constexpr uint64_t kLeastWorthNaming = 16 * kMiB;
+
+void AddRow(uint64_t bytes, const std::string& what, Lines& lines) {
+  if (bytes != 0) lines.push_back(absl::StrFormat("%11s  %s", FormatBytes(bytes), what));
+}
+
+// Names the first few, and gives the rest of `total` one row.
+template <typename Item, typename Name>
+void AddRows(const std::vector<Item>& items, uint64_t total, Name name, const std::string& rest,
+             Lines& lines) {
+  for (const Item& item : std::span(items).first(std::min(items.size(), kMaxNamed))) {
+    AddRow(std::min(item.bytes, total), name(item), lines);
+    total = Excess(total, item.bytes);
+  }
+  AddRow(total, rest, lines);
+}
+
+std::string Held(const Holder& holder) {
+  return StrCat(holder.library, holder.site.user ? StrCat(", under ", Where(holder.site)) : "");
+}
+
+void AddOnePool(const Figures& figures, Lines& lines) {
+  AddRow(figures.live,
+         figures.awaiting_stream == 0
+             ? "live"
+             : StrCat("live, of which ", FormatBytes(figures.awaiting_stream),
+                      " was freed but waits on a stream"),
+         lines);
+  AddRow(figures.rounding, "rounding", lines);
+  AddRow(figures.cached(), "free inside the pool", lines);
+}
+
+void AddSeveralPools(const std::vector<PoolFigures>& pools, Lines& lines) {
+  for (const auto& [framework, book, figures] : pools) {
+    const std::string parts =
+        StrCat(FormatBytes(figures.held()), " live, ", FormatBytes(figures.cached()), " free");
+    if (figures.borrowed != figures.reserved) {
+      AddRow(figures.reserved - figures.borrowed, StrCat(PoolName(framework), ": ", parts), lines);
+    } else {
+      lines.push_back(absl::StrFormat("%13s(%s, in another pool's or in managed memory: %s)", "",
+                                      PoolName(framework), parts));
+    }
+  }
+}
+
+}  // namespace
+
+std::string PoolName(proto::Framework framework) { return StrCat(NameOf(framework), "'s pool"); }
+
+std::string NameOf(const Neighbour& neighbour) {
+  const std::string pid = StrCat("pid ", neighbour.pid);
+  if (neighbour.is_same_job) {
+    return StrCat(neighbour.rank ? StrCat("rank ", *neighbour.rank) : "another process",
+                  " of this job (", neighbour.program, ", ", pid, ")");
+  }
+  return neighbour.program.empty() ? pid : StrCat(neighbour.program, " (", pid, ")");
+}
+
+Lines LedgerAtFailure(const Failure& failure, const DeviceSummary& device) {
+  const Evidence& evidence = failure.evidence;
+  Lines lines = {StrCat("GPU ", device.ordinal,
+                        device.total_bytes
+                            ? StrCat(" (", device.name, ", ", FormatBytes(*device.total_bytes), ")")
+                            : "",
+                        " at the failure:")};
+  failure.pools.size() > 1 ? AddSeveralPools(failure.pools, lines)
+                           : AddOnePool(evidence.device, lines);
+  const std::string outside = device.has_pool ? "outside the pool" : "taken from the driver";
+  AddRows(
+      failure.holders, evidence.device.outside_pools(),
+      [&](const Holder& holder) { return StrCat(outside, ": ", Held(holder)); }, outside, lines);
+  const Occupancy& occupancy = evidence.occupancy;
+  AddRows(
+      occupancy.listed, occupancy.others, [](const Neighbour& each) { return NameOf(each); },
+      "other processes", lines);
+  AddRow(evidence.unattributed().value_or(0),
+         occupancy.own ? "unattributed: this process's context and modules"
+                       : "unattributed: contexts, modules, other processes",
+         lines);
+  AddRow(evidence.free.value_or(0), "free", lines);
+  return lines;
+}
+
+Lines BesideThePeak(const Diagnosis& diagnosis, const DeviceSummary& device) {
+  Lines lines;
+  if (device.pools.size() > 1 || (!device.has_pool && !device.pools.empty())) {
+    for (const PoolSummary& pool :
+         std::span(device.pools).first(std::min(device.pools.size(), 2 * kMaxNamed))) {
+      lines.push_back(StrCat("Peak in ", PoolName(pool.framework), ": ",
+                             FormatBytes(pool.peaks.live.bytes), " live, ",
+                             FormatBytes(pool.peaks.reserved.bytes), " reserved."));
+    }
+  }
+  const std::vector<Holder>& holders = diagnosis.peak_holders;
+  if (device.has_pool && !holders.empty() && holders.front().bytes >= kLeastWorthNaming) {
+    lines.emplace_back("Outside the pool, when the process held the most:");
+    for (const Holder& holder : std::span(holders).first(std::min(holders.size(), kMaxNamed))) {
+      AddRow(holder.bytes, Held(holder), lines);
+    }
+  }
+  Lines apart;
+  for (const auto& [maximum, what] : {std::pair(device.managed, " managed"),
+                                      {device.pinned_host, " of pinned host memory"},
+                                      {device.imported, " imported from other processes"}}) {
+    if (maximum.bytes >= kLeastWorthNaming)
+      apart.push_back(StrCat(FormatBytes(maximum.bytes), what));
+  }
+  if (!apart.empty())
+    lines.push_back(StrCat("Peaks apart from those: ", absl::StrJoin(apart, ", "), "."));
+  return lines;
+}
+
+}  // namespace vramtrace

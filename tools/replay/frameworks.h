@@ -1,0 +1,31 @@
+#ifndef VRAMTRACE_TOOLS_REPLAY_FRAMEWORKS_H_
+#define VRAMTRACE_TOOLS_REPLAY_FRAMEWORKS_H_
+
+#include <cstdint>
+#include <string_view>
+
+#include "trace_format/event.h"
+
+namespace vramtrace {
+
+// What the tools know of a kind of pool. PyTorch's finer rules are in torch_rules.h.
+struct FrameworkFacts {
+  uint64_t alignment;
+  bool keeps_streams_apart;
+  // What a user can change. Each is empty where there is no such thing.
+  std::string_view to_avoid_holes;
+  std::string_view to_raise_limit;
+  std::string_view to_share_device;
+};
+
+const FrameworkFacts& FactsOf(proto::Framework framework);
+
+// Whether such a pool gives empty segments back before it refuses a request.
+bool ReleasesSegments(proto::Framework framework, uint64_t segments, bool has_limit);
+
+// What TensorFlow leaves free when it sizes its pool by itself, as gpu_device.cc has it.
+uint64_t TensorFlowsReserve(uint64_t available, uint32_t compute_major);
+
+}  // namespace vramtrace
+
+#endif  // VRAMTRACE_TOOLS_REPLAY_FRAMEWORKS_H_
