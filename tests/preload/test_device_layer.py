@@ -141,7 +141,7 @@ for _ in range(5): allocate(1 << 50)
     run = rig.preload("python", job).succeeded()
     kinds = [stock.pb.Kind.Name(event[0]) for event in stock.all_events(*run.traces)]
     first_failure = kinds.index("FAILURE")
-    # One at the context, one at the first allocation, one a second from then on, one at the failure.
+    # At the context, at the first allocation, once a second from then on, and at the failure.
     assert 3 <= kinds[:first_failure].count("DEVICE_FREE") <= 3 + float(run.stdout)
     assert kinds[first_failure - 2 :] == ["OWN_USE", "DEVICE_FREE", "FAILURE"] * 5
 

@@ -1,4 +1,4 @@
-"""TensorFlow, JAX, CuPy and RMM in their less usual set-ups; harness/pool_checks.py has the rest."""
+"""TensorFlow, JAX, CuPy and RMM in less usual set-ups. The rest is in harness/pool_checks.py."""
 
 import shutil
 
@@ -199,7 +199,8 @@ def test_a_library_that_tensorflows_pool_starves(rig):
     body = f"""
 import ctypes, tensorflow as tf
 tf.fill([8], 1.0)
-raise SystemExit(ctypes.CDLL("{PROGRAMS / "libhoarder.so"}").TakeWorkspace(ctypes.c_size_t(2 << 30)))
+library = ctypes.CDLL("{PROGRAMS / "libhoarder.so"}")
+raise SystemExit(library.TakeWorkspace(ctypes.c_size_t(2 << 30)))
 """
     answer = trace(rig, "tensorflow", body).explain()
     assert (causes_of(answer), answer["fragmentation_point"]) == (["fragmentation"], None)
