@@ -19,6 +19,7 @@ add_library(vramtrace_preload SHARED
   hooks/dlsym.cc
   hooks/driver_layer.cc
   hooks/graph_memory.cc
+  hooks/habits.cc
   hooks/plain_memory.cc
   hooks/routes.cc
   hooks/stream_ordered.cc
@@ -35,6 +36,7 @@ add_library(vramtrace_preload SHARED
   pools/rmm_adapter.cc
   pools/tensorflow_exports.cc
   pools/torch_adapter.cc
+  pools/torch_autograd.cc
   pools/torch_binary.cc
   pools/torch_exports.cc
   stacks/python_runtime.cc

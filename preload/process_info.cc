@@ -70,8 +70,13 @@ define::Process DescribeProcess() {
       .start_unix_us = std::chrono::duration_cast<std::chrono::microseconds>(now).count(),
       .program = ProgramOf("self"),
   };
+  // A setting that the job assigns itself overrides the one that we would advise for its shell.
+  const std::string at_start = '\0' + ReadFile("/proc/self/environ", size_t{4} << 20);
   for (const char* name : kAllowedVariables) {
-    if (const char* value = std::getenv(name)) process.environment.emplace_back(name, value);
+    const char* value = std::getenv(name);
+    if (value == nullptr) continue;
+    const std::string entry = '\0' + std::string(name) + "=" + value + '\0';
+    process.environment.push_back({name, value, at_start.find(entry) == std::string::npos});
   }
   return process;
 }

@@ -35,6 +35,13 @@ Recording::Recording(TraceWriter& writer) : writer_(writer), stacks_(writer) {
 }
 
 void Recording::Add(const define::Origin& origin, const Observation& observation) {
+  if (observation.kind == proto::FREE) {
+    const PythonRuntime* python = PythonRuntime::Get();
+    const bool by_collector = python != nullptr && python->IsCollecting();
+    return Add(
+        origin,
+        {.kind = proto::FREE, .address = observation.address, .extra = by_collector ? 1U : 0U}, 0);
+  }
   Add(origin, observation,
       AsksForMemory(observation.kind) ? CurrentStack(origin, observation.kind) : 0);
 }

@@ -43,8 +43,9 @@ def stock(tmp_path_factory):
     pb = sys.modules["trace_pb2"]
 
     def events(path):
-        """Leaves out the samples of the device."""
-        return [event for event in names["events"](path) if event[2].layer != pb.DEVICE]
+        """Leaves out questions about the device, ours and the job's."""
+        every = names["events"](path)
+        return [e for e in every if e[2].layer != pb.DEVICE and e[0] != pb.FREE_ASKED]
 
     def summary(path):
         """Each of those as (kind, size)."""

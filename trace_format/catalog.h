@@ -35,6 +35,7 @@ class Catalog {
 
   // Innermost first.
   std::vector<const proto::Frame*> Frames(StackId id) const;
+  size_t stack_count() const { return stacks_.size() + 1; }
   // The stack from its innermost line of Python outwards; 0 if it has none.
   StackId PythonPart(StackId id) const;
 

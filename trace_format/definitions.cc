@@ -53,6 +53,7 @@ std::string Encode(const Origin& origin) {
       .Number(proto::Origin::kFrameworkFieldNumber, origin.framework)
       .Number(proto::Origin::kInstanceFieldNumber, origin.instance)
       .Number(proto::Origin::kMemoryFieldNumber, origin.memory)
+      .Number(proto::Origin::kGradDisabledFieldNumber, origin.grad_disabled ? 1 : 0)
       .AsField(Batch::kOriginsFieldNumber);
 }
 
@@ -66,6 +67,8 @@ std::string Encode(const Frame& frame) {
       .Text(proto::Frame::kBuildIdFieldNumber, frame.build_id)
       .Text(proto::Frame::kOperationFieldNumber, frame.operation)
       .Text(proto::Frame::kShapeFieldNumber, frame.shape)
+      .Number(proto::Frame::kInBackwardFieldNumber, frame.in_backward ? 1 : 0)
+      .Number(proto::Frame::kForwardFieldNumber, frame.forward)
       .AsField(Batch::kFramesFieldNumber);
 }
 
@@ -82,10 +85,11 @@ std::string Encode(const Process& process) {
       .Text(proto::Process::kHostFieldNumber, process.host)
       .Number(proto::Process::kStartUnixUsFieldNumber, process.start_unix_us)
       .Text(proto::Process::kProgramFieldNumber, process.program);
-  for (const auto& [name, value] : process.environment) {
+  for (const auto& [name, value, set_by_job] : process.environment) {
     message.Append(Message()
                        .Text(proto::Variable::kNameFieldNumber, name)
                        .Text(proto::Variable::kValueFieldNumber, value)
+                       .Number(proto::Variable::kSetByJobFieldNumber, set_by_job ? 1 : 0)
                        .AsField(proto::Process::kEnvironmentFieldNumber));
   }
   return message.AsField(Batch::kProcessFieldNumber);

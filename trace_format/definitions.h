@@ -7,7 +7,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "trace_format/books.h"
@@ -26,6 +25,7 @@ struct Origin {
   proto::Framework framework = proto::PYTORCH;
   uint64_t instance = 0;
   proto::Memory memory = proto::ON_DEVICE;
+  bool grad_disabled = false;
 
   PoolId pool() const { return {framework, device, instance}; }
   bool operator==(const Origin&) const = default;
@@ -40,6 +40,8 @@ struct Frame {
   std::string build_id = {};
   std::string operation = {};
   std::string shape = {};
+  bool in_backward = false;
+  StackId forward = 0;
 };
 
 struct Stack {
@@ -47,12 +49,18 @@ struct Stack {
   StackId caller = 0;
 };
 
+struct Variable {
+  std::string name;
+  std::string value;
+  bool set_by_job = false;
+};
+
 struct Process {
   uint32_t pid = 0;
   std::string host = {};
   int64_t start_unix_us = 0;
   std::string program = {};
-  std::vector<std::pair<std::string, std::string>> environment = {};
+  std::vector<Variable> environment = {};
 };
 
 struct Neighbour {

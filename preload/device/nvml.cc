@@ -49,8 +49,8 @@ const Api& TheApi() {
   static constinit std::atomic<const Api*> kept = nullptr;
   if (kept == nullptr) {
     auto api = std::make_unique<const Api>();
-    if (const Api* none = nullptr; kept.compare_exchange_strong(none, api.get()))
-      (void)api.release();
+    const Api* none = nullptr;
+    if (kept.compare_exchange_strong(none, api.get())) return *api.release();
   }
   return *kept;
 }

@@ -18,6 +18,7 @@
 #include "preload/hooks/call.h"
 #include "preload/hooks/contexts.h"
 #include "preload/hooks/graph_memory.h"
+#include "preload/hooks/habits.h"
 #include "preload/hooks/plain_memory.h"
 #include "preload/hooks/stream_ordered.h"
 #include "preload/hooks/table.h"
@@ -83,16 +84,16 @@ CUptiResult OnJobWantsCupti(const Call& /*call*/, CUptiResult (*real)(Arguments.
   return real(arguments...);
 }
 
-#define VRAMTRACE_DEFINE_HOOK(Name, symbol, api, handler, nests, Pointer)      \
-  struct Name {                                                                \
-    using Function = std::remove_pointer_t<Pointer>;                           \
-    static constexpr std::string_view kSymbol = symbol;                        \
-    static constexpr bool kPerThreadStream = kSymbol.ends_with("_ptsz");       \
-    static constexpr bool kNests = nests;                                      \
-    template <typename... Arguments>                                           \
-    static auto Handle(const void* caller, Function* real, Arguments... all) { \
-      return handler(Call{api, caller, kPerThreadStream}, real, all...);       \
-    }                                                                          \
+#define VRAMTRACE_DEFINE_HOOK(Name, symbol, api, handler, nests, Pointer)                 \
+  struct Name {                                                                           \
+    using Function = std::remove_pointer_t<Pointer>;                                      \
+    static constexpr const char* kSymbol = symbol;                                        \
+    static constexpr bool kPerThreadStream = std::string_view(symbol).ends_with("_ptsz"); \
+    static constexpr bool kNests = nests;                                                 \
+    template <typename... Arguments>                                                      \
+    static auto Handle(const void* caller, Function* real, Arguments... all) {            \
+      return handler(Call{api, caller, kPerThreadStream}, real, all...);                  \
+    }                                                                                     \
   };
 #define VRAMTRACE_DEFINE_OUTERMOST(symbol, api, since, handler, ...) \
   VRAMTRACE_DEFINE_HOOK(Hook_##symbol, #symbol, #api, handler, false, __VA_ARGS__)
@@ -127,9 +128,9 @@ class Route<Hook, Result(Arguments...)> {
   static Result CallExport(const void* caller, Arguments... arguments) {
     // Kernels are launched from more call sites than a thread could remember.
     constexpr bool kIsDrivers = Hook::kSymbol[2] < 'a';
-    if (kIsDrivers && in_driver_ == nullptr) in_driver_ = DriverDefinition(Hook::kSymbol.data());
+    if (kIsDrivers && in_driver_ == nullptr) in_driver_ = DriverDefinition(Hook::kSymbol);
     void* real = in_driver_;
-    if (real == nullptr) real = DefinitionFor(Hook::kSymbol.data(), caller);
+    if (real == nullptr) real = DefinitionFor(Hook::kSymbol, caller);
     // The runtime has the same code for this.
     if (real == nullptr) return static_cast<Result>(CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND);
     return Dispatch(caller, real, arguments...);

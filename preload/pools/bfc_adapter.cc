@@ -17,6 +17,7 @@
 #include "preload/recorder.h"
 #include "preload/stocktaking.h"
 #include "preload/surroundings.h"
+#include "preload/unwinder.h"
 
 namespace vramtrace::preload::bfc {
 namespace {
@@ -129,7 +130,8 @@ void* Allocate(void* object, size_t alignment, size_t size, const Attributes& at
   };
   if (!pool.is_on_gpu || size == 0) return call();
 
-  const Operation operation = type.annotations.Current();
+  std::string name;
+  const Operation operation = type.annotations.Current(name);
   const OperationScope working_on(operation);
   const auto turn = pool.turns.Take();
   void* address = nullptr;
@@ -175,6 +177,7 @@ bool Intercept(const Host& host, const Module& module) {
   }
   // Our wrappers must outlive no library that they call into.
   if (vtables.empty() || !Load(module.path.c_str())) return false;
+  PrimeUnwinder();
   const Annotations annotations(module);
   for (const Vtable& vtable : vtables) {
     classes = new Class{vtable, host.framework, annotations, classes};

@@ -3,6 +3,8 @@
 #include <array>
 #include <functional>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "preload/peek.h"
 #include "preload/pools/hidden_symbols.h"
@@ -58,11 +60,15 @@ struct Annotation {
   std::function<std::string()> shape;
 
   Operation AsOperation() const {
-    // XLA names no operation, only the kind of buffer, such as "output".
-    const Text label = name != Text() ? name : region;
-    if (label == Text()) return {};
-    return {std::string_view(label), shape ? shape() : "", static_cast<uint64_t>(step)};
+    if (name == Text()) return {};
+    return {std::string_view(name), shape ? shape() : "", static_cast<uint64_t>(step)};
   }
+};
+
+// tsl::ScopedAllocationTrace::Frame, which XLA has in place of the annotation.
+struct TraceFrame {
+  std::string name;
+  std::vector<std::pair<std::string, std::string>> arguments;
 };
 
 }  // namespace
@@ -113,6 +119,7 @@ Annotations::Annotations(const Module& module) {
   constexpr const char* kGetter =
       "_ZN3tsl8profiler27ScopedMemoryDebugAnnotation27ThreadMemoryDebugAnnotationEv";
   const HiddenSymbols symbols(module);
+  get_trace_ = symbols.Find("_ZN3tsl21ScopedAllocationTrace7CurrentEv").address;
   // A constructor's parameter shows how names are held.
   const std::string constructor = "_ZN3tsl8profiler27ScopedMemoryDebugAnnotationC2E";
   has_string_views_ = symbols.Find(constructor + "St17basic_string_view").address != nullptr;
@@ -121,10 +128,22 @@ Annotations::Annotations(const Module& module) {
   }
 }
 
-Operation Annotations::Current() const {
-  if (get_ == nullptr) return {};
-  return has_string_views_ ? static_cast<const Annotation<std::string_view>*>(get_())->AsOperation()
-                           : static_cast<const Annotation<const char*>*>(get_())->AsOperation();
+Operation Annotations::Current(std::string& storage) const {
+  Operation operation;
+  if (get_ != nullptr) {
+    operation = has_string_views_
+                    ? static_cast<const Annotation<std::string_view>*>(get_())->AsOperation()
+                    : static_cast<const Annotation<const char*>*>(get_())->AsOperation();
+  }
+  if (!operation.name.empty() || get_trace_ == nullptr) return operation;
+  for (const TraceFrame& frame : reinterpret_cast<std::vector<TraceFrame> (*)()>(get_trace_)()) {
+    for (const auto& [key, value] : frame.arguments) {
+      if (key == "executable") storage = value;
+      if (key == "shape") operation.shape = value;
+    }
+  }
+  operation.name = storage;
+  return operation;
 }
 
 }  // namespace vramtrace::preload::bfc

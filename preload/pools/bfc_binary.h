@@ -52,10 +52,12 @@ class Annotations {
   Annotations() = default;
   explicit Annotations(const Module& module);
 
-  Operation Current() const;
+  // The result may point into `storage`.
+  Operation Current(std::string& storage) const;
 
  private:
   const void* (*get_)() = nullptr;
+  void* get_trace_ = nullptr;
   bool has_string_views_ = true;
 };
 

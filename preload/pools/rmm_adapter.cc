@@ -1,7 +1,5 @@
 #include "preload/pools/rmm_adapter.h"
 
-#include <unwind.h>
-
 #include <algorithm>
 #include <array>
 #include <cstddef>
@@ -18,6 +16,7 @@
 #include "preload/recorder.h"
 #include "preload/stocktaking.h"
 #include "preload/surroundings.h"
+#include "preload/unwinder.h"
 
 namespace vramtrace::preload::rmm {
 namespace {
@@ -221,9 +220,7 @@ void Discover() {
   if (examined.empty()) {
     Load(library->path.c_str());
     NoteComponent(NameOf(proto::RMM), PackageVersion(library->path, "librmm"));
-    // RMM's exceptions pass through our frames. Our copy of the unwinder can take part only once it
-    // has run, which fills in its table of registers.
-    _Unwind_Backtrace([](_Unwind_Context*, void*) { return _URC_END_OF_STACK; }, nullptr);
+    PrimeUnwinder();
     const auto has_pool = [](const Import& import) {
       return std::string_view(import.symbol).find("25pool_memory_resource_impl") !=
              std::string::npos;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bitset>
 #include <cstdlib>
 #include <cstring>
 #include <optional>
@@ -10,6 +11,7 @@
 
 #include "preload/driver_queries.h"
 #include "preload/pools/origins.h"
+#include "preload/pools/torch_autograd.h"
 #include "preload/pools/torch_binary.h"
 #include "preload/recorder.h"
 #include "preload/stocktaking.h"
@@ -35,6 +37,13 @@ struct Announced {
   define::Origin origin;
 };
 constinit thread_local Announced announced;
+
+// While this thread empties the cache: the devices on which that is still to be recorded.
+struct Emptying {
+  std::bitset<kMaxDevices> devices;
+  uint64_t private_pool = 0;
+};
+constinit thread_local Emptying emptying;
 
 define::Origin PoolOrigin(int device) { return preload::PoolOrigin(proto::PYTORCH, device); }
 
@@ -67,7 +76,19 @@ void AddPages(Recording& recording, const define::Origin& origin, const TraceEnt
   }
 }
 
+void AddEmptying(Recording& recording, int device) {
+  if (!emptying.devices.test(device)) return;
+  emptying.devices.reset(device);
+  define::Origin origin = PoolOrigin(device);
+  origin.private_pool = emptying.private_pool;
+  recording.Add(origin, {proto::CACHE_EMPTIED});
+}
+
 void AddEntry(Recording& recording, const define::Origin& origin, const TraceEntry& entry) {
+  // Here the allocator's lock is held, so no other thread's request can come in between.
+  if (entry.action == TraceEntry::kSegmentFree || entry.action == TraceEntry::kSegmentUnmap) {
+    AddEmptying(recording, origin.device);
+  }
   switch (entry.action) {
     case TraceEntry::kFreeCompleted:
       return recording.Add(origin, {proto::FREE, entry.address});
@@ -100,6 +121,7 @@ void OnEntry(const TraceEntry& entry) noexcept {
     case TraceEntry::kFreeRequested:
       return;  // The report completes these.
     case TraceEntry::kOutOfMemory:
+      origin.grad_disabled = IsGradDisabled();
       return RecordFailure(origin, entry.size, proto::FINAL, entry.address);
     case TraceEntry::kSegmentAlloc:
     case TraceEntry::kSegmentMap:
@@ -154,6 +176,19 @@ void* RecordAbsurdThenAllocate(void* result, void* allocator, size_t size) {
   return binary->originals().allocate(result, allocator, size);
 }
 
+void EmptyCacheAndRecord(void* allocator, uint64_t pool_high, uint64_t pool_low) {
+  emptying = {std::bitset<kMaxDevices>().set(), has_pool_ids ? pool_high << 32 | pool_low : 0};
+  binary->originals().empty_cache(allocator, pool_high, pool_low);
+  RecordIfStarted([](Recording& recording) {
+    const Books& books = recording.writer().books();
+    for (const BookId book : books.pools()) {
+      if (books.pool(book).framework == proto::PYTORCH)
+        AddEmptying(recording, books.pool(book).device);
+    }
+  });
+  emptying = {};
+}
+
 bool IsCachingOff() {
   const char* value = std::getenv("PYTORCH_NO_CUDA_MEMORY_CACHING");
   return value != nullptr && std::string_view(value) != "0";
@@ -202,7 +237,8 @@ void OnInitialise(const void* inside) noexcept try {
            "PyTorch is using backend:cudaMallocAsync or a pluggable allocator");
   } else if (!IsCachingOff()) {
     source = Source::kReportsOnly;
-    if (!binary->Intercept({InitThenAttach, SetFractionThenRecord, RecordAbsurdThenAllocate})) {
+    if (!binary->Intercept({InitThenAttach, SetFractionThenRecord, RecordAbsurdThenAllocate,
+                            EmptyCacheAndRecord})) {
       AddGap(proto::Gap::POOL_DETAILS, "libc10_cuda.so is stripped, or older than PyTorch 2.3");
     }
   }

@@ -87,6 +87,9 @@ bool Binary::Intercept(const Methods& replacements) {
     original = reinterpret_cast<Method>(slot);
     return Overwrite(module_, slot, reinterpret_cast<void*>(replacement));
   };
+  if (void** empty_slot = slot_of("10emptyCacheE")) {
+    replace(*empty_slot, originals_.empty_cache, replacements.empty_cache);
+  }
   return replace(*allocate_slot, originals_.allocate, replacements.allocate) &&
          replace(*fraction_slot, originals_.set_fraction, replacements.set_fraction) &&
          replace(*init_slot, originals_.init, replacements.init);

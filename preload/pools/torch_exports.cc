@@ -5,8 +5,8 @@
 
 #include "preload/pools/interpose.h"
 #include "preload/pools/torch_adapter.h"
-#include "preload/recorder.h"
 #include "preload/settings.h"
+#include "preload/surroundings.h"
 
 namespace vramtrace::preload::torch {
 
@@ -22,10 +22,9 @@ VRAMTRACE_INTERPOSE(void, ReportMemoryUsage, (void*, int64_t, size_t, size_t, De
                     "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE")
 VRAMTRACE_INTERPOSE(void, ReportOutOfMemory, (int64_t, size_t, size_t, Device),
                     "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE")
-VRAMTRACE_INTERPOSE(void, PrepareBackward, (void*),
-                    "_ZN5torch8autograd6Engine30initialize_device_threads_poolEv")
-VRAMTRACE_INTERPOSE(void, RunAutogradThread, (void*, int, const void*, bool),
-                    "_ZN5torch8autograd6Engine11thread_initEiRKSt10shared_ptrINS0_10ReadyQueueEEb")
+VRAMTRACE_INTERPOSE(void, ParseSettings, (void*, const void*),
+                    "_ZN3c1016CachingAllocator26AcceleratorAllocatorConfig9parseArgsERKNSt7__"
+                    "cxx1112basic_stringIcSt11char_traitsIcESaIcEEE")
 
 // PyTorch calls this just before it initialises its allocator. It throws if there is no GPU.
 int8_t CountDevices() {
@@ -49,16 +48,14 @@ void ReportOutOfMemory(int64_t size, size_t allocated, size_t reserved, Device d
   OriginalReportOutOfMemory(__builtin_return_address(0))(size, allocated, reserved, device);
 }
 
-// Every backward pass calls this on the thread that asked for it, then runs on autograd's threads,
-// which have no Python frames of their own.
-void PrepareBackward(void* engine) {
-  AnnotateIfStarted([](Recording& recording) { recording.stacks().HandToHelpers(); });
-  OriginalPrepareBackward(__builtin_return_address(0))(engine);
-}
-
-void RunAutogradThread(void* engine, int device, const void* queue, bool should_increment) {
-  StackTable::BecomeHelperThread();
-  OriginalRunAutogradThread(__builtin_return_address(0))(engine, device, queue, should_increment);
+// libc10.so reads the environment through this too.
+void ParseSettings(void* config, const void* text) {
+  const void* caller = __builtin_return_address(0);
+  auto* original = OriginalParseSettings(caller);
+  original(config, text);
+  if (!AreInOneModule(caller, reinterpret_cast<const void*>(original))) {
+    NoteGap(proto::Gap::SETTINGS, "the job changes its allocator's settings as it runs");
+  }
 }
 
 }  // namespace vramtrace::preload::torch

@@ -11,8 +11,10 @@ namespace vramtrace::preload {
 // What a framework that runs graphs says that it is allocating for.
 struct Operation {
   std::string_view name;  // Empty if it does not say.
-  std::string shape;
+  std::string shape = {};
   uint64_t step = 0;
+  bool is_autograds = false;
+  uint32_t forward = 0;  // The stack that made autograd's node.
 };
 
 // While this lives, the operation is the innermost frame of the thread's stacks. If the thread has

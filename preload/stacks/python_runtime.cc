@@ -74,6 +74,13 @@ PythonRuntime::PythonRuntime(std::string_view version)
   }
   layout_ = *layout;
   interpreter_ = ModuleAt(name).value_or(Module());
+
+  // The interpreter's layout can change with a patch release; the default threshold shows that it
+  // has not.
+  auto* get_interpreter = PythonFunction<const char*()>("PyInterpreterState_Main");
+  const char* state = get_interpreter != nullptr ? get_interpreter() : nullptr;
+  const int threshold = state != nullptr ? Peek<int>(state, layout_.collector_threshold) : 0;
+  if (threshold == 700 || threshold == 2000) collecting_ = state + layout_.collector_running;
 }
 
 PythonRuntime::Discovery PythonRuntime::Discover() {

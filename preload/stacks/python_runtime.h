@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "preload/modules.h"
+#include "preload/peek.h"
 #include "preload/stacks/python_layout.h"
 #include "trace_format/definitions.h"
 
@@ -45,6 +46,11 @@ class PythonRuntime {
 
   bool IsInInterpreter(const void* address) const { return interpreter_.Contains(address); }
 
+  // Whether the cycle collector is running, other than to shut the interpreter down.
+  bool IsCollecting() const {
+    return collecting_ != nullptr && is_finalizing_() == 0 && Peek<int>(collecting_, 0) == 1;
+  }
+
   // Whether the thread is in an `except` or `finally` block, outside any generator.
   bool IsHandlingException() const;
 
@@ -60,6 +66,7 @@ class PythonRuntime {
   std::string_view problem_;
   PythonLayout layout_{};
   Module interpreter_;
+  const void* collecting_ = nullptr;
   void* code_type_;
   const void* none_;
   void* (*get_thread_state_)();

@@ -50,8 +50,10 @@ void StackTable::HandToHelpers() {
   if (const StackId stack = Python(0)) helpers_stack_ = stack;
 }
 
+StackId StackTable::Python() { return Python(is_helper_thread ? helpers_stack_ : 0); }
+
 StackId StackTable::Current() {
-  const StackId stack = Python(is_helper_thread ? helpers_stack_ : 0);
+  const StackId stack = Python();
   const Operation* operation = OperationScope::Current();
   if (operation == nullptr) return stack;
   return Push(stack != 0 ? stack : helpers_stack_, InternOperation(*operation));
@@ -110,10 +112,12 @@ FrameId StackTable::InternNative(const void* call) {
 FrameId StackTable::InternOperation(const Operation& operation) {
   if (operation.name.empty()) return 0;
   const std::hash<std::string_view> hash;
-  FrameId& id = operations_[{hash(operation.name), hash(operation.shape)}];
+  FrameId& id = operations_[{hash(operation.name), hash(operation.shape) + operation.forward}];
   if (id == 0) {
-    id = writer_.Define(
-        define::Frame{.operation = std::string(operation.name), .shape = operation.shape});
+    id = writer_.Define(define::Frame{.operation = std::string(operation.name),
+                                      .shape = operation.shape,
+                                      .in_backward = operation.is_autograds,
+                                      .forward = operation.forward});
   }
   return id;
 }

@@ -26,6 +26,8 @@ class StackTable {
 
   // The thread's Python frames, and the operation that it is running, if any.
   StackId Current();
+  // Its Python frames alone.
+  StackId Python();
   // The thread's machine frames on top of `base`: all of them, or those inside its Python frames.
   StackId Native(StackId base);
   // Just the one machine frame.

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harness.answers import Check, assert_adds_up, assert_names_line, facts_of
-from harness.rig import BUILD, MIB, PROGRAMS, SCENARIOS, VRAMTRACE, Json, Rig, causes_of
+from harness.rig import BUILD, MIB, PROGRAMS, SCENARIOS, VRAMTRACE, Json, Rig, Word, causes_of
 
 BESIDE = SCENARIOS / "beside_pytorch.py"
 FIGURES = ["driver", "reserved", "managed", "pinned_host", "imported"]
@@ -154,10 +154,19 @@ def torch_profiler(rig: Rig) -> str:
 
 
 def cupti_cost(rig: Rig) -> str:
-    best = {}
+    best: dict[tuple[str, ...], float] = {}
     for flags in [(), ("--no-cupti",)] * 2:
         folder = rig.new_folder()
-        words = [VRAMTRACE, "run", "-o", folder, *flags, rig.python, BESIDE, "step_time"]
+        words: list[Word] = [
+            VRAMTRACE,
+            "run",
+            "-o",
+            folder,
+            *flags,
+            rig.python,
+            BESIDE,
+            "step_time",
+        ]
         run = rig.run(*words, folder=folder).succeeded()
         assert (run.explain()["processes"][0]["cupti_off_because"] is None) == (not flags)
         best[flags] = min(best.get(flags, 1e9), facts_of(run)["seconds"])

@@ -6,7 +6,7 @@ from functools import partial
 
 from harness.answers import Check, assert_adds_up, assert_names_line, facts_of
 from harness.driver_checks import assert_names_neighbour, neighbour
-from harness.rig import MIB, SCENARIOS, VRAMTRACE, Json, Rig, causes_of, explain
+from harness.rig import MIB, SCENARIOS, VRAMTRACE, Json, Rig, Word, causes_of, explain
 
 JOBS = SCENARIOS / "pool_jobs.py"
 # By default JAX may have only three quarters of the device, and would be held by that limit.
@@ -65,7 +65,16 @@ def nearly_full(rig: Rig) -> str:
 
 def neighbour_that_left(rig: Rig) -> str:
     folder = rig.new_folder()
-    words = [VRAMTRACE, "run", "-o", folder, rig.python, JOBS, "tensorflow", "after_a_neighbour"]
+    words: list[Word] = [
+        VRAMTRACE,
+        "run",
+        "-o",
+        folder,
+        rig.python,
+        JOBS,
+        "tensorflow",
+        "after_a_neighbour",
+    ]
     with neighbour(rig, 0.6) as (pid, size):
         job = subprocess.Popen(
             rig.command(*words),

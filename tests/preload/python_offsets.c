@@ -11,6 +11,8 @@
 #include <internal/pycore_interpframe_structs.h>
 #endif
 
+#include <internal/pycore_interp.h>
+
 #define AT(type, field) printf("%zu ", offsetof(type, field))
 #define ABSENT printf("-1 ")
 
@@ -38,6 +40,8 @@ int main(void) {
   AT(PyCodeObject, co_code_adaptive), AT(PyCodeObject, _co_firsttraceable);
 #endif
   printf("%zu %zu ", sizeof(PyASCIIObject), sizeof(PyCompactUnicodeObject));
+  AT(PyInterpreterState, gc.generations[0].threshold);
+  AT(PyInterpreterState, gc.collecting);
   AT(PyObject, ob_type), AT(PyTypeObject, tp_name), AT(PyTypeObject, tp_dealloc);
   AT(PyASCIIObject, length), AT(PyASCIIObject, state);
   return 0;

@@ -114,8 +114,11 @@ def test_process_without_cuda_does_not_find_our_exports(rig):
 
 def test_only_hooks_are_exported_and_only_libc_is_needed():
     table = re.findall(r"^  X\((\w+),", (ROOT / "preload/hooks/table.h").read_text(), re.M)
-    exports = "".join(path.read_text() for path in ROOT.glob("preload/pools/*_exports.cc"))
-    frameworks = re.findall(r'"(_ZN\w+|TF\w+)"', exports)
+    exports = "".join(path.read_text() for path in ROOT.glob("preload/pools/*.cc"))
+    frameworks = [
+        re.sub(r'["\s]', "", name)
+        for name in re.findall(r'^VRAMTRACE_INTERPOSE\([^"]*("[^)]*)\)', exports, re.M)
+    ]
     symbols = subprocess.check_output(["nm", "-D", "--defined-only", RECORDER], text=True)
     assert {line.split()[-1] for line in symbols.splitlines()} == {"dlsym", *table, *frameworks}
     dynamic = subprocess.check_output(["readelf", "-d", RECORDER], text=True)
