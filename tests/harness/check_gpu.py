@@ -13,6 +13,7 @@ from harness.answers import Check
 from harness.checks import WITH_PYTORCH, WITHOUT_PYTORCH
 from harness.driver_checks import BESIDE_PYTORCH, DRIVER, ON_HARDWARE_ONLY
 from harness.pool_checks import BY_MODULE
+from harness.replay_checks import BFC_REPLAY, WITH_REPLAY
 from harness.rig import Rig
 
 # Each part takes a few minutes, and can be asked for by itself.
@@ -21,6 +22,7 @@ PARTS: dict[str, dict[str, Check]] = {
     "pytorch": WITH_PYTORCH,
     "beside": BESIDE_PYTORCH | ON_HARDWARE_ONLY,
     "pools": {name: check for checks in BY_MODULE.values() for name, check in checks.items()},
+    "replay": WITH_REPLAY | BFC_REPLAY["jax"] | BFC_REPLAY["tensorflow"],
 }
 CHECKS = {name: check for part in PARTS.values() for name, check in part.items()}
 DESCRIBE = "import torch; print(torch.cuda.get_device_name(), 'with PyTorch', torch.__version__)"
@@ -30,7 +32,7 @@ NO_CLOUD = {"NO_GCE_CHECK": "true", "TPU_SKIP_MDS_QUERY": "1", "AWS_EC2_METADATA
 def reason_to_skip(name: str, fake_gpu: str | None) -> str | None:
     if fake_gpu and name in ON_HARDWARE_ONLY:
         return "it needs a real GPU"
-    for module, checks in BY_MODULE.items():
+    for module, checks in [*BY_MODULE.items(), *BFC_REPLAY.items()]:
         if name in checks and importlib.util.find_spec(module) is None:
             return f"{module} is not installed"
     return None

@@ -26,9 +26,13 @@ def python_of(environment: str) -> Path:
     return ROOT / ".envs" / environment / "bin/python"
 
 
-def explain(*inputs: Path) -> Json:
-    command = [str(VRAMTRACE), "explain", "--json", *map(str, inputs)]
+def ask(subcommand: str, *words: Word) -> Json:
+    command = [str(VRAMTRACE), subcommand, "--json", *map(str, words)]
     return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+
+
+def explain(*inputs: Path) -> Json:
+    return ask("explain", *inputs)
 
 
 def causes_of(answer: Json) -> list[str]:
@@ -100,6 +104,10 @@ class Rig:
         folder = self.new_folder()
         variables = {"LD_PRELOAD": str(RECORDER), "VRAMTRACE_OUTPUT": str(folder), **(env or {})}
         return self.run(*words, folder=folder, env=variables)
+
+    def total_bytes(self) -> int:
+        run = self.scenario("driver_client.py")
+        return int(run.explain()["processes"][0]["devices"][0]["total_bytes"])
 
     def scenario(self, name: str, *arguments: Word, env: Mapping[str, str] | None = None) -> Run:
         return self.trace(self.python, SCENARIOS / name, *arguments, env=env)

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "tools/replay/torch_rules.h"
+#include "tools/diagnose/choices.h"
 
 namespace vramtrace {
 namespace {
@@ -25,12 +25,13 @@ TEST(Words, TextThatEndsInMidCharacterIsPrintable) {
   EXPECT_EQ(Printable("é\t\xe2\x82"), "é\\x09�");
 }
 
-std::string Assignment(const char* variable, const char* value) {
+std::string Assignment(const char* variable, const char* value, bool set_by_job = false) {
   proto::Process process;
   proto::Variable& setting = *process.add_environment();
   setting.set_name(variable);
   setting.set_value(value);
-  return TorchOptions(process).AssignmentWith("expandable_segments", "True");
+  setting.set_set_by_job(set_by_job);
+  return ChoicesFor(process, proto::PYTORCH, {}, false).front().change;
 }
 
 TEST(Words, ASuggestedSettingKeepsTheOthersAndCanBePasted) {
@@ -40,6 +41,9 @@ TEST(Words, ASuggestedSettingKeepsTheOthersAndCanBePasted) {
   EXPECT_EQ(
       Assignment("PYTORCH_CUDA_ALLOC_CONF", "roundup_power2_divisions:[256:1,>:4]"),
       "PYTORCH_CUDA_ALLOC_CONF='roundup_power2_divisions:[256:1,>:4],expandable_segments:True'");
+  EXPECT_EQ(Assignment("PYTORCH_ALLOC_CONF", "max_split_size_mb:64", true),
+            "where the job sets it, os.environ[\"PYTORCH_ALLOC_CONF\"] = "
+            "\"max_split_size_mb:64,expandable_segments:True\"");
 }
 
 }  // namespace

@@ -1,9 +1,12 @@
 #ifndef VRAMTRACE_TOOLS_CLI_COMMANDS_H_
 #define VRAMTRACE_TOOLS_CLI_COMMANDS_H_
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
+
+#include "tools/diagnose/breakdown.h"
 
 namespace vramtrace {
 
@@ -20,18 +23,48 @@ struct RunOptions {
   bool no_cupti = false;
 };
 
+struct ReplayOptions {
+  std::string input;
+  std::optional<std::string> alloc_conf;
+  std::optional<std::string> capacity;
+  bool json = false;
+};
+
+struct TopOptions {
+  std::string input;
+  std::string at = "peak";
+  Grouping by = Grouping::kLine;
+  std::optional<int> device;
+  size_t rows = 15;
+  bool json = false;
+};
+
+struct DiffOptions {
+  std::string before;
+  std::string after;
+  std::optional<std::string> fail_over;
+  size_t rows = 15;
+  bool json = false;
+};
+
 struct DoctorOptions {
   std::string python;
   bool touch_driver = false;  // How the command runs itself, as a job that uses the GPU.
 };
 
 // Each returns the exit status.
+int Diff(const DiffOptions& options);
 int Doctor(const DoctorOptions& options);
 int Explain(const ExplainOptions& options);
+int ReplayCommand(const ReplayOptions& options);
 int Run(const RunOptions& options);
+int Top(const TopOptions& options);
 
 // Prints "vramtrace: <message>" to standard error.
 void Say(const std::string& message);
+// Each returns the exit status too.
+int Refuse(const std::string& reason);
+int Print(const std::string& answer);
 
 }  // namespace vramtrace
 

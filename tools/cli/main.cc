@@ -1,6 +1,9 @@
 #include <CLI/CLI.hpp>
+#include <cerrno>
 #include <cstdio>
+#include <cstring>
 #include <exception>
+#include <map>
 
 #include "tools/cli/commands.h"
 #include "tools/render/words.h"
@@ -11,7 +14,74 @@ void Say(const std::string& message) {
   (void)fprintf(stderr, "vramtrace: %s\n", Printable(message).c_str());
 }
 
+int Refuse(const std::string& reason) {
+  Say(reason);
+  return kExitBadInput;
+}
+
+int Print(const std::string& answer) {
+  if (fputs(answer.c_str(), stdout) >= 0 && fflush(stdout) == 0) return 0;
+  return Refuse(std::string("cannot write the answer: ") + std::strerror(errno));
+}
+
 namespace {
+
+constexpr const char* kOneInput = "A trace, a folder of traces, a PyTorch snapshot, or -";
+
+CLI::App* AddReplay(CLI::App& app, ReplayOptions& options) {
+  CLI::App* command =
+      app.add_subcommand("replay", "Replay a trace under other settings or on another GPU");
+  command->add_option("INPUT", options.input, kOneInput)->required();
+  // An empty one stands for the defaults, and CLI11 would take it for none.
+  command
+      ->add_option_function<std::string>(
+          "--alloc-conf", [&options](const std::string& text) { options.alloc_conf = text; },
+          "Allocator settings, in place of the recorded ones")
+      ->type_name("STR");
+  command->add_option("--capacity", options.capacity, "The size of the GPU")->type_name("SIZE");
+  command->add_flag("--json", options.json, "Answer in JSON");
+  command->footer(
+      "With neither option, it searches the settings.\nExamples:\n  vramtrace replay traces/\n"
+      "  vramtrace replay traces/ --alloc-conf expandable_segments:True --capacity 24G");
+  return command;
+}
+
+CLI::App* AddTop(CLI::App& app, TopOptions& options) {
+  static const std::map<std::string, Grouping> kGroupings = {{"line", Grouping::kLine},
+                                                             {"stack", Grouping::kStack},
+                                                             {"module", Grouping::kModule},
+                                                             {"category", Grouping::kCategory},
+                                                             {"library", Grouping::kLibrary}};
+  CLI::App* command = app.add_subcommand("top", "List what holds the memory at one moment");
+  command->add_option("INPUT", options.input, kOneInput)->required();
+  command->add_option("--at", options.at, "The moment (default: peak)")
+      ->type_name("peak|oom|end|TIME");
+  command
+      ->add_option_function<std::string>(
+          "--by", [&options](const std::string& name) { options.by = kGroupings.at(name); },
+          "What to group by (default: line)")
+      ->check(CLI::IsMember(kGroupings));
+  command->add_option("--device", options.device,
+                      "The GPU (default: the failing one, else the fullest)");
+  command->add_option("-n,--rows", options.rows, "How many rows to show")->capture_default_str();
+  command->add_flag("--json", options.json, "Answer in JSON, with every row");
+  command->footer("Example:\n  vramtrace top traces/ --at oom --by category");
+  return command;
+}
+
+CLI::App* AddDiff(CLI::App& app, DiffOptions& options) {
+  CLI::App* command = app.add_subcommand("diff", "Compare two runs' peaks, line by line");
+  command->add_option("A", options.before, kOneInput)->required();
+  command->add_option("B", options.after, "The run to compare with it")->required();
+  command
+      ->add_option("--fail-over", options.fail_over,
+                   "Exit 1 if B's peak is higher by more than this")
+      ->type_name("SIZE");
+  command->add_option("-n,--rows", options.rows, "How many rows to show")->capture_default_str();
+  command->add_flag("--json", options.json, "Answer in JSON, with every row");
+  command->footer("Example:\n  vramtrace diff main-traces/ branch-traces/ --fail-over 200M");
+  return command;
+}
 
 // How many of the words are ours. After `run` and its options, all belong to the job, which has to
 // get them untouched: a parser would take a `--` or an `-o` among them for its own.
@@ -49,6 +119,13 @@ int Main(std::span<char*> words) {
   explain_command->add_flag("--json", explain.json, "Answer in JSON");
   explain_command->footer("Example:\n  vramtrace explain traces/ --json");
 
+  TopOptions top;
+  const CLI::App* top_command = AddTop(app, top);
+  ReplayOptions replay;
+  const CLI::App* replay_command = AddReplay(app, replay);
+  DiffOptions diff;
+  const CLI::App* diff_command = AddDiff(app, diff);
+
   DoctorOptions doctor;
   CLI::App* doctor_command =
       app.add_subcommand("doctor", "Say what would be seen on this machine, by trying it");
@@ -68,6 +145,9 @@ int Main(std::span<char*> words) {
   }
   if (*run_command) return Run(run);
   if (*explain_command) return Explain(explain);
+  if (*top_command) return Top(top);
+  if (*replay_command) return ReplayCommand(replay);
+  if (*diff_command) return Diff(diff);
   if (*doctor_command) return Doctor(doctor);
   (void)fputs(app.help().c_str(), stderr);
   return kExitBadInput;

@@ -4,19 +4,25 @@
 #include <tuple>
 
 #include "absl/strings/numbers.h"
+#include "tools/diagnose/categories.h"
 #include "tools/diagnose/causes.h"
 #include "tools/diagnose/evidence.h"
 #include "tools/diagnose/failures.h"
 #include "tools/diagnose/fixes.h"
 #include "tools/diagnose/free_space.h"
+#include "tools/diagnose/habits.h"
 #include "tools/diagnose/holders.h"
 #include "tools/diagnose/last_fit.h"
+#include "tools/diagnose/leaks.h"
 #include "tools/diagnose/libraries.h"
 #include "tools/diagnose/occupancy.h"
 #include "tools/diagnose/peaks.h"
 #include "tools/diagnose/pins.h"
 #include "tools/diagnose/request.h"
+#include "tools/diagnose/savings.h"
 #include "tools/diagnose/sites.h"
+#include "tools/diagnose/steps.h"
+#include "tools/diagnose/trials.h"
 #include "tools/replay/replay.h"
 
 namespace vramtrace {
@@ -59,7 +65,8 @@ void DescribeTrace(const TraceReader& trace, Diagnosis& diagnosis) {
 }
 
 // The pass over all events. Fills in the devices, and returns the failure to explain.
-std::optional<Refusal> Survey(TraceReader& trace, OccupancyTracker& samples, Diagnosis& diagnosis) {
+std::optional<Refusal> Survey(TraceReader& trace, OccupancyTracker& samples, HabitFinder& habits,
+                              Diagnosis& diagnosis) {
   const Catalog& catalog = trace.catalog();
   Replay replay(trace, 0);
   PeakFinder peaks;
@@ -68,7 +75,9 @@ std::optional<Refusal> Survey(TraceReader& trace, OccupancyTracker& samples, Dia
     peaks.Observe(*event, replay.ledger());
     samples.Observe(*event, replay.ledger());
     failures.Observe(*event);
+    habits.Observe(*event);
   }
+  diagnosis.habits = habits.habits();
   const FailureSorter::Result sorted = failures.Finish(OutcomeOfEnding(trace));
   diagnosis.failures = sorted.counts;
 
@@ -103,6 +112,7 @@ void ExplainFailure(TraceReader& trace, const Refusal& refusal, const OccupancyT
       .is_expandable = scene.is_expandable(),
       .pools = PoolsOf(ledger, catalog, event.device),
       .holders = HoldersOutsidePools(ledger, catalog, event.device, sites),
+      .grad_disabled = catalog.origin(event.origin).grad_disabled(),
   });
   const Evidence& evidence = failure.evidence;
   diagnosis.causes = Judge(evidence);
@@ -157,21 +167,21 @@ bool ShowsEveryFailure(const Diagnosis& diagnosis) {
          (went_well || !has_gap(proto::Gap::POOL_REFUSALS));
 }
 
-}  // namespace
-
-Diagnosis Diagnose(TraceReader& trace) {
+Diagnosis Measure(TraceReader& trace, HabitFinder& habits, Sites& sites, Phases& phases) {
   Diagnosis diagnosis;
   OccupancyTracker samples(trace.catalog());
-  const std::optional<Refusal> refusal = Survey(trace, samples, diagnosis);
+  const std::optional<Refusal> refusal = Survey(trace, samples, habits, diagnosis);
   if (const std::optional<DeviceSummary> device = diagnosis.peak) {
-    Sites sites(trace.catalog());
     if (refusal) {
       ExplainFailure(trace, *refusal, samples, sites, diagnosis);
     } else {
       diagnosis.peak_holders = HoldersAtDriversPeak(trace, *device, sites);
     }
-    diagnosis.peak_owners =
-        LargestOwners(Replay(trace, device->peaks.live.at.event + 1).ledger(), *device, sites);
+    const Replay at_peak(trace, device->peaks.live.at.event + 1);
+    const std::vector<const Event*> blocks = LiveBlocks(at_peak.ledger(), *device);
+    diagnosis.peak_owners = LargestOwners(blocks, sites);
+    diagnosis.peak_composition = CompositionOf(
+        blocks, Categorise(blocks, blocks.empty() ? 0 : blocks.back()->stack, phases));
   }
   DescribeTrace(trace, diagnosis);
   NoteUnseenPools(diagnosis);
@@ -182,16 +192,59 @@ Diagnosis Diagnose(TraceReader& trace) {
   return diagnosis;
 }
 
-void ConcludeJob(std::vector<Diagnosis>& processes) {
-  RecogniseRanks(processes);
-  for (Diagnosis& process : processes) process.fixes = SuggestFixes(process);
-  std::ranges::stable_sort(processes, {}, [](const Diagnosis& process) {
+void SeekFixes(TraceReader& trace, const DeviceSummary& device, Sites& sites, Phases& phases,
+               Failure& failure, Diagnosis& diagnosis) {
+  if (failure.evidence.memory != proto::ON_DEVICE) return;
+  const Replay at_failure(trace, failure.at.event);
+  const std::vector<const Event*> blocks = LiveBlocks(at_failure.ledger(), device);
+  failure.composition = CompositionOf(blocks, Categorise(blocks, failure.site.id, phases));
+  failure.idle_in_graph_pools = IdleInGraphPools(at_failure.ledger(), trace.catalog(), device);
+  diagnosis.savings = EstimateSavings(diagnosis, failure, blocks, phases, sites);
+  diagnosis.trials = TryChanges(trace, diagnosis, failure, phases);
+}
+
+}  // namespace
+
+Diagnosis Measure(TraceReader& trace) {
+  HabitFinder habits(trace.catalog());
+  Sites sites(trace.catalog());
+  Phases phases(trace.catalog());
+  return Measure(trace, habits, sites, phases);
+}
+
+Diagnosis Diagnose(TraceReader& trace) {
+  HabitFinder habits(trace.catalog());
+  Sites sites(trace.catalog());
+  Phases phases(trace.catalog());
+  Diagnosis diagnosis = Measure(trace, habits, sites, phases);
+  const std::optional<DeviceSummary> device = diagnosis.peak;
+  if (!device) return diagnosis;
+  const StackId anchor = FindAnchor(habits, diagnosis.failure, phases);
+  if (anchor != 0 || habits.saw_collector()) FollowSteps(trace, anchor, *device, sites, diagnosis);
+  diagnosis.leak = FindLeak(trace, diagnosis, *device, sites, phases);
+  if (diagnosis.leak) {
+    BlameLeak(*diagnosis.leak, diagnosis);
+    if (diagnosis.causes.front().kind == CauseKind::kLeak) diagnosis.spike.reset();
+  }
+  if (diagnosis.failure) SeekFixes(trace, *device, sites, phases, *diagnosis.failure, diagnosis);
+  return diagnosis;
+}
+
+bool Precedes(const Diagnosis& first, const Diagnosis& second) {
+  const auto rank = [](const Diagnosis& process) {
     const auto& failure = process.failure;
     return std::tuple(!failure, failure ? failure->outcome : Outcome::kSurvived,
                       failure ? process.process.start_unix_us() + failure->at.time_us : 0,
-                      process.causes.front().kind != CauseKind::kUndetermined,
+                      !process.leak, process.causes.front().kind != CauseKind::kUndetermined,
                       process.peak ? ~process.peak->peaks.reserved.bytes : UINT64_MAX);
-  });
+  };
+  return rank(first) < rank(second);
+}
+
+void ConcludeJob(std::vector<Diagnosis>& processes) {
+  RecogniseRanks(processes);
+  for (Diagnosis& process : processes) process.fixes = SuggestFixes(process);
+  std::ranges::stable_sort(processes, Precedes);
 }
 
 }  // namespace vramtrace

@@ -9,12 +9,17 @@
 namespace vramtrace {
 
 // Replays the whole trace once, then the stretches around its peak and its failure.
+Diagnosis Measure(TraceReader& trace);
+
+// Also follows the job's steps for leaks and spikes, and tries changes against its failure.
 Diagnosis Diagnose(TraceReader& trace);
 
+// The process that explains a job has the earliest fatal failure, else the earliest other failure,
+// else a leak, else a trace that leaves the question open, else the highest peak.
+bool Precedes(const Diagnosis& first, const Diagnosis& second);
+
 // Adds what takes all of a job's processes to know: which neighbours are its ranks, and so the
-// fixes. Then puts first the process that explains the job: the earliest fatal failure, else the
-// earliest other failure, else one whose trace leaves the question open, else the one with the
-// highest peak.
+// fixes. Then sorts them by Precedes.
 void ConcludeJob(std::vector<Diagnosis>& processes);
 
 }  // namespace vramtrace

@@ -1,11 +1,14 @@
 #ifndef VRAMTRACE_TOOLS_DIAGNOSE_DIAGNOSIS_H_
 #define VRAMTRACE_TOOLS_DIAGNOSE_DIAGNOSIS_H_
 
+#include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "tools/diagnose/prediction.h"
 #include "tools/replay/ledger.h"
 #include "trace_format/reader.h"
 
@@ -33,6 +36,8 @@ struct Site {
   std::optional<Place> package;  // The installed package's line under it, a framework's aside.
   std::optional<Place> caller;   // The user's next line outwards.
   std::optional<proto::Frame> operation;
+  std::shared_ptr<const Site> forward;  // What made the autograd node that asked.
+  StackId id = 0;
 };
 
 struct Owner {
@@ -146,6 +151,24 @@ struct Evidence {
   }
 };
 
+enum class Category : uint8_t {
+  kParameters,
+  kGradients,
+  kOptimizerState,
+  kActivations,
+  kTemporaries,
+  kWorkspaces,
+  kUnknown,
+};
+
+struct Composition {
+  static constexpr size_t kSize = static_cast<size_t>(Category::kUnknown) + 1;
+  std::array<uint64_t, kSize> bytes{};
+
+  uint64_t& operator[](Category category) { return bytes[static_cast<size_t>(category)]; }
+  uint64_t operator[](Category category) const { return bytes[static_cast<size_t>(category)]; }
+};
+
 enum class Outcome : uint8_t { kFatal, kUnknown, kSurvived };
 
 struct Failure {
@@ -162,6 +185,10 @@ struct Failure {
   std::vector<Holder> holders = {};
   uint64_t largest_hole = 0;  // Of those that this request could have used.
   uint64_t releasable = 0;    // What emptying the pool's cache would have given back.
+  bool grad_disabled = false;
+  std::optional<uint64_t> loop_step = std::nullopt;  // Nothing if it came outside the main loop.
+  Composition composition = {};
+  uint64_t idle_in_graph_pools = 0;  // In all but the idlest, which the others could share.
 };
 
 enum class CauseKind : uint8_t {
@@ -170,6 +197,7 @@ enum class CauseKind : uint8_t {
   kLimit,
   kNonFramework,
   kFragmentation,
+  kLeak,
   kCapacity,
   kHostOom,
   kNoGpuOom,
@@ -195,6 +223,7 @@ struct PinGroup {
   std::vector<Block> blocks;  // Earliest first.
   uint64_t bytes = 0;
   uint64_t stranded_bytes = 0;
+  bool in_private_pool = false;
 };
 
 struct Fragmentation {
@@ -205,7 +234,81 @@ struct Fragmentation {
 
 struct Fix {
   std::string change;
-  bool verified_by_replay = false;
+  std::optional<uint64_t> room_left = std::nullopt;  // If replay got past the failure with it.
+  std::optional<Doubt> doubt = std::nullopt;
+  std::optional<uint64_t> saving = std::nullopt;  // An estimate.
+
+  bool is_checked() const { return room_left && !doubt; }
+};
+
+struct TriedChange {
+  enum Kind : uint8_t {
+    kSetting,
+    kEmptyCache,
+    kReleasePins,
+    kReleaseLeak,
+    kStopNeighbour,
+    kRaiseLimit
+  };
+
+  Kind kind;
+  std::string change;
+  Prediction prediction;
+};
+
+struct Trials {
+  std::optional<Doubt> doubt = std::nullopt;  // Why nothing was tried.
+  std::vector<TriedChange> changes = {};
+  std::optional<uint64_t> shortfall = std::nullopt;  // If no setting helps.
+};
+
+struct Habits {
+  bool shares_memory = false;  // By IPC, or through a pool of the job's own.
+  bool maps_pages = false;
+  bool defers_frees = false;
+  bool addresses_descend = false;
+  uint64_t backward_passes = 0;
+};
+
+// One pass through the job's main loop or, in a long run, several.
+struct Step {
+  uint64_t number = 0;  // From 0.
+  Moment start;
+  uint64_t floor = 0;  // Live at its start.
+  uint64_t peak = 0;
+  uint64_t peak_step = 0;
+  uint64_t reserved = 0;  // At its start.
+  bool frees = false;
+};
+
+struct Spike {
+  uint64_t step = 0;
+  uint64_t bytes = 0;
+  uint64_t usual_bytes = 0;
+};
+
+// Memory that only Python's cycle collector freed.
+struct Garbage {
+  Site site;
+  uint64_t bytes = 0;  // In the largest collection.
+  uint64_t collections = 0;
+};
+
+struct LeakingLine {
+  Site site;
+  uint64_t bytes = 0;
+  uint64_t bytes_per_step = 0;
+};
+
+struct Leak {
+  std::vector<LeakingLine> lines;  // Never empty; fastest first.
+  std::vector<StackId> stacks;     // Ascending.
+  uint64_t bytes = 0;
+  uint64_t bytes_per_step = 0;
+  uint64_t events_per_step = 0;
+  bool keeps_graph = false;
+  bool is_one_growing_block = false;
+  std::optional<uint64_t> runs_out_at_step;
 };
 
 struct FailureCounts {
@@ -234,12 +337,22 @@ struct Diagnosis {
   std::optional<Failure> failure;
   FailureCounts failures;
   std::optional<Fragmentation> fragmentation;
-  std::vector<Fix> fixes;
+  Trials trials;
+  std::vector<Fix> savings;
+  std::vector<Fix> fixes;  // Best first.
+
+  Habits habits;
+  uint64_t step_count = 0;
+  std::vector<Step> steps;
+  std::optional<Leak> leak;
+  std::optional<Spike> spike;
+  std::optional<Garbage> garbage;
 
   std::vector<DeviceSummary> devices;
   std::optional<DeviceSummary> peak;  // The failing device, else the fullest.
   std::vector<Owner> peak_owners;     // The largest few.
-  std::vector<Holder> peak_holders;   // At the driver's peak, if there was no failure.
+  Composition peak_composition;
+  std::vector<Holder> peak_holders;  // At the driver's peak, if there was no failure.
 };
 
 }  // namespace vramtrace

@@ -23,7 +23,8 @@ void FailureSorter::ObserveClosely(const Event& event) {
   std::optional<Refusal> below = std::exchange(thread.for_a_pool, std::nullopt);
   // PyTorch's segments are known by the line alone. Without Python, its pool has no stacks.
   if (by_pool && origin.framework() == proto::PYTORCH && thread.by_driver &&
-      (event.stack == 0 || event.stack == catalog_.PythonPart(thread.by_driver->event.stack))) {
+      (event.stack == 0 ||
+       catalog_.PythonPart(event.stack) == catalog_.PythonPart(thread.by_driver->event.stack))) {
     below = std::exchange(thread.by_driver, std::nullopt);
   }
   Refusal refusal{.event = event, .driver_refused = !by_pool || below};

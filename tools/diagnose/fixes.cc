@@ -1,9 +1,13 @@
 #include "tools/diagnose/fixes.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "absl/strings/str_cat.h"
 #include "tools/diagnose/causes.h"
+#include "tools/diagnose/choices.h"
+#include "tools/diagnose/savings.h"
+#include "tools/diagnose/sites.h"
 #include "tools/replay/frameworks.h"
 #include "tools/replay/torch_rules.h"
 
@@ -11,111 +15,208 @@ namespace vramtrace {
 namespace {
 
 using absl::StrCat;
-using Changes = std::vector<std::string>;
+using Kind = TriedChange::Kind;
 
-Changes ForFragmentation(const Diagnosis& diagnosis, const Failure& failure) {
-  const proto::Framework framework = failure.pool.value_or(proto::PYTORCH);
-  const FrameworkFacts& facts = FactsOf(framework);
-  const bool is_torch = framework == proto::PYTORCH;
-  Changes changes;
-  if (!failure.evidence.refused_by_pool && (!is_torch || failure.releasable != 0)) {
-    changes.emplace_back(facts.to_share_device);
-  } else if (!is_torch) {
-    changes.emplace_back(facts.to_avoid_holes);
-  }
-  if (!diagnosis.fragmentation) return changes;
-  if (is_torch && !failure.is_expandable) {
-    changes.push_back(
-        TorchOptions(diagnosis.process).AssignmentWith("expandable_segments", "True"));
-  }
-  const auto& user = diagnosis.fragmentation->pins.front().site.user;
-  if (user && user->frame.line() != 0) {
-    changes.push_back(StrCat("free what ", user->short_path, ":", user->frame.line(),
-                             " allocates sooner, move it to the CPU, or allocate it up front"));
-  }
-  return changes;
-}
-
-Changes ForLimit(const Diagnosis& diagnosis, const Failure& failure) {
-  const proto::Framework framework = failure.pool.value_or(proto::PYTORCH);
-  if (framework == proto::PYTORCH &&
-      TorchOptions(diagnosis.process).Get("per_process_memory_fraction")) {
-    return {"raise or remove the allocator option per_process_memory_fraction"};
-  }
-  // JAX refuses to start with both of its names set.
-  if (framework == proto::JAX && VariableOf(diagnosis.process, "XLA_CLIENT_MEM_FRACTION")) {
-    return {"raise XLA_CLIENT_MEM_FRACTION"};
-  }
-  return {std::string(FactsOf(framework).to_raise_limit)};
-}
-
-Changes ForOtherProcess(const Failure& failure) {
+std::string ToGetRoomFromOthers(const Failure& failure) {
   const Occupancy& crowding = CrowdingOf(failure.evidence);
   const std::string elsewhere = "choose a free GPU with CUDA_VISIBLE_DEVICES";
   if (crowding.listed.empty() || crowding.unlisted > crowding.listed.front().bytes) {
-    return {StrCat("run `nvidia-smi` on the host to see who else is on the GPU, or ", elsewhere)};
+    return StrCat("run `nvidia-smi` on the host to see who else is on the GPU, or ", elsewhere);
   }
   const Neighbour& largest = crowding.listed.front();
   if (largest.rank) {
-    return {
-        "give each rank a GPU of its own before it first uses CUDA, and load checkpoints onto the "
-        "CPU"};
+    return "give each rank a GPU of its own before it first uses CUDA, and load checkpoints onto "
+           "the "
+           "CPU";
   }
   if (&crowding != &failure.evidence.occupancy) {
-    return {StrCat("start the job while the GPU is free, or ", elsewhere)};
+    return StrCat("start the job while the GPU is free, or ", elsewhere);
   }
-  return {StrCat("stop or wait for pid ", largest.pid, ", or ", elsewhere)};
+  return StrCat("stop or wait for pid ", largest.pid, ", or ", elsewhere);
 }
 
-Changes ForNonFramework(const Failure& failure) {
-  const PoolFigures* largest = nullptr;
-  for (const PoolFigures& pool : failure.pools) {
-    if (pool.framework == failure.pool || pool.figures.borrowed != 0) continue;
-    if (largest == nullptr || pool.figures.cached() > largest->figures.cached()) largest = &pool;
+std::string ToStop(const Leak& leak, const std::optional<Garbage>& garbage) {
+  const std::string line = LineOf(leak.lines.front().site);
+  if (garbage && LineOf(garbage->site) == line) return ToBreakCycle(*garbage);
+  if (leak.keeps_graph) {
+    return StrCat("keep loss.item() or a .detach() of what comes from ", line,
+                  ", not a tensor that holds its graph");
   }
-  const uint64_t held = failure.holders.empty() ? 0 : failure.holders.front().bytes;
-  if (largest != nullptr && largest->figures.cached() > held) {
-    return {std::string(FactsOf(largest->framework).to_share_device)};
-  }
-  if (held == 0) return {};
-  return {
-      StrCat("make ", failure.holders.front().library, " take less, or free its memory sooner")};
+  return StrCat("stop keeping what ", line, " allocates in each step, or move it to the CPU");
 }
 
-Changes For(CauseKind cause, const Diagnosis& diagnosis, const Failure& failure) {
-  switch (cause) {
-    case CauseKind::kFragmentation:
-      return ForFragmentation(diagnosis, failure);
-    case CauseKind::kLimit:
-      return ForLimit(diagnosis, failure);
-    case CauseKind::kOtherProcess:
-      return ForOtherProcess(failure);
-    case CauseKind::kNonFramework:
-      return ForNonFramework(failure);
-    case CauseKind::kOversizedRequest:
-      return {"check the sizes on the line that failed, or do its work in pieces"};
-    case CauseKind::kCapacity:
-      return {"keep less alive at once, starting with the largest owners at the peak"};
-    case CauseKind::kHostOom:
-      return {"pin less host memory, or give the job more RAM"};
-    case CauseKind::kNoGpuOom:
-    case CauseKind::kUndetermined:
-      break;
+class Adviser {
+ public:
+  Adviser(const Diagnosis& diagnosis, const Failure& failure)
+      : diagnosis_(diagnosis),
+        failure_(failure),
+        framework_(failure.pool.value_or(proto::PYTORCH)),
+        was_replayed_(!diagnosis.trials.changes.empty()) {}
+
+  std::vector<Fix> Advise() {
+    for (const Cause& cause : diagnosis_.causes) {
+      const size_t first = fixes_.size();
+      AdviseOn(cause.kind);
+      std::ranges::stable_partition(std::span(fixes_).subspan(first), &Fix::is_checked);
+      // Room won in any other way only puts the failure off.
+      if (cause.kind == CauseKind::kLeak && first == 0) return fixes_;
+    }
+    AddTried(Kind::kEmptyCache);
+    AddTried(Kind::kSetting);
+    return fixes_;
   }
-  return {};
-}
+
+ private:
+  void AdviseOn(CauseKind cause) {
+    switch (cause) {
+      case CauseKind::kFragmentation:
+        return OnFragmentation();
+      case CauseKind::kLimit:
+        return OnLimit();
+      case CauseKind::kOtherProcess:
+        return AddEvenIfNotEnough(Kind::kStopNeighbour, ToGetRoomFromOthers(failure_));
+      case CauseKind::kNonFramework:
+        return OnNonFramework();
+      case CauseKind::kLeak:
+        if (diagnosis_.leak)
+          AddEvenIfNotEnough(Kind::kReleaseLeak, ToStop(*diagnosis_.leak, diagnosis_.garbage));
+        return;
+      case CauseKind::kOversizedRequest:
+        return Add("check the sizes on the line that failed, or do its work in pieces");
+      case CauseKind::kCapacity:
+        return OnCapacity();
+      case CauseKind::kHostOom:
+        return Add("pin less host memory, or give the job more RAM");
+      case CauseKind::kNoGpuOom:
+      case CauseKind::kUndetermined:
+        return;
+    }
+  }
+
+  void OnFragmentation() {
+    const FrameworkFacts& facts = FactsOf(framework_);
+    const bool is_torch = framework_ == proto::PYTORCH;
+    const size_t before = fixes_.size();
+    if (!failure_.evidence.refused_by_pool) AddTried(Kind::kEmptyCache);
+    if (failure_.idle_in_graph_pools > failure_.evidence.figures.cached() / 2) {
+      Add({.change = "capture CUDA graphs that never run at once with one "
+                     "pool=torch.cuda.graph_pool_handle()",
+           .saving = failure_.idle_in_graph_pools});
+    }
+    for (const Kind kind : {Kind::kSetting, Kind::kEmptyCache, Kind::kReleasePins}) AddTried(kind);
+    if (!is_torch && failure_.evidence.refused_by_pool) Add(facts.to_avoid_holes, Doubt::kNoModel);
+    if (was_replayed_ && HasModel(framework_)) {
+      if (fixes_.size() == before) OnCapacity();
+      return;
+    }
+    const std::optional<Doubt> doubt = diagnosis_.trials.doubt;
+    if (!failure_.evidence.refused_by_pool && (!is_torch || failure_.releasable != 0)) {
+      Add(facts.to_share_device, doubt);
+    }
+    if (!diagnosis_.fragmentation) return;
+    if (const proto::Process& process = diagnosis_.process; is_torch && !failure_.is_expandable) {
+      Add(Assignment(process, TorchOptions::VariableIn(process),
+                     TorchOptions(process).With("expandable_segments", "True").Text()),
+          doubt);
+    }
+    const auto& user = diagnosis_.fragmentation->pins.front().site.user;
+    if (user && user->frame.line() != 0) {
+      Add(StrCat("free what ", LineOf(*user),
+                 " allocates sooner, move it to the CPU, or allocate it up front"),
+          doubt);
+    }
+  }
+
+  void OnLimit() {
+    const proto::Process& process = diagnosis_.process;
+    const std::optional<Doubt> doubt = diagnosis_.trials.doubt;
+    if (std::ranges::count(diagnosis_.trials.changes, Kind::kRaiseLimit, &TriedChange::kind) != 0) {
+      if (!AddTried(Kind::kRaiseLimit)) OnCapacity();
+    } else if (framework_ == proto::PYTORCH &&
+               TorchOptions(process).Get("per_process_memory_fraction")) {
+      Add("raise or remove the allocator option per_process_memory_fraction", doubt);
+    } else if (framework_ == proto::JAX && VariableOf(process, "XLA_CLIENT_MEM_FRACTION")) {
+      Add("raise XLA_CLIENT_MEM_FRACTION", doubt);
+    } else {
+      Add(FactsOf(framework_).to_raise_limit, doubt);
+    }
+  }
+
+  void OnNonFramework() {
+    const PoolFigures* largest = nullptr;
+    for (const PoolFigures& pool : failure_.pools) {
+      if (pool.framework == failure_.pool || pool.figures.borrowed != 0) continue;
+      if (largest == nullptr || pool.figures.cached() > largest->figures.cached()) largest = &pool;
+    }
+    const uint64_t held = failure_.holders.empty() ? 0 : failure_.holders.front().bytes;
+    if (largest == nullptr || largest->figures.cached() <= held) {
+      if (held == 0) return;
+      Add(StrCat("make ", failure_.holders.front().library,
+                 " take less, or free its memory sooner"));
+    } else if (!was_replayed_ || !HasModel(largest->framework)) {
+      Add(FactsOf(largest->framework).to_share_device,
+          diagnosis_.trials.doubt.value_or(Doubt::kNoModel));
+    } else {
+      AddTried(Kind::kEmptyCache);
+      AddTried(Kind::kSetting);
+    }
+  }
+
+  void OnCapacity() {
+    // Blocks that only wait on a stream count as live, and emptying the cache waits for them.
+    if (failure_.evidence.device.awaiting_stream != 0) AddTried(Kind::kEmptyCache);
+    for (const Fix& saving : diagnosis_.savings) Add(saving);
+    if (diagnosis_.savings.empty()) {
+      Add("keep less alive at once, starting with the largest owners at the peak");
+    }
+  }
+
+  // The first of its kind that is checked, else the first that gets past at all.
+  const TriedChange* Best(Kind kind) const {
+    const TriedChange* best = nullptr;
+    for (const TriedChange& tried : diagnosis_.trials.changes) {
+      if (tried.kind != kind || !tried.prediction.result.succeeds()) continue;
+      if (best == nullptr || (best->prediction.doubt && !tried.prediction.doubt)) best = &tried;
+    }
+    return best;
+  }
+
+  bool AddTried(Kind kind, const std::string& change = "") {
+    const TriedChange* best = Best(kind);
+    if (best == nullptr) return false;
+    Add({.change = change.empty() ? best->change : change,
+         .room_left = best->prediction.result.room_left,
+         .doubt = best->prediction.doubt});
+    return true;
+  }
+
+  void AddEvenIfNotEnough(Kind kind, const std::string& change) {
+    if (!AddTried(kind, change)) Add(change, diagnosis_.trials.doubt);
+  }
+
+  void Add(std::string_view change, std::optional<Doubt> doubt = std::nullopt) {
+    Add({.change = std::string(change), .doubt = doubt});
+  }
+
+  void Add(const Fix& fix) {
+    if (!fix.change.empty() && std::ranges::count(fixes_, fix.change, &Fix::change) == 0) {
+      fixes_.push_back(fix);
+    }
+  }
+
+  const Diagnosis& diagnosis_;
+  const Failure& failure_;
+  proto::Framework framework_;
+  bool was_replayed_;
+  std::vector<Fix> fixes_;
+};
 
 }  // namespace
 
 std::vector<Fix> SuggestFixes(const Diagnosis& diagnosis) {
-  std::vector<Fix> fixes;
-  if (!diagnosis.failure) return fixes;
-  for (const Cause& cause : diagnosis.causes) {
-    for (const std::string& change : For(cause.kind, diagnosis, *diagnosis.failure)) {
-      if (!change.empty()) fixes.push_back({change});
-    }
-  }
-  return fixes;
+  if (diagnosis.failure) return Adviser(diagnosis, *diagnosis.failure).Advise();
+  if (diagnosis.leak) return {{ToStop(*diagnosis.leak, diagnosis.garbage)}};
+  return {};
 }
 
 }  // namespace vramtrace

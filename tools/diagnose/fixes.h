@@ -7,7 +7,8 @@
 
 namespace vramtrace {
 
-// What follows from each cause, in the causes' order. None of these is checked by replay.
+// What follows from each cause, in the causes' order. A change that replay found useless is left
+// out.
 std::vector<Fix> SuggestFixes(const Diagnosis& diagnosis);
 
 }  // namespace vramtrace

@@ -12,8 +12,6 @@ namespace {
 
 // NVML's figures for the processes never quite add up to the device's. No context is this small.
 constexpr uint64_t kNvmlSlack = 128 * kMiB;
-// How far what is free may have moved while TensorFlow started.
-constexpr uint64_t kSizingSlack = 32 * kMiB;
 
 bool AreOneJob(const proto::Process& first, const proto::Process& second) {
   return std::ranges::any_of(std::array{"VRAMTRACE_PREFIX", "SLURM_JOB_ID", "MASTER_PORT"},
@@ -70,10 +68,8 @@ void OccupancyTracker::NoteSizing(const Event& limit, const Ledger& ledger) {
   const Figures pool = ledger.Alone(limit.book, limit.device);
   const uint64_t available = sample->free + pool.reserved;
   const proto::Framework framework = catalog_.books().pool(limit.book).framework;
-  const bool set_limit =
-      framework == proto::TENSORFLOW &&
-      limit.size + TensorFlowsReserve(available, device->compute_major()) + kSizingSlack >=
-          available;
+  const bool set_limit = framework == proto::TENSORFLOW &&
+                         IsTensorFlowsOwnLimit(limit.size, available, device->compute_major());
   // Refused the whole of its limit, it takes what it can get.
   const bool settled_for_less = (framework == proto::JAX || framework == proto::TENSORFLOW) &&
                                 available < limit.size && pool.reserved > sample->free;

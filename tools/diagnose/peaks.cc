@@ -30,7 +30,28 @@ DeviceSummary PeakFinder::Summary(int ordinal, const Catalog& catalog, const Led
   return summary;
 }
 
-std::vector<Owner> LargestOwners(const Ledger& ledger, const DeviceSummary& device, Sites& sites) {
+std::vector<const Event*> LiveBlocks(const Ledger& ledger, const DeviceSummary& device) {
+  std::vector<const Event*> blocks;
+  const auto gather = [&](BookId book, proto::Kind kind) {
+    for (const Event& block : ledger.live().Of(book, kind)) {
+      if (block.device == device.ordinal && block.memory == proto::ON_DEVICE && block.size != 0 &&
+          ledger.CountsOnDevice(block)) {
+        blocks.push_back(&block);
+      }
+    }
+  };
+  if (device.has_pool) {
+    for (const PoolSummary& pool : device.pools) gather(pool.book, proto::ALLOC);
+  } else {
+    for (const proto::Kind kind : {proto::ALLOC, proto::HANDLE_CREATE, proto::RESERVED}) {
+      gather(proto::DRIVER, kind);
+    }
+  }
+  std::ranges::sort(blocks, {}, &Event::index);
+  return blocks;
+}
+
+std::vector<Owner> LargestOwners(std::span<const Event* const> blocks, Sites& sites) {
   constexpr size_t kMaxOwners = 10;
   struct Tally {
     uint64_t bytes = 0;
@@ -43,27 +64,11 @@ std::vector<Owner> LargestOwners(const Ledger& ledger, const DeviceSummary& devi
   };
 
   absl::flat_hash_map<size_t, Tally> by_line;
-  const auto count = [&](BookId book, proto::Kind kind) {
-    for (const Event& block : ledger.live().Of(book, kind)) {
-      if (block.device != device.ordinal || block.memory != proto::ON_DEVICE || block.size == 0 ||
-          !ledger.CountsOnDevice(block)) {
-        continue;
-      }
-      Tally& tally = by_line[sites.GroupOf(block.stack)];
-      tally.bytes += block.size;
-      ++tally.blocks;
-      if (tally.largest == nullptr ||
-          rank(block.size, &block) < rank(tally.largest->size, tally.largest)) {
-        tally.largest = &block;
-      }
-    }
-  };
-  if (device.has_pool) {
-    for (const PoolSummary& pool : device.pools) count(pool.book, proto::ALLOC);
-  } else {
-    for (const proto::Kind kind : {proto::ALLOC, proto::HANDLE_CREATE, proto::RESERVED}) {
-      count(proto::DRIVER, kind);
-    }
+  for (const Event* block : blocks) {
+    Tally& tally = by_line[sites.GroupOf(block->stack)];
+    tally.bytes += block->size;
+    ++tally.blocks;
+    if (tally.largest == nullptr || block->size > tally.largest->size) tally.largest = block;
   }
   std::vector<Tally> tallies;
   tallies.reserve(by_line.size());

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 #include <vector>
 
 #include "tools/diagnose/diagnosis.h"
@@ -45,8 +46,11 @@ class PeakFinder {
   std::vector<Peaks> pools_;  // By book.
 };
 
-// The lines that hold the most live bytes of a device, largest first.
-std::vector<Owner> LargestOwners(const Ledger& ledger, const DeviceSummary& device, Sites& sites);
+// Those of a device's pools, or the driver's if it has none. Oldest first.
+std::vector<const Event*> LiveBlocks(const Ledger& ledger, const DeviceSummary& device);
+
+// The lines that hold the most of these blocks' bytes, largest first.
+std::vector<Owner> LargestOwners(std::span<const Event* const> blocks, Sites& sites);
 
 }  // namespace vramtrace
 

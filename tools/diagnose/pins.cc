@@ -157,6 +157,7 @@ std::vector<PinGroup> FindPins(const Ledger& ledger, const Request& request, Sit
     for (const auto& [index, pin] : line.pins) {
       group.blocks.push_back({pin->address, pin->size, Moment::Of(*pin)});
       group.bytes += pin->size;
+      group.in_private_pool |= request.IsInPrivatePool(*pin);
     }
   }
   // Among equals, the line that has pinned for longest is the likelier culprit.

@@ -27,6 +27,10 @@ class Request {
   bool CanUseHolesIn(const Event& unit) const;
   bool CanRelease(const Event& unit) const;
 
+  bool IsInPrivatePool(const Event& block) const {
+    return catalog_.origin(block.origin).private_pool() != 0;
+  }
+
   // If not, a hole that seems usable may belong to another stream.
   bool knows_streams() const { return knows_streams_; }
 

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "absl/strings/str_cat.h"
 #include "tools/diagnose/libraries.h"
 
 namespace vramtrace {
@@ -61,6 +62,18 @@ CodeKind KindOfCode(std::string_view path) {
   return CodeKind::kUser;
 }
 
+std::string_view FunctionOf(const proto::Frame& frame) {
+  const std::string_view function = frame.function();
+  return function.substr(function.rfind('.') + 1);
+}
+
+std::string LineOf(const Place& place) {
+  const uint32_t line = place.frame.native_offset() != 0 ? place.symbol.line() : place.frame.line();
+  return line == 0 ? place.short_path : absl::StrCat(place.short_path, ":", line);
+}
+
+std::string LineOf(const Site& site) { return site.user ? LineOf(*site.user) : "the unknown line"; }
+
 CodeKind Sites::KindOf(const proto::Frame& frame) {
   auto [entry, is_new] = kinds_.try_emplace(&frame);
   if (!is_new) return entry->second;
@@ -116,12 +129,13 @@ Place Sites::PlaceOf(const proto::Frame& frame, std::string_view project) const 
   return place;
 }
 
-Site Sites::Describe(StackId stack) {
+Site Sites::DescribeOwn(StackId stack) {
   std::vector<const proto::Frame*> users = CodeOf(stack);
   std::erase_if(users,
                 [this](const proto::Frame* frame) { return KindOf(*frame) != CodeKind::kUser; });
   const std::string_view project = users.empty() ? "" : Folder(users.back()->file());
   Site site;
+  site.id = stack;
   for (const proto::Frame* frame : catalog_.Frames(stack))
     site.stack.push_back(PlaceOf(*frame, project));
   if (users.size() > 1) site.caller = PlaceOf(*users[1], project);
@@ -132,18 +146,36 @@ Site Sites::Describe(StackId stack) {
   return site;
 }
 
+StackId Sites::ForwardOf(const proto::Frame* operation) const {
+  return operation != nullptr && catalog_.HasStack(operation->forward()) ? operation->forward() : 0;
+}
+
+Site Sites::Describe(StackId stack) {
+  Site site = DescribeOwn(stack);
+  if (const StackId forward = ForwardOf(site.operation ? &*site.operation : nullptr)) {
+    site.forward = std::make_shared<Site>(DescribeOwn(forward));
+  }
+  return site;
+}
+
+size_t Sites::GroupOfOwn(StackId stack, size_t forward_group) {
+  const auto line = [](const proto::Frame* frame) {
+    return frame == nullptr ? Line() : Line(frame->file(), frame->line(), frame->native_offset());
+  };
+  const Choice choice = Choose(stack);
+  const std::string_view operation =
+      choice.operation == nullptr ? std::string_view() : choice.operation->operation();
+  return groups_
+      .try_emplace({line(choice.user), line(choice.package), operation, forward_group},
+                   groups_.size())
+      .first->second;
+}
+
 size_t Sites::GroupOf(StackId stack) {
   auto [entry, is_new] = group_of_stack_.try_emplace(stack);
   if (is_new) {
-    const auto line = [](const proto::Frame* frame) {
-      return frame == nullptr ? Line() : Line(frame->file(), frame->line(), frame->native_offset());
-    };
-    const Choice choice = Choose(stack);
-    const std::string_view operation =
-        choice.operation == nullptr ? std::string_view() : choice.operation->operation();
-    entry->second =
-        groups_.try_emplace({line(choice.user), line(choice.package), operation}, groups_.size())
-            .first->second;
+    const StackId forward = ForwardOf(Choose(stack).operation);
+    entry->second = GroupOfOwn(stack, forward == 0 ? SIZE_MAX : GroupOfOwn(forward, SIZE_MAX));
   }
   return entry->second;
 }

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <tuple>
 #include <vector>
@@ -18,6 +19,13 @@ enum class CodeKind : uint8_t { kUser, kPackage, kFramework, kStandardLibrary, k
 // Judged by the path alone, so that it works on any machine.
 CodeKind KindOfCode(std::string_view path);
 
+// Without its class.
+std::string_view FunctionOf(const proto::Frame& frame);
+
+// "train.py:61".
+std::string LineOf(const Place& place);
+std::string LineOf(const Site& site);
+
 // Finds the user's line in stacks, and which stacks share it.
 class Sites {
  public:
@@ -25,7 +33,8 @@ class Sites {
 
   Site Describe(StackId stack);
 
-  // Stacks with the same user's line, package's line and operation get the same number.
+  // Stacks with the same user's line, package's line, operation and forward line get the same
+  // number.
   size_t GroupOf(StackId stack);
 
  private:
@@ -38,13 +47,16 @@ class Sites {
 
   CodeKind KindOf(const proto::Frame& frame);
   std::vector<const proto::Frame*> CodeOf(StackId stack) const;
+  Site DescribeOwn(StackId stack);
+  size_t GroupOfOwn(StackId stack, size_t forward_group);
+  StackId ForwardOf(const proto::Frame* operation) const;
   Choice Choose(StackId stack);
   Place PlaceOf(const proto::Frame& frame, std::string_view project) const;
 
   const Catalog& catalog_;
   absl::flat_hash_map<const proto::Frame*, CodeKind> kinds_;
   absl::flat_hash_map<StackId, size_t> group_of_stack_;
-  absl::flat_hash_map<std::tuple<Line, Line, std::string_view>, size_t> groups_;
+  absl::flat_hash_map<std::tuple<Line, Line, std::string_view, size_t>, size_t> groups_;
 };
 
 }  // namespace vramtrace

@@ -1,70 +1,10 @@
 #include "tools/render/json.h"
 
-#include <functional>
-#include <nlohmann/json.hpp>
-#include <ranges>
-
-#include "absl/strings/escaping.h"
+#include "tools/render/json_parts.h"
 #include "tools/render/words.h"
 
 namespace vramtrace {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-template <typename Value, typename Convert = std::identity>
-Json OrNull(const std::optional<Value>& value, Convert convert = {}) {
-  return value ? Json(convert(*value)) : Json();
-}
-
-template <typename Range, typename Convert>
-Json ArrayOf(Range&& range, Convert convert) {
-  Json array = Json::array();
-  for (const auto& element : range) array.push_back(convert(element));
-  return array;
-}
-
-Json With(Json object, const Json& more) {
-  object.update(more);
-  return object;
-}
-
-Json UnlessEmpty(const std::string& text) { return text.empty() ? Json() : Json(text); }
-Json UnlessZero(uint64_t number) { return number == 0 ? Json() : Json(number); }
-
-Json FrameJson(const Place& place) {
-  const proto::Frame& frame = place.frame;
-  const proto::Symbol& symbol = place.symbol;
-  if (frame.native_offset() != 0) {
-    return {{"file", symbol.line() != 0 ? symbol.file() : frame.file()},
-            {"line", UnlessZero(symbol.line())},
-            {"function", UnlessEmpty(symbol.function())},
-            {"source", nullptr},
-            {"module", frame.file()},
-            {"build_id", UnlessEmpty(absl::BytesToHexString(frame.build_id()))},
-            {"native_offset", frame.native_offset()}};
-  }
-  return {{"file", frame.file()},
-          {"line", UnlessZero(frame.line())},
-          {"function", UnlessEmpty(frame.function())},
-          {"source", UnlessEmpty(frame.source())}};
-}
-
-Json OperationJson(const proto::Frame& frame) {
-  return {{"name", frame.operation()}, {"shape", UnlessEmpty(frame.shape())}};
-}
-
-Json SiteJson(const Site& site) {
-  const auto is_code = [](const Place& place) { return place.frame.operation().empty(); };
-  return {{"user_frame", OrNull(site.user, FrameJson)},
-          {"package_frame", OrNull(site.package, FrameJson)},
-          {"operation", OrNull(site.operation, OperationJson)},
-          {"stack", ArrayOf(site.stack | std::views::filter(is_code), FrameJson)}};
-}
-
-Json MomentJson(const Moment& moment) {
-  return {{"event", moment.event}, {"time_us", moment.time_us}};
-}
 
 Json PoolFiguresJson(const Figures& figures) {
   return {{"live_bytes", figures.live},
@@ -152,6 +92,14 @@ Json DeviceJson(const DeviceSummary& device) {
           {"last_sample", device.latest ? SampleJson(device.total_bytes, *device.latest) : Json()}};
 }
 
+Json CompositionJson(const Composition& composition) {
+  Json json = Json::object();
+  for (size_t i = 0; i < Composition::kSize; ++i) {
+    json[std::string(NameOf(static_cast<Category>(i))) + "_bytes"] = composition.bytes[i];
+  }
+  return json;
+}
+
 Json FailureJson(const Failure& failure, const Diagnosis& diagnosis) {
   const Evidence& evidence = failure.evidence;
   const Json ledger =
@@ -168,6 +116,9 @@ Json FailureJson(const Failure& failure, const Diagnosis& diagnosis) {
       {"outcome", NameOf(failure.outcome)},
       {"refused_by", failure.api},
       {"step", failure.step ? Json(static_cast<int64_t>(*failure.step)) : Json()},
+      {"loop_step", OrNull(failure.loop_step)},
+      {"categories", CompositionJson(failure.composition)},
+      {"short_by_bytes", HasShortfall(diagnosis) ? OrNull(diagnosis.trials.shortfall) : Json()},
       {"largest_hole_bytes", failure.largest_hole},
       {"ledger", ledger},
       {"ledger_at_pool_start",
@@ -193,16 +144,37 @@ Json FragmentationJson(const Fragmentation& fragmentation) {
                {"pins", ArrayOf(fragmentation.pins, PinsJson)}});
 }
 
-Json OwnerJson(const Owner& owner) {
-  return With({{"bytes", owner.bytes}, {"blocks", owner.blocks}}, SiteJson(owner.site));
-}
-
 Json CauseJson(const Cause& cause) {
   return {{"kind", NameOf(cause.kind)}, {"bytes", OrNull(cause.bytes)}};
 }
 
 Json FixJson(const Fix& fix) {
-  return {{"change", fix.change}, {"verified_by_replay", fix.verified_by_replay}};
+  return {{"change", fix.change},
+          {"verified_by_replay", fix.is_checked()},
+          {"unchecked_because", DoubtJson(fix.doubt)},
+          {"room_left_bytes", OrNull(fix.room_left)},
+          {"estimated_saving_bytes", OrNull(fix.saving)}};
+}
+
+Json LeakJson(const Leak& leak) {
+  const auto line = [](const LeakingLine& each) {
+    return With({{"bytes", each.bytes}, {"bytes_per_step", each.bytes_per_step}},
+                SiteJson(each.site));
+  };
+  return {{"bytes", leak.bytes},
+          {"bytes_per_step", leak.bytes_per_step},
+          {"runs_out_at_step", OrNull(leak.runs_out_at_step)},
+          {"lines", ArrayOf(leak.lines, line)}};
+}
+
+Json SpikeJson(const Spike& spike) {
+  return {
+      {"step", spike.step}, {"live_bytes", spike.bytes}, {"usual_live_bytes", spike.usual_bytes}};
+}
+
+Json GarbageJson(const Garbage& garbage) {
+  return With({{"bytes", garbage.bytes}, {"collections", garbage.collections}},
+              SiteJson(garbage.site));
 }
 
 Json CuptiJson(const Diagnosis& diagnosis) {
@@ -247,13 +219,18 @@ std::string RenderJson(std::span<const Diagnosis> processes) {
       {"causes", ArrayOf(lead.causes, CauseJson)},
       {"failure", lead.failure ? FailureJson(*lead.failure, lead) : Json()},
       {"peak", With(peak, {{"owners", ArrayOf(lead.peak_owners, OwnerJson)},
+                           {"categories", CompositionJson(lead.peak_composition)},
                            {"outside_pools", ArrayOf(lead.peak_holders, HolderJson)}})},
       {"fragmentation_point", OrNull(lead.fragmentation, FragmentationJson)},
+      {"steps", UnlessZero(lead.step_count)},
+      {"leak", OrNull(lead.leak, LeakJson)},
+      {"spike", OrNull(lead.spike, SpikeJson)},
+      {"garbage", OrNull(lead.garbage, GarbageJson)},
       {"fixes", ArrayOf(lead.fixes, FixJson)},
       {"notes", Caveats(lead)},
       {"processes", ArrayOf(processes, ProcessJson)},
   };
-  return answer.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+  return Dump(answer);
 }
 
 }  // namespace vramtrace

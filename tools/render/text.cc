@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "tools/render/advice_text.h"
 #include "tools/render/ledger_text.h"
 #include "tools/render/verdict_text.h"
 #include "tools/render/words.h"
@@ -109,13 +110,6 @@ void AddCaveats(const Diagnosis& diagnosis, Lines& lines) {
   for (const std::string& caveat : Caveats(diagnosis)) lines.push_back(StrCat("Note: ", caveat));
 }
 
-// Every line may hold the job's own text, so all of them pass through here.
-std::string Join(const Lines& lines) {
-  std::string text;
-  for (const std::string& line : lines) absl::StrAppend(&text, Printable(line), "\n");
-  return text;
-}
-
 }  // namespace
 
 std::string RenderText(std::span<const Diagnosis> processes) {
@@ -126,12 +120,16 @@ std::string RenderText(std::span<const Diagnosis> processes) {
   lines.push_back(Fate(lead));
   if (lead.failure && lead.peak) Append(LedgerAtFailure(*lead.failure, *lead.peak), lines);
   AddPeak(lead, lines);
+  if (const std::string parts = DescribeComposition(lead.peak_composition);
+      !lead.failure && !parts.empty()) {
+    lines.push_back(StrCat("By kind: ", parts, "."));
+  }
   if (lead.peak) Append(BesideThePeak(lead, *lead.peak), lines);
   if (lead.peak && lead.peak->pools.empty() && lead.peak->driver.bytes != 0) {
     lines.emplace_back("No framework's pool was seen, so these are allocations from the driver.");
   }
   if (processes.size() > 1) AddOtherProcesses(processes.subspan(1), lines);
-  return Join(lines);
+  return JoinLines(lines);
 }
 
 std::string RenderBrief(std::span<const Diagnosis> processes) {
@@ -140,8 +138,9 @@ std::string RenderBrief(std::span<const Diagnosis> processes) {
                         processes.size() > 1 ? StrCat(", in pid ", lead.process.pid(), " of ",
                                                       processes.size(), " traced.")
                                              : ".")};
+  if (lead.leak) Append(LeakLines(*lead.leak), lines);
   AddCaveats(lead, lines);
-  return Join(lines);
+  return JoinLines(lines);
 }
 
 }  // namespace vramtrace

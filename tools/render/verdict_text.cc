@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "tools/diagnose/causes.h"
+#include "tools/render/advice_text.h"
 #include "tools/render/ledger_text.h"
 #include "tools/render/words.h"
 
@@ -15,20 +16,6 @@ using absl::StrCat;
 using Lines = std::vector<std::string>;
 
 constexpr size_t kMaxOtherPinLines = 2;
-
-std::string Where(const Place& place) {
-  const proto::Frame& frame = place.frame;
-  if (frame.native_offset() != 0) {
-    const std::string& function = place.symbol.function();
-    return StrCat(place.short_path,
-                  place.symbol.line() != 0 ? StrCat(":", place.symbol.line())
-                                           : StrCat("+0x", absl::Hex(frame.native_offset())),
-                  function.empty() ? "" : " in ", function.substr(0, function.find('(', 1)));
-  }
-  return StrCat(place.short_path, ":", frame.line(),
-                frame.source().empty() ? StrCat(" in ", frame.function())
-                                       : StrCat(" `", frame.source(), "`"));
-}
 
 void AddPackageLine(const Site& site, Lines& lines) {
   if (site.package || site.operation) lines.push_back(StrCat("  ", WhereInPackage(site)));
@@ -157,6 +144,7 @@ std::string Reason(const Cause& cause, const Failure& failure) {
       return CapacityReason(cause, failure);
     case CauseKind::kUndetermined:
       return UndeterminedReason(cause, evidence);
+    case CauseKind::kLeak:
     case CauseKind::kNoGpuOom:
       break;
   }
@@ -186,7 +174,10 @@ void AddFragmentation(const Fragmentation& fragmentation, Lines& lines) {
                              : "not have fit at any earlier event."));
   const size_t shown = std::min(pins.size(), 1 + kMaxOtherPinLines);
   for (size_t i = 1; i < shown; ++i) {
-    lines.push_back(StrCat("  Also ", Where(pins[i].site), ": ", Strands(pins[i]), "."));
+    lines.push_back(
+        StrCat("  Also ", Where(pins[i].site),
+               pins[i].site.operation ? " for " + pins[i].site.operation->operation() : "", ": ",
+               Strands(pins[i]), "."));
   }
   if (shown < pins.size()) {
     lines.push_back(
@@ -196,6 +187,20 @@ void AddFragmentation(const Fragmentation& fragmentation, Lines& lines) {
 
 }  // namespace
 
+std::string Where(const Place& place) {
+  const proto::Frame& frame = place.frame;
+  if (frame.native_offset() != 0) {
+    const std::string& function = place.symbol.function();
+    return StrCat(place.short_path,
+                  place.symbol.line() != 0 ? StrCat(":", place.symbol.line())
+                                           : StrCat("+0x", absl::Hex(frame.native_offset())),
+                  function.empty() ? "" : " in ", function.substr(0, function.find('(', 1)));
+  }
+  return StrCat(place.short_path, ":", frame.line(),
+                frame.source().empty() ? StrCat(" in ", frame.function())
+                                       : StrCat(" `", frame.source(), "`"));
+}
+
 std::string Where(const Site& site) { return site.user ? Where(*site.user) : "(no stack)"; }
 
 std::string WhereInPackage(const Site& site) {
@@ -204,6 +209,10 @@ std::string WhereInPackage(const Site& site) {
   if (const auto& operation = site.operation) {
     parts.push_back(StrCat("for ", operation->operation(), operation->shape().empty() ? "" : " ",
                            operation->shape()));
+  }
+  if (site.forward) {
+    parts.push_back(StrCat("the backward of ", site.forward->package ? Where(*site.forward->package)
+                                                                     : Where(*site.forward)));
   }
   return absl::StrJoin(parts, ", ");
 }
@@ -215,26 +224,38 @@ std::string CauseNames(const Diagnosis& diagnosis) {
 }
 
 Lines VerdictLines(const Diagnosis& diagnosis) {
-  if (!diagnosis.failure) {
-    return {diagnosis.causes.front().kind == CauseKind::kNoGpuOom
-                ? "No GPU out-of-memory was recorded."
-                : "Undetermined: no failure was recorded, but the trace does not show everything."};
-  }
-  const Failure& failure = *diagnosis.failure;
-  Lines lines = {
-      StrCat("Out of memory on ",
-             failure.evidence.memory == proto::PINNED_HOST ? "the host"
-                                                           : StrCat("GPU ", failure.device),
-             ": ", CauseNames(diagnosis), "."),
-      RequestLine(failure),
+  Lines lines;
+  const auto append = [&lines](const Lines& more) {
+    lines.insert(lines.end(), more.begin(), more.end());
   };
-  AddPackageLine(failure.site, lines);
-  for (const Cause& cause : diagnosis.causes) lines.push_back(Reason(cause, failure));
-  if (diagnosis.fragmentation) AddFragmentation(*diagnosis.fragmentation, lines);
-  for (const Fix& fix : diagnosis.fixes) {
-    const bool is_first = &fix == &diagnosis.fixes.front();
-    lines.push_back(StrCat(is_first ? "Fix to try (unchecked): " : "  Or: ", fix.change));
+  if (const auto& failure = diagnosis.failure) {
+    lines = {
+        StrCat("Out of memory on ",
+               failure->evidence.memory == proto::PINNED_HOST ? "the host"
+                                                              : StrCat("GPU ", failure->device),
+               ": ", CauseNames(diagnosis), "."),
+        StrCat(failure->loop_step ? StrCat("In step ", *failure->loop_step, ", ") : "",
+               RequestLine(*failure))};
+    AddPackageLine(failure->site, lines);
+  } else {
+    lines = {
+        diagnosis.causes.front().kind == CauseKind::kNoGpuOom
+            ? "No GPU out-of-memory was recorded."
+            : "Undetermined: no failure was recorded, but the trace does not show everything."};
   }
+  for (const Cause& cause : diagnosis.causes) {
+    if (cause.kind == CauseKind::kLeak && diagnosis.leak) {
+      append(LeakLines(*diagnosis.leak));
+    } else if (diagnosis.failure) {
+      lines.push_back(Reason(cause, *diagnosis.failure));
+      const std::string parts = DescribeComposition(diagnosis.failure->composition);
+      if (cause.kind == CauseKind::kCapacity && !parts.empty())
+        lines.push_back(StrCat("  It was ", parts, "."));
+    }
+  }
+  if (diagnosis.fragmentation) AddFragmentation(*diagnosis.fragmentation, lines);
+  append(RemarkLines(diagnosis));
+  append(FixLines(diagnosis));
   return lines;
 }
 

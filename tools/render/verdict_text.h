@@ -10,6 +10,7 @@ namespace vramtrace {
 
 // "train.py:61 `stats = x.mean(0)`".
 std::string Where(const Site& site);
+std::string Where(const Place& place);
 // The installed package's line and the framework's operation under it, or empty.
 std::string WhereInPackage(const Site& site);
 

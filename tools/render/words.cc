@@ -2,6 +2,7 @@
 
 #include <utf8.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstring>
@@ -53,6 +54,8 @@ std::string GapCaveat(const proto::Gap& gap) {
           "The framework's own pool was not seen, only the layers under it: ", gap.reason(), ".");
     case proto::Gap::OTHER_PROCESSES:
       return absl::StrCat("Other processes were not seen: ", gap.reason(), ".");
+    case proto::Gap::SETTINGS:
+      return "The job changed its allocator's settings while it ran; the new ones were not seen.";
     default:
       return absl::StrCat("Something was not seen: ", gap.reason(), ".");
   }
@@ -74,6 +77,8 @@ std::string_view NameOf(CauseKind kind) {
       return "non_framework";
     case CauseKind::kFragmentation:
       return "fragmentation";
+    case CauseKind::kLeak:
+      return "leak";
     case CauseKind::kCapacity:
       return "capacity";
     case CauseKind::kNoGpuOom:
@@ -116,6 +121,50 @@ std::string_view NameOf(Coverage coverage) {
   return {};
 }
 
+std::string_view NameOf(Category category) {
+  constexpr std::array<std::string_view, Composition::kSize> kNames = {
+      "parameters",  "gradients",  "optimizer_state", "activations",
+      "temporaries", "workspaces", "unknown"};
+  return kNames[static_cast<size_t>(category)];
+}
+
+std::string WordsFor(Category category) {
+  std::string words(NameOf(category));
+  std::ranges::replace(words, '_', ' ');
+  return words;
+}
+
+std::string WordsFor(Doubt doubt) {
+  switch (doubt) {
+    case Doubt::kNoModel:
+      return "replay has no model of what this changes";
+    case Doubt::kDroppedEvents:
+      return "the events at the start of the run are missing";
+    case Doubt::kMissingEvents:
+      return "the trace lacks some events, or their sizes and streams";
+    case Doubt::kNotReproduced:
+      return "the model of the allocator does not reproduce this trace";
+    case Doubt::kSettingsChanged:
+      return "the job changed the allocator's settings while it ran";
+    case Doubt::kSizedFromFreeMemory:
+      return "the job asks how much memory is free, and may size its requests by the answer";
+    case Doubt::kTookAnotherPath:
+      return "a request that was refused earlier would be served, so the job would go another way";
+    case Doubt::kSharesMemory:
+      return "the job uses IPC or a pool of its own, which expandable segments can break";
+    case Doubt::kTooClose:
+      return "the answer changes with a few megabytes, the driver's addresses or the timing of "
+             "streams";
+  }
+  return {};
+}
+
+bool HasShortfall(const Diagnosis& diagnosis) {
+  const CauseKind lead = diagnosis.causes.front().kind;
+  return diagnosis.trials.shortfall && std::ranges::none_of(diagnosis.fixes, &Fix::is_checked) &&
+         (lead == CauseKind::kCapacity || lead == CauseKind::kFragmentation);
+}
+
 std::string FormatBytes(uint64_t bytes) {
   constexpr std::array kUnits = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
   auto amount = static_cast<double>(bytes);
@@ -147,6 +196,12 @@ std::string Printable(std::string_view text) {
     }
   }
   return printable;
+}
+
+std::string JoinLines(const std::vector<std::string>& lines) {
+  std::string text;
+  for (const std::string& line : lines) absl::StrAppend(&text, Printable(line), "\n");
+  return text;
 }
 
 std::vector<std::string> Caveats(const Diagnosis& diagnosis) {

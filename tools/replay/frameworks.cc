@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
 #include "tools/bytes.h"
 
 namespace vramtrace {
@@ -40,6 +42,24 @@ bool ReleasesSegments(proto::Framework framework, uint64_t segments, bool has_li
     default:
       return false;
   }
+}
+
+bool IsAtLeast(const Catalog& catalog, proto::Framework framework, std::pair<int, int> version) {
+  for (const proto::Component& component : catalog.components()) {
+    const std::vector<std::string> parts = absl::StrSplit(component.version(), '.');
+    std::pair<int, int> found;
+    if (component.name() == NameOf(framework) && parts.size() >= 2 &&
+        absl::SimpleAtoi(parts[0], &found.first) && absl::SimpleAtoi(parts[1], &found.second)) {
+      return found >= version;
+    }
+  }
+  return true;
+}
+
+bool IsTensorFlowsOwnLimit(uint64_t limit, uint64_t available, uint32_t compute_major) {
+  // How far what is free may have moved while TensorFlow started.
+  constexpr uint64_t kSlack = 32 * kMiB;
+  return limit + TensorFlowsReserve(available, compute_major) + kSlack >= available;
 }
 
 uint64_t TensorFlowsReserve(uint64_t available, uint32_t compute_major) {

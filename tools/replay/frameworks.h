@@ -3,8 +3,9 @@
 
 #include <cstdint>
 #include <string_view>
+#include <utility>
 
-#include "trace_format/event.h"
+#include "trace_format/catalog.h"
 
 namespace vramtrace {
 
@@ -22,6 +23,12 @@ const FrameworkFacts& FactsOf(proto::Framework framework);
 
 // Whether such a pool gives empty segments back before it refuses a request.
 bool ReleasesSegments(proto::Framework framework, uint64_t segments, bool has_limit);
+
+// True too if the trace does not name the version.
+bool IsAtLeast(const Catalog& catalog, proto::Framework framework, std::pair<int, int> version);
+
+// Whether TensorFlow took this limit from the `available` bytes, with no word from the job.
+bool IsTensorFlowsOwnLimit(uint64_t limit, uint64_t available, uint32_t compute_major);
 
 // What TensorFlow leaves free when it sizes its pool by itself, as gpu_device.cc has it.
 uint64_t TensorFlowsReserve(uint64_t available, uint32_t compute_major);

@@ -1,13 +1,11 @@
 #include "tools/replay/torch_rules.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
 
 namespace vramtrace {
 namespace {
@@ -16,39 +14,45 @@ bool HasKey(std::string_view option, std::string_view key) {
   return option.substr(0, option.find(':')) == key;
 }
 
-std::string QuotedForShell(const std::string& text) {
-  const bool is_plain = std::ranges::all_of(text, [](char c) {
-    return absl::ascii_isalnum(c) || std::string_view("_:,.").find(c) != std::string_view::npos;
-  });
-  return is_plain ? text : absl::StrCat("'", absl::StrReplaceAll(text, {{"'", "'\\''"}}), "'");
-}
-
 }  // namespace
 
-TorchOptions::TorchOptions(const proto::Process& process) {
-  // The older name wins where both are set, and every release knows it.
-  if (!VariableOf(process, variable_) && VariableOf(process, "PYTORCH_ALLOC_CONF")) {
-    variable_ = "PYTORCH_ALLOC_CONF";
+std::string_view TorchOptions::VariableIn(const proto::Process& process) {
+  constexpr std::string_view kOlder = "PYTORCH_CUDA_ALLOC_CONF";  // It wins where both are set.
+  constexpr std::string_view kNewer = "PYTORCH_ALLOC_CONF";
+  return !VariableOf(process, kOlder) && VariableOf(process, kNewer) ? kNewer : kOlder;
+}
+
+TorchOptions::TorchOptions(const proto::Process& process)
+    : TorchOptions(VariableOf(process, VariableIn(process)).value_or("")) {}
+
+TorchOptions::TorchOptions(std::string_view text) : options_(1) {
+  bool is_in_list = false;
+  for (const char character : text) {
+    is_in_list = character == '[' || (is_in_list && character != ']');
+    if (character == ',' && !is_in_list) {
+      options_.emplace_back();
+    } else if (!absl::ascii_isspace(character)) {
+      options_.back() += character;
+    }
   }
-  std::string text(VariableOf(process, variable_).value_or(""));
-  std::erase(text, ' ');
-  // This also splits a bracketed list, which joining puts together again.
-  options_ = absl::StrSplit(text, ',', absl::SkipEmpty());
+  std::erase(options_, "");
 }
 
 std::optional<std::string_view> TorchOptions::Get(std::string_view key) const {
-  for (const std::string_view option : options_) {
+  for (const std::string_view option : options_ | std::views::reverse) {
     if (HasKey(option, key)) return option.substr(std::min(option.size(), key.size() + 1));
   }
   return std::nullopt;
 }
 
-std::string TorchOptions::AssignmentWith(std::string_view key, std::string_view value) const {
-  std::vector<std::string> options = options_;
-  std::erase_if(options, [key](const std::string& option) { return HasKey(option, key); });
-  options.push_back(std::string(key).append(":").append(value));
-  return std::string(variable_) + "=" + QuotedForShell(absl::StrJoin(options, ","));
+TorchOptions TorchOptions::With(std::string_view key, std::string_view value) const {
+  TorchOptions changed = *this;
+  std::erase_if(changed.options_, [key](const std::string& option) { return HasKey(option, key); });
+  changed.options_.push_back(std::string(key).append(":").append(value));
+  return changed;
 }
+
+std::string TorchOptions::Text() const { return absl::StrJoin(options_, ","); }
 
 TorchRules::TorchRules(const TorchOptions& options) {
   uint32_t mebibytes = 0;

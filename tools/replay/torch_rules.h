@@ -16,19 +16,25 @@ namespace vramtrace {
 class TorchOptions {
  public:
   explicit TorchOptions(const proto::Process& process);
+  explicit TorchOptions(std::string_view text);
 
   std::optional<std::string_view> Get(std::string_view key) const;
-  // "VARIABLE=options" for a shell, with `key` set and every other option kept.
-  std::string AssignmentWith(std::string_view key, std::string_view value) const;
+  const std::vector<std::string>& all() const { return options_; }
+  TorchOptions With(std::string_view key, std::string_view value) const;
+  std::string Text() const;
+
+  // The one that the job's options came from, or else the one that every release reads.
+  static std::string_view VariableIn(const proto::Process& process);
 
  private:
-  std::string_view variable_ = "PYTORCH_CUDA_ALLOC_CONF";
   std::vector<std::string> options_;
 };
 
 // How PyTorch's caching allocator sizes and separates its segments.
 class TorchRules {
  public:
+  static constexpr uint64_t kSmallSegment = 2 * kMiB;
+
   TorchRules() = default;
   explicit TorchRules(const TorchOptions& options);
 
@@ -40,10 +46,9 @@ class TorchRules {
   uint64_t SegmentFor(uint64_t request) const;
   // The most that an expandable segment grows by instead.
   uint64_t PagesFor(uint64_t request) const;
+  uint64_t large_segment() const { return large_segment_; }
 
  private:
-  static constexpr uint64_t kSmallSegment = 2 * kMiB;
-
   uint64_t large_segment_ = 20 * kMiB;
 };
 

@@ -1,0 +1,51 @@
+#include "absl/strings/str_cat.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/quantities.h"
+#include "tools/cli/subject.h"
+#include "tools/diagnose/comparison.h"
+#include "tools/render/breakdown_text.h"
+#include "tools/render/words.h"
+
+namespace vramtrace {
+namespace {
+
+constexpr int kExitRegression = 1;
+
+Breakdown AtPeak(const Subject& subject) {
+  const DeviceSummary device = subject.measures.peak.value_or(DeviceSummary());
+  return BreakDown(*subject.trace, device, device.peaks.live.at.event, Grouping::kLine);
+}
+
+}  // namespace
+
+int Diff(const DiffOptions& options) {
+  const absl::StatusOr<uint64_t> allowed = ParseSize(options.fail_over.value_or("0"));
+  if (!allowed.ok()) return Refuse(absl::StrCat("--fail-over: ", allowed.status().message()));
+  const std::optional<Subject> before = OpenSubject(options.before);
+  const std::optional<Subject> after = before ? OpenSubject(options.after) : std::nullopt;
+  if (!before || !after) return kExitBadInput;
+
+  const Breakdown first = AtPeak(*before);
+  const Breakdown second = AtPeak(*after);
+  const std::vector<Change> changes = Compare(first, second);
+  const Comparison comparison{before->measures, after->measures, changes};
+  const int status =
+      Print(options.json ? RenderJson(comparison) : RenderText(comparison, options.rows));
+  if (status != 0 || !options.fail_over) return status;
+
+  if (const uint64_t growth = Excess(second.bytes, first.bytes); growth > *allowed) {
+    Say(absl::StrCat("the peak grew by ", FormatBytes(growth), ", which is over ",
+                     FormatBytes(*allowed)));
+    return kExitRegression;
+  }
+  if (after->measures.failure && !before->measures.failure) {
+    Say("the second run ran out of memory, and the first did not");
+    return kExitRegression;
+  }
+  if (!after->measures.failure && after->measures.causes.front().kind == CauseKind::kUndetermined) {
+    return Refuse("the second trace does not show its whole run, so its peak may have been higher");
+  }
+  return 0;
+}
+
+}  // namespace vramtrace

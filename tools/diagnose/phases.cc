@@ -1,0 +1,88 @@
+#include "tools/diagnose/phases.h"
+
+#include <algorithm>
+
+#include "tools/diagnose/sites.h"
+
+namespace vramtrace {
+namespace {
+
+bool IsModuleCall(const proto::Frame* frame) {
+  return FunctionOf(*frame) == "_call_impl" && frame->file().ends_with("nn/modules/module.py");
+}
+
+std::optional<Phase> PhaseShownBy(const proto::Frame& frame, const proto::Frame& innermost) {
+  const std::string_view file = frame.file();
+  const std::string_view function = FunctionOf(frame);
+  if (ContainsAny(file, {"torch/optim/"})) {
+    const bool makes_state = function == "_init_group" || function == "__init__" ||
+                             function == "load_state_dict" ||
+                             ContainsAny(innermost.source(), {"state[", "buf"});
+    return makes_state ? Phase::kMakingState : Phase::kOptimizer;
+  }
+  if (ContainsAny(file, {"torch/nn/utils/clip_grad", "torch/amp/grad_scaler"})) {
+    return Phase::kOptimizer;
+  }
+  if (file.ends_with("torch/nn/parallel/distributed.py") && function == "_ddp_init_helper") {
+    return Phase::kMakingBuckets;
+  }
+  if ((ContainsAny(file, {"torch/nn/modules/"}) &&
+       (function == "__init__" || function == "_apply")) ||
+      ContainsAny(file, {"torch/nn/parameter.py", "transformers/core_model_loading.py"}) ||
+      function == "from_pretrained" || function == "set_module_tensor_to_device" ||
+      (&frame == &innermost &&
+       ContainsAny(frame.source(), {"Parameter(", "register_buffer(", "requires_grad=True"}))) {
+    return Phase::kMakingParameters;
+  }
+  if (ContainsAny(file, {"torch/serialization.py", "safetensors/torch.py"})) {
+    return Phase::kLoadingCheckpoint;
+  }
+  if (IsModuleCall(&frame) || file.ends_with("torch/nn/functional.py")) return Phase::kForward;
+  // A snapshot has no autograd nodes, but may have the engine's own frames.
+  if (function == "_engine_run_backward" ||
+      ContainsAny(frame.function(), {"torch::autograd::Engine"})) {
+    return Phase::kBackward;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool ContainsAny(std::string_view text, std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(
+      parts, [text](std::string_view part) { return text.find(part) != std::string_view::npos; });
+}
+
+Phases::Phases(const Catalog& catalog) : catalog_(catalog), phases_(catalog.stack_count()) {
+  for (const proto::Frame& frame : catalog.frames()) {
+    if (frame.forward() != 0) forwards_.insert(frame.forward());
+  }
+}
+
+Phase Phases::Of(StackId stack) {
+  std::optional<Phase>& phase = phases_[stack];
+  if (!phase) phase = Judge(stack);
+  return *phase;
+}
+
+bool Phases::IsInModule(StackId stack) const {
+  return std::ranges::any_of(catalog_.Frames(stack), IsModuleCall);
+}
+
+Phase Phases::Judge(StackId stack) const {
+  std::vector<const proto::Frame*> frames = catalog_.Frames(stack);
+  const bool in_backward = std::ranges::any_of(frames, &proto::Frame::in_backward);
+  std::erase_if(frames, [](const proto::Frame* frame) {
+    // `with torch.device(...)` puts a frame under every call.
+    return !frame->operation().empty() || frame->file().ends_with("torch/utils/_device.py");
+  });
+  for (const proto::Frame* frame : frames) {
+    const std::optional<Phase> phase = PhaseShownBy(*frame, *frames.front());
+    // A checkpointed module runs forward again inside the backward pass.
+    if (phase) return in_backward && phase != Phase::kForward ? Phase::kBackward : *phase;
+  }
+  if (in_backward) return Phase::kBackward;
+  return LedToBackward(stack) ? Phase::kForward : Phase::kOther;
+}
+
+}  // namespace vramtrace

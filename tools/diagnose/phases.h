@@ -1,0 +1,50 @@
+#ifndef VRAMTRACE_TOOLS_DIAGNOSE_PHASES_H_
+#define VRAMTRACE_TOOLS_DIAGNOSE_PHASES_H_
+
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "trace_format/catalog.h"
+
+namespace vramtrace {
+
+// What PyTorch was doing when it asked for a block.
+enum class Phase : uint8_t {
+  kOther,
+  kMakingParameters,
+  kMakingBuckets,  // For the gradients that ranks exchange.
+  kLoadingCheckpoint,
+  kForward,
+  kBackward,
+  kOptimizer,
+  kMakingState,  // The optimizer's.
+};
+
+bool ContainsAny(std::string_view text, std::initializer_list<std::string_view> parts);
+
+// Judges by the stack alone.
+class Phases {
+ public:
+  explicit Phases(const Catalog& catalog);
+
+  Phase Of(StackId stack);
+  // Whether the stack made an autograd node that a backward pass later ran.
+  bool LedToBackward(StackId stack) const { return forwards_.contains(stack); }
+  // Whether one of PyTorch's modules was being called.
+  bool IsInModule(StackId stack) const;
+
+ private:
+  Phase Judge(StackId stack) const;
+
+  const Catalog& catalog_;
+  absl::flat_hash_set<StackId> forwards_;
+  std::vector<std::optional<Phase>> phases_;
+};
+
+}  // namespace vramtrace
+
+#endif  // VRAMTRACE_TOOLS_DIAGNOSE_PHASES_H_

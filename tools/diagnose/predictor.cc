@@ -1,0 +1,177 @@
+#include "tools/diagnose/predictor.h"
+
+#include <algorithm>
+
+#include "tools/diagnose/causes.h"
+#include "tools/replay/frameworks.h"
+#include "tools/simulate/simulation.h"
+
+namespace vramtrace {
+namespace {
+
+// How far a device's room may differ from one run to the next, as modules load lazily.
+constexpr uint64_t kLargestMargin = 32 * kMiB;
+constexpr uint64_t kMarginDivisor = 256;
+
+Settings SettingsOnRecord(const Catalog& catalog) {
+  Settings settings;
+  // An option that we do not know shows itself if it moves a block.
+  settings.torch.Read(TorchOptions(catalog.process())).IgnoreError();
+  settings.torch.ties_go_to_older_segment = IsAtLeast(catalog, proto::PYTORCH, {2, 13});
+  settings.tensorflow.collects = true;
+  settings.jax.partitions = IsAtLeast(catalog, proto::JAX, {0, 11});
+  return settings;
+}
+
+// A job can set some things by calls that leave no event, and builds differ from their versions.
+std::vector<Trial> Alternatives(const Trial& trial, proto::Framework framework) {
+  std::vector<Trial> trials = {trial};
+  const auto vary = [&trials](auto member) {
+    for (Trial other : std::vector(trials)) {
+      bool& choice = member(other);
+      choice = !choice;
+      trials.push_back(other);
+    }
+  };
+  if (framework == proto::PYTORCH) {
+    vary([](Trial& each) -> bool& { return each.settings.torch.ties_go_to_older_segment; });
+    vary([](Trial& each) -> bool& { return each.frees_early; });
+  } else {
+    vary([=](Trial& each) -> bool& { return each.settings.bfc(framework).grows; });
+    vary([=](Trial& each) -> bool& {
+      return framework == proto::JAX ? each.settings.jax.partitions
+                                     : each.settings.tensorflow.collects;
+    });
+  }
+  return trials;
+}
+
+std::optional<Doubt> DoubtAboutTrace(const TraceReader& trace, const Diagnosis& diagnosis) {
+  const Catalog& catalog = trace.catalog();
+  if (trace.begin_event() != 0) return Doubt::kDroppedEvents;
+  const Coverage coverage = trace.coverage();
+  const bool is_whole = coverage == Coverage::kFinished || coverage == Coverage::kStillRunning ||
+                        coverage == Coverage::kUnfinished;
+  if ((!is_whole && !diagnosis.failure) || catalog.HasGap(proto::Gap::POOL_UNSEEN) ||
+      catalog.HasGap(proto::Gap::POOL_DETAILS)) {
+    return Doubt::kMissingEvents;
+  }
+  if (catalog.HasGap(proto::Gap::SETTINGS)) return Doubt::kSettingsChanged;
+  return std::nullopt;
+}
+
+}  // namespace
+
+Predictor::Predictor(TraceReader& trace, const Diagnosis& diagnosis)
+    : trace_(trace),
+      recorded_{.settings = SettingsOnRecord(trace.catalog())},
+      doubt_(DoubtAboutTrace(trace, diagnosis)),
+      habits_(diagnosis.habits) {
+  for (const DeviceSummary& device : diagnosis.devices) {
+    const auto& sample = device.latest;
+    known_.reach[device.ordinal] =
+        sample ? sample->free + sample->figures.driver + sample->figures.unbacked
+               : device.total_bytes;
+  }
+  if (const auto& failure = diagnosis.failure) {
+    known_.goal =
+        Event{.index = failure->at.event, .device = static_cast<uint8_t>(failure->device)};
+    const Occupancy& crowding = CrowdingOf(failure->evidence);
+    if (!crowding.listed.empty()) known_.neighbour = crowding.listed.front().pid;
+  }
+  const uint64_t total = diagnosis.peak ? diagnosis.peak->total_bytes.value_or(UINT64_MAX) : 0;
+  margin_ = std::min(kLargestMargin, total / kMarginDivisor);
+  recorded_.descends = diagnosis.habits.addresses_descend;
+  recorded_.settings.torch.expandable |= diagnosis.habits.maps_pages;
+  Reproduce();
+}
+
+void Predictor::Reproduce() {
+  const auto went_further = [](const TrialResult& a, const TrialResult& b) {
+    return std::pair(a.succeeds(), a.requests) > std::pair(b.succeeds(), b.requests);
+  };
+  const Books& books = trace_.catalog().books();
+  Trial best = recorded_;
+  best.follows_record = true;
+  reproduction_ = Run({&best, 1}).front();
+  while (!reproduction_.succeeds()) {
+    const std::vector<Trial> trials =
+        Alternatives(best, books.pool(reproduction_.at.book).framework);
+    const std::vector<TrialResult> results = Run(trials);
+    const auto furthest = std::ranges::min_element(results, went_further);
+    if (!went_further(*furthest, reproduction_)) break;
+    reproduction_ = *furthest;
+    best = trials[furthest - results.begin()];
+  }
+  recorded_ = best;
+  recorded_.follows_record = false;
+  if (!doubt_ && !reproduction_.succeeds()) doubt_ = Doubt::kNotReproduced;
+}
+
+std::vector<TrialResult> Predictor::Run(std::span<const Trial> trials) const {
+  return Simulate(trace_, known_, trials);
+}
+
+std::optional<Doubt> Predictor::DoubtAbout(const Trial& trial, const TrialResult& result) const {
+  if (doubt_) return doubt_;
+  if (habits_.shares_memory && trial.settings.torch.expandable &&
+      !recorded_.settings.torch.expandable) {
+    return Doubt::kSharesMemory;
+  }
+  if (result.saw_other_free_memory) return Doubt::kSizedFromFreeMemory;
+  if (result.served_refused_request) return Doubt::kTookAnotherPath;
+  return std::nullopt;
+}
+
+// The same trial with what is unsettled turned against its answer.
+std::vector<Trial> Predictor::Contraries(const Trial& trial, bool succeeded) const {
+  Trial contrary = trial;
+  contrary.descends = !trial.descends;
+  contrary.frees_early = !trial.frees_early;
+  contrary.empties_every_time = !trial.empties_every_time;
+  contrary.extra_room = static_cast<int64_t>(margin_) * (succeeded ? -1 : 1);
+  std::vector<Trial> contraries = {contrary};
+  if (!habits_.defers_frees) return contraries;
+  for (const int lag : {-1, 1, 2, 4, 16}) contraries.emplace_back(trial).stream_lag = lag;
+  return contraries;
+}
+
+std::vector<Prediction> Predictor::Predict(std::span<const Trial> trials) const {
+  const std::vector<TrialResult> results = Run(trials);
+  std::vector<Prediction> predictions;
+  std::vector<Trial> checks;
+  std::vector<size_t> checked;  // Which prediction each check is of.
+  for (size_t i = 0; i < results.size(); ++i) {
+    predictions.push_back({results[i], DoubtAbout(trials[i], results[i])});
+    if (predictions[i].doubt) continue;
+    std::ranges::move(Contraries(trials[i], results[i].succeeds()), std::back_inserter(checks));
+    checked.resize(checks.size(), i);
+  }
+  if (checks.empty()) return predictions;
+  // No change can be said to cure a failure that the models' own device does not have.
+  if (known_.goal) checks.push_back(recorded_);
+
+  const std::vector<TrialResult> answers = Run(checks);
+  for (size_t i = 0; i < checked.size(); ++i) {
+    auto& [result, doubt, spread] = predictions[checked[i]];
+    const auto [low, high] = std::minmax(answers[i].peak_reserved, result.peak_reserved);
+    spread = std::max(spread, high - low);
+    if (answers[i].succeeds() != result.succeeds()) doubt = Doubt::kTooClose;
+    if (known_.goal && answers.back().succeeds()) doubt = Doubt::kNotReproduced;
+  }
+  return predictions;
+}
+
+std::optional<proto::Framework> ModelledFramework(const Diagnosis& diagnosis) {
+  if (const auto& failure = diagnosis.failure; failure && failure->pool) {
+    if (HasModel(*failure->pool)) return failure->pool;
+    if (!failure->evidence.driver_refused) return std::nullopt;
+  }
+  if (!diagnosis.peak) return std::nullopt;
+  for (const PoolSummary& pool : diagnosis.peak->pools) {
+    if (HasModel(pool.framework)) return pool.framework;
+  }
+  return std::nullopt;
+}
+
+}  // namespace vramtrace

@@ -1,0 +1,54 @@
+#ifndef VRAMTRACE_TOOLS_DIAGNOSE_PREDICTOR_H_
+#define VRAMTRACE_TOOLS_DIAGNOSE_PREDICTOR_H_
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "tools/diagnose/diagnosis.h"
+#include "tools/diagnose/prediction.h"
+#include "tools/simulate/script.h"
+#include "tools/simulate/trial.h"
+
+namespace vramtrace {
+
+// Answers what-if questions about one trace, and says when an answer cannot be trusted.
+class Predictor {
+ public:
+  // First finds the settings under which the models make every decision that was recorded.
+  Predictor(TraceReader& trace, const Diagnosis& diagnosis);
+
+  // The job as it ran, to vary.
+  const Trial& recorded() const { return recorded_; }
+  // Of the models held against the trace: it fits, or diverges.
+  const TrialResult& reproduction() const { return reproduction_; }
+
+  // What applies to every prediction.
+  std::optional<Doubt> doubt() const { return doubt_; }
+  // Whether predictions say anything, checked or not.
+  bool is_informative() const { return !doubt_ || doubt_ == Doubt::kDroppedEvents; }
+
+  std::vector<Prediction> Predict(std::span<const Trial> trials) const;
+  // Without the trouble of checking.
+  std::vector<TrialResult> Run(std::span<const Trial> trials) const;
+
+ private:
+  void Reproduce();
+  std::vector<Trial> Contraries(const Trial& trial, bool succeeded) const;
+  std::optional<Doubt> DoubtAbout(const Trial& trial, const TrialResult& result) const;
+
+  TraceReader& trace_;
+  Foreknowledge known_;
+  Trial recorded_;
+  TrialResult reproduction_;
+  std::optional<Doubt> doubt_;
+  Habits habits_;
+  uint64_t margin_ = 0;
+};
+
+// The framework whose settings matter most: the one at fault, else that of the largest pool.
+std::optional<proto::Framework> ModelledFramework(const Diagnosis& diagnosis);
+
+}  // namespace vramtrace
+
+#endif  // VRAMTRACE_TOOLS_DIAGNOSE_PREDICTOR_H_

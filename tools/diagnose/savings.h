@@ -1,0 +1,27 @@
+#ifndef VRAMTRACE_TOOLS_DIAGNOSE_SAVINGS_H_
+#define VRAMTRACE_TOOLS_DIAGNOSE_SAVINGS_H_
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tools/diagnose/diagnosis.h"
+#include "tools/diagnose/phases.h"
+#include "tools/diagnose/sites.h"
+
+namespace vramtrace {
+
+std::string ToBreakCycle(const Garbage& garbage);
+
+uint64_t IdleInGraphPools(const Ledger& ledger, const Catalog& catalog,
+                          const DeviceSummary& device);
+
+// Changes to a PyTorch job that would keep less alive at its failure, the most apt first. `blocks`
+// are those live then.
+std::vector<Fix> EstimateSavings(const Diagnosis& diagnosis, const Failure& failure,
+                                 std::span<const Event* const> blocks, Phases& phases,
+                                 Sites& sites);
+
+}  // namespace vramtrace
+
+#endif  // VRAMTRACE_TOOLS_DIAGNOSE_SAVINGS_H_

@@ -1,0 +1,148 @@
+#include "tools/render/breakdown_text.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "tools/render/json_parts.h"
+#include "tools/render/verdict_text.h"
+#include "tools/render/words.h"
+
+namespace vramtrace {
+namespace {
+
+using absl::StrCat;
+using Lines = std::vector<std::string>;
+
+// The first goes beside the figures, and the rest below it.
+Lines LinesOf(const Site& site) {
+  Lines lines = {Where(site)};
+  if (const std::string inner = WhereInPackage(site); !inner.empty()) lines.push_back("  " + inner);
+  return lines;
+}
+
+Lines LinesOf(const Share& share, Grouping grouping) {
+  const Site& site = share.owner.site;
+  if (grouping == Grouping::kCategory) return {WordsFor(share.category)};
+  if (grouping == Grouping::kModule || grouping == Grouping::kLibrary) return {share.name};
+  if (grouping == Grouping::kLine || site.stack.empty()) return LinesOf(site);
+  Lines lines;
+  for (const Place& place : site.stack) {
+    const std::string& operation = place.frame.operation();
+    lines.push_back(
+        StrCat(lines.empty() ? "" : "  ", operation.empty() ? Where(place) : operation));
+  }
+  return lines;
+}
+
+void AddRow(const std::string& figures, const Lines& label, Lines& lines) {
+  for (const std::string& line : label) {
+    lines.push_back((&line == &label.front() ? figures : std::string(figures.size(), ' ')) + line);
+  }
+}
+
+std::string Signed(int64_t bytes) {
+  return StrCat(bytes < 0 ? "-" : "+", FormatBytes(std::abs(bytes)));
+}
+
+Peaks PeaksOf(const Diagnosis& diagnosis) {
+  return diagnosis.peak ? diagnosis.peak->peaks : Peaks();
+}
+
+std::string Movement(uint64_t before, uint64_t after) {
+  return StrCat(FormatBytes(before), " -> ", FormatBytes(after), " (",
+                Signed(static_cast<int64_t>(after - before)), ")");
+}
+
+Json SideJson(const Diagnosis& diagnosis) {
+  const Peaks peaks = PeaksOf(diagnosis);
+  return {{"trace", diagnosis.path},
+          {"live_bytes", peaks.live.bytes},
+          {"reserved_bytes", peaks.reserved.bytes},
+          {"out_of_memory", diagnosis.failure.has_value()}};
+}
+
+}  // namespace
+
+std::string RenderText(const Breakdown& breakdown, const std::string& moment, size_t rows) {
+  Lines lines = {StrCat("GPU ", breakdown.device, " at ", moment, " (event ", breakdown.at.event,
+                        "): ", FormatBytes(breakdown.bytes), " live.")};
+  const auto shown = std::span(breakdown.shares).first(std::min(rows, breakdown.shares.size()));
+  uint64_t rest = breakdown.bytes;
+  for (const Share& share : shown) {
+    const Owner& owner = share.owner;
+    rest -= owner.bytes;
+    AddRow(absl::StrFormat(
+               "%10s %5.1f%% %13s  ", FormatBytes(owner.bytes),
+               100 * static_cast<double>(owner.bytes) / static_cast<double>(breakdown.bytes),
+               Counted(owner.blocks, "block")),
+           LinesOf(share, breakdown.grouping), lines);
+  }
+  if (shown.size() < breakdown.shares.size()) {
+    lines.push_back(absl::StrFormat("%10s in %s; -n shows more", FormatBytes(rest),
+                                    Counted(breakdown.shares.size() - shown.size(), "other row")));
+  }
+  return JoinLines(lines);
+}
+
+std::string RenderJson(const Breakdown& breakdown) {
+  const auto row = [&breakdown](const Share& share) {
+    const Json owner = OwnerJson(share.owner);
+    switch (breakdown.grouping) {
+      case Grouping::kLine:
+      case Grouping::kStack:
+        return With({{"category", NameOf(share.category)}}, owner);
+      case Grouping::kCategory:
+        return With({{"name", NameOf(share.category)}}, owner);
+      default:
+        return With({{"name", share.name}}, owner);
+    }
+  };
+  return Dump(With(With({{"device", breakdown.device}}, MomentJson(breakdown.at)),
+                   {{"live_bytes", breakdown.bytes}, {"rows", ArrayOf(breakdown.shares, row)}}));
+}
+
+std::string RenderText(const Comparison& comparison, size_t rows) {
+  const Peaks before = PeaksOf(comparison.before);
+  const Peaks after = PeaksOf(comparison.after);
+  Lines lines = {StrCat("Peak live:     ", Movement(before.live.bytes, after.live.bytes)),
+                 StrCat("Peak reserved: ", Movement(before.reserved.bytes, after.reserved.bytes))};
+  for (const Diagnosis* side : {&comparison.before, &comparison.after}) {
+    if (!side->failure) continue;
+    lines.push_back(StrCat("The ", side == &comparison.before ? "first" : "second",
+                           " run ran out of memory, so it would have needed more than its peak."));
+  }
+  const auto changed = static_cast<size_t>(std::ranges::count_if(
+      comparison.changes, [](const Change& each) { return each.growth() != 0; }));
+  lines.push_back(changed == 0
+                      ? "Every line holds as much at one peak as at the other."
+                      : absl::StrFormat("%11s %10s %10s  %s", "change", "before", "after", "line"));
+  const auto bytes = [](const std::optional<Owner>& side) {
+    return side ? FormatBytes(side->bytes) : "-";
+  };
+  for (const Change& change : comparison.changes.first(std::min(rows, changed))) {
+    AddRow(absl::StrFormat("%11s %10s %10s  ", Signed(change.growth()), bytes(change.before),
+                           bytes(change.after)),
+           LinesOf((change.after ? change.after : change.before).value_or(Owner()).site), lines);
+  }
+  if (rows < changed)
+    lines.push_back(StrCat("and ", Counted(changed - rows, "other line"), "; -n shows more"));
+  return JoinLines(lines);
+}
+
+std::string RenderJson(const Comparison& comparison) {
+  const auto row = [](const Change& change) -> Json {
+    return {{"growth_bytes", change.growth()},
+            {"before", OrNull(change.before, OwnerJson)},
+            {"after", OrNull(change.after, OwnerJson)}};
+  };
+  const auto growth = static_cast<int64_t>(PeaksOf(comparison.after).live.bytes -
+                                           PeaksOf(comparison.before).live.bytes);
+  return Dump({{"before", SideJson(comparison.before)},
+               {"after", SideJson(comparison.after)},
+               {"growth_bytes", growth},
+               {"lines", ArrayOf(comparison.changes, row)}});
+}
+
+}  // namespace vramtrace

@@ -1,0 +1,66 @@
+#include "tools/render/json_parts.h"
+
+#include <ranges>
+
+#include "absl/strings/escaping.h"
+#include "tools/render/words.h"
+
+namespace vramtrace {
+namespace {
+
+Json FrameJson(const Place& place) {
+  const proto::Frame& frame = place.frame;
+  const proto::Symbol& symbol = place.symbol;
+  if (frame.native_offset() != 0) {
+    return {{"file", symbol.line() != 0 ? symbol.file() : frame.file()},
+            {"line", UnlessZero(symbol.line())},
+            {"function", UnlessEmpty(symbol.function())},
+            {"source", nullptr},
+            {"module", frame.file()},
+            {"build_id", UnlessEmpty(absl::BytesToHexString(frame.build_id()))},
+            {"native_offset", frame.native_offset()}};
+  }
+  return {{"file", frame.file()},
+          {"line", UnlessZero(frame.line())},
+          {"function", UnlessEmpty(frame.function())},
+          {"source", UnlessEmpty(frame.source())}};
+}
+
+Json OperationJson(const proto::Frame& frame) {
+  return {{"name", frame.operation()}, {"shape", UnlessEmpty(frame.shape())}};
+}
+
+}  // namespace
+
+Json With(Json object, const Json& more) {
+  object.update(more);
+  return object;
+}
+
+Json UnlessEmpty(const std::string& text) { return text.empty() ? Json() : Json(text); }
+Json UnlessZero(uint64_t number) { return number == 0 ? Json() : Json(number); }
+
+Json SiteJson(const Site& site) {
+  const auto is_code = [](const Place& place) { return place.frame.operation().empty(); };
+  return {{"user_frame", OrNull(site.user, FrameJson)},
+          {"package_frame", OrNull(site.package, FrameJson)},
+          {"operation", OrNull(site.operation, OperationJson)},
+          {"forward", site.forward ? SiteJson(*site.forward) : Json()},
+          {"stack", ArrayOf(site.stack | std::views::filter(is_code), FrameJson)}};
+}
+
+Json MomentJson(const Moment& moment) {
+  return {{"event", moment.event}, {"time_us", moment.time_us}};
+}
+
+Json OwnerJson(const Owner& owner) {
+  return With({{"bytes", owner.bytes}, {"blocks", owner.blocks}}, SiteJson(owner.site));
+}
+
+Json DoubtJson(std::optional<Doubt> doubt) { return doubt ? Json(WordsFor(*doubt)) : Json(); }
+
+std::string Dump(const Json& answer) {
+  return answer.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace vramtrace

@@ -1,0 +1,41 @@
+#ifndef VRAMTRACE_TOOLS_RENDER_JSON_PARTS_H_
+#define VRAMTRACE_TOOLS_RENDER_JSON_PARTS_H_
+
+#include <functional>
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <string>
+
+#include "tools/diagnose/diagnosis.h"
+
+// What the JSON answers of all commands share.
+namespace vramtrace {
+
+using Json = nlohmann::ordered_json;
+
+template <typename Value, typename Convert = std::identity>
+Json OrNull(const std::optional<Value>& value, Convert convert = {}) {
+  return value ? Json(convert(*value)) : Json();
+}
+
+template <typename Range, typename Convert>
+Json ArrayOf(Range&& range, Convert convert) {
+  Json array = Json::array();
+  for (const auto& element : range) array.push_back(convert(element));
+  return array;
+}
+
+Json With(Json object, const Json& more);
+Json UnlessEmpty(const std::string& text);
+Json UnlessZero(uint64_t number);
+
+Json SiteJson(const Site& site);
+Json MomentJson(const Moment& moment);
+Json OwnerJson(const Owner& owner);
+Json DoubtJson(std::optional<Doubt> doubt);
+
+std::string Dump(const Json& answer);
+
+}  // namespace vramtrace
+
+#endif  // VRAMTRACE_TOOLS_RENDER_JSON_PARTS_H_

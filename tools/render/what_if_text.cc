@@ -1,0 +1,133 @@
+#include "tools/render/what_if_text.h"
+
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "tools/render/json_parts.h"
+#include "tools/render/verdict_text.h"
+#include "tools/render/words.h"
+
+namespace vramtrace {
+namespace {
+
+using absl::StrCat;
+using Lines = std::vector<std::string>;
+
+const char* NameOfEnd(TrialResult::End end) {
+  return end == TrialResult::kFits ? "fits" : end == TrialResult::kGetsPast ? "gets_past" : "fails";
+}
+
+std::string Reproduction(const WhatIf& answer) {
+  const TrialResult& result = answer.reproduction;
+  if (result.succeeds()) {
+    return StrCat("The model of ", NameOf(answer.framework), "'s allocator reproduces all ",
+                  Counted(result.requests, "recorded request"), ".");
+  }
+  return StrCat("The model of ", NameOf(answer.framework),
+                "'s allocator departs from the trace at event ", result.at.index,
+                ", so nothing here is checked.");
+}
+
+std::string SettingsOf(const Alternative& alternative) {
+  return alternative.change.empty() ? "(as recorded)" : alternative.change;
+}
+
+void AddDetails(const WhatIf& answer, const Alternative& alternative, Lines& lines) {
+  const auto& [result, doubt, spread] = alternative.prediction;
+  const char* standing = doubt ? " (unchecked)" : " (checked)";
+  if (result.end == TrialResult::kFits) {
+    lines.push_back(StrCat("Fits", standing, "."));
+  } else if (result.end == TrialResult::kGetsPast) {
+    lines.push_back(
+        StrCat("Gets past this request", standing, " with ", FormatBytes(result.room_left),
+               " left. The trace ends at its failure, so it proves no more than that."));
+  } else {
+    const bool is_request = result.at.kind == proto::ALLOC || result.at.kind == proto::FAILURE;
+    lines.push_back(
+        StrCat("Fails", standing, " at ", FormatTime(result.at.time_us), " (event ",
+               result.at.index, "), where ",
+               is_request && result.at.size != 0 && alternative.fails_at
+                   ? StrCat(Where(*alternative.fails_at), " asks for ", FormatBytes(result.at.size))
+                   : "memory outside the pool finds no room",
+               "."));
+  }
+  if (doubt) lines.push_back(StrCat("Unchecked because ", WordsFor(*doubt), "."));
+  lines.push_back(StrCat("  settings       ", SettingsOf(alternative)));
+  if (answer.capacity) lines.push_back(StrCat("  device         ", FormatBytes(*answer.capacity)));
+  lines.push_back(
+      StrCat("  peak reserved  ", FormatBytes(result.peak_reserved),
+             spread > result.peak_reserved / 100 ? ", give or take " + FormatBytes(spread) : ""));
+  lines.push_back(StrCat("  retries        ", result.retries));
+}
+
+void AddTable(const WhatIf& answer, Lines& lines) {
+  const std::string here =
+      answer.capacity ? StrCat("on ", FormatBytes(*answer.capacity)) : "result";
+  lines.push_back(absl::StrFormat("%-11s %10s %14s %8s %16s  %s", here, "room left",
+                                  "peak reserved", "retries", "smallest device", "settings"));
+  std::set<Doubt> doubts;
+  for (const Alternative& each : answer.alternatives) {
+    const auto& [result, doubt, spread] = each.prediction;
+    if (doubt) doubts.insert(*doubt);
+    const bool gets_past = result.end == TrialResult::kGetsPast;
+    lines.push_back(absl::StrFormat(
+        "%-11s %10s %14s %8d %16s  %s",
+        StrCat(gets_past ? "gets past" : NameOfEnd(result.end), doubt ? "?" : ""),
+        gets_past ? FormatBytes(result.room_left) : "", FormatBytes(result.peak_reserved),
+        result.retries, each.smallest_device ? FormatBytes(*each.smallest_device) : "none",
+        SettingsOf(each)));
+  }
+  for (const Doubt doubt : doubts)
+    lines.push_back(StrCat("? Unchecked because ", WordsFor(doubt), "."));
+  if (answer.ends_at_failure) {
+    lines.emplace_back(
+        "The trace ends at its failure, so every row says only what gets past that request.");
+  }
+}
+
+Json AlternativeJson(const Alternative& alternative) {
+  const auto& [result, doubt, spread] = alternative.prediction;
+  const Json failure = alternative.fails_at
+                           ? With(With({{"requested_bytes", UnlessZero(result.at.size)},
+                                        {"device", result.at.device}},
+                                       MomentJson(Moment::Of(result.at))),
+                                  SiteJson(*alternative.fails_at))
+                           : Json();
+  return {
+      {"change", UnlessEmpty(alternative.change)},
+      {"result", NameOfEnd(result.end)},
+      {"fits", result.succeeds()},
+      {"checked", !doubt},
+      {"unchecked_because", DoubtJson(doubt)},
+      {"peak_reserved_bytes", result.peak_reserved},
+      {"peak_spread_bytes", spread},
+      {"retries", result.retries},
+      {"room_left_bytes", result.end == TrialResult::kGetsPast ? Json(result.room_left) : Json()},
+      {"smallest_device_bytes", OrNull(alternative.smallest_device)},
+      {"failure", failure}};
+}
+
+}  // namespace
+
+std::string RenderText(const WhatIf& answer) {
+  Lines lines;
+  answer.is_search ? AddTable(answer, lines)
+                   : AddDetails(answer, answer.alternatives.front(), lines);
+  lines.push_back(Reproduction(answer));
+  return JoinLines(lines);
+}
+
+std::string RenderJson(const WhatIf& answer) {
+  const TrialResult& reproduction = answer.reproduction;
+  return Dump(
+      With(AlternativeJson(answer.alternatives.front()),
+           {{"framework", NameOf(answer.framework)},
+            {"capacity_bytes", OrNull(answer.capacity)},
+            {"reproduced", reproduction.succeeds()},
+            {"reproduced_requests", Excess(reproduction.requests, reproduction.succeeds() ? 0 : 1)},
+            {"departs_at_event", reproduction.succeeds() ? Json() : Json(reproduction.at.index)},
+            {"alternatives", ArrayOf(answer.alternatives, AlternativeJson)}}));
+}
+
+}  // namespace vramtrace
