@@ -18,13 +18,13 @@ absl::Status LastError() { return absl::UnavailableError(std::strerror(errno)); 
 
 // Stops early if the input is no trace, since it may be endless.
 bool CopyTrace(FILE* from, FILE* to) {
-  std::vector<char> buffer(size_t{1} << 16);
+  std::vector<char> buffer(InputFile::kHeadBytes);
   for (bool first = true; feof(from) == 0; first = false) {
     const size_t size = fread(buffer.data(), 1, buffer.size(), from);
     if (ferror(from) != 0 || fwrite(buffer.data(), 1, size, to) != size) return false;
     if (first && !std::string_view(buffer.data(), size).starts_with(kMagic)) break;
   }
-  return fflush(to) == 0;
+  return fseek(to, 0, SEEK_SET) == 0;
 }
 
 }  // namespace
@@ -36,14 +36,31 @@ absl::StatusOr<InputFile> InputFile::Open(const std::string& path) {
   if (S_ISREG(status.st_mode)) return input;
   InputFile copy(tmpfile());
   if (!copy.file_ || !CopyTrace(input.file_.get(), copy.file_.get())) return LastError();
+  copy.rest_ = std::move(input.file_);
   return copy;
+}
+
+absl::StatusOr<std::string_view> InputFile::Next() {
+  piece_.resize(kHeadBytes);
+  for (FILE* from : {file_.get(), rest_.get()}) {
+    if (from == nullptr || feof(from) != 0) continue;
+    const size_t count = fread(piece_.data(), 1, piece_.size(), from);
+    if (ferror(from) != 0) return LastError();
+    if (count != 0) return std::string_view(piece_.data(), count);
+  }
+  return std::string_view();
+}
+
+uint64_t InputFile::size() const {
+  struct stat status {};
+  return fstat(fileno(file_.get()), &status) == 0 ? status.st_size : 0;
 }
 
 std::string InputFile::Read(uint64_t offset, size_t size) const {
   const int descriptor = fileno(file_.get());
-  struct stat status {};
-  if (fstat(descriptor, &status) != 0 || offset >= static_cast<uint64_t>(status.st_size)) return {};
-  std::string bytes(std::min<uint64_t>(size, status.st_size - offset), '\0');
+  const uint64_t end = this->size();
+  if (offset >= end) return {};
+  std::string bytes(std::min<uint64_t>(size, end - offset), '\0');
   size_t filled = 0;
   while (filled < bytes.size()) {
     const ssize_t count = TEMP_FAILURE_RETRY(pread(

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 
@@ -14,11 +15,22 @@ namespace vramtrace {
 // A file read by offset. It is never mapped, because its writer may shorten it at any time.
 class InputFile {
  public:
-  // "-" is standard input. Input that cannot seek is first copied to a temporary file.
+  // How much of any input Read can reach.
+  static constexpr size_t kHeadBytes = size_t{1} << 16;
+
+  // "-" is standard input. A trace that cannot seek is first copied to a temporary file. Of other
+  // such input, which may be endless, only the head is.
   static absl::StatusOr<InputFile> Open(const std::string& path);
 
   // Shorter than `size` where the file ends or cannot be read.
   std::string Read(uint64_t offset, size_t size) const;
+
+  // Goes through the whole input once, a piece at a time. Empty at the end. A piece is valid until
+  // the next call.
+  absl::StatusOr<std::string_view> Next();
+
+  // Of a pipe, that is only what was copied.
+  uint64_t size() const;
 
   // Whether a live process has the file open as a trace's writer.
   bool IsLocked() const;
@@ -30,6 +42,8 @@ class InputFile {
   explicit InputFile(FILE* file) : file_(file) {}
 
   std::unique_ptr<FILE, Close> file_;
+  std::unique_ptr<FILE, Close> rest_;  // The pipe whose head is in `file_`.
+  std::string piece_;
 };
 
 }  // namespace vramtrace

@@ -82,7 +82,12 @@ TraceReader::TraceReader(std::string path, InputFile file)
 absl::StatusOr<std::unique_ptr<TraceReader>> TraceReader::Open(const std::string& path) {
   absl::StatusOr<InputFile> file = InputFile::Open(path);
   if (!file.ok()) return file.status();
-  std::unique_ptr<TraceReader> reader(new TraceReader(path, *std::move(file)));
+  return Open(path, *std::move(file));
+}
+
+absl::StatusOr<std::unique_ptr<TraceReader>> TraceReader::Open(const std::string& path,
+                                                               InputFile file) {
+  std::unique_ptr<TraceReader> reader(new TraceReader(path, std::move(file)));
   if (absl::Status status = reader->Load(); !status.ok()) return status;
   return reader;
 }

@@ -46,6 +46,8 @@ class TraceReader {
 
   // Fails only if this is not a trace that we can read. See coverage() for lesser faults.
   static absl::StatusOr<std::unique_ptr<TraceReader>> Open(const std::string& path);
+  // The same for a file that is already open, and is to be known as `path`.
+  static absl::StatusOr<std::unique_ptr<TraceReader>> Open(const std::string& path, InputFile file);
 
   // In order, with no event missing between them. If old events were dropped, the first is a
   // checkpoint.
