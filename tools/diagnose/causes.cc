@@ -19,6 +19,8 @@ constexpr double kBadlyStrandedShare = 0.25;
 constexpr double kNoticeableShare = 0.05;
 // A driver keeps a little of what it reports as free.
 constexpr double kDriverSlackShare = 0.02;
+// Stands in for the size of a device that is not shown.
+constexpr uint64_t kMoreThanAnyDevice = 512 * kGiB;
 
 uint64_t Share(uint64_t bytes, double share) {
   return static_cast<uint64_t>(static_cast<double>(bytes) * share);
@@ -76,6 +78,10 @@ std::vector<Cause> HeldElsewhere(const Evidence& evidence) {
   const uint64_t total = evidence.total.value_or(0);
   uint64_t unseen = evidence.unattributed().value_or(0);
   if (unseen <= LargestContext(total)) unseen = 0;
+  // What was free when the pool started, and is not in it, has gone to someone since.
+  if (!evidence.total && evidence.driver_refused && LimitIsAutomatic(evidence)) {
+    unseen = Excess(evidence.figures.limit.value_or(0), evidence.figures.reserved);
+  }
   // Only NVML can tell whether what no event accounts for is this process's or a neighbour's.
   const bool is_own = evidence.occupancy.own_pid != 0;
   std::vector<Cause> causes = {
@@ -132,7 +138,21 @@ bool HadRoom(const Evidence& evidence) {
   const uint64_t total = evidence.total.value_or(UINT64_MAX);
   if (!evidence.free) return evidence.needed <= Excess(total, evidence.figures.driver);
   return Excess(*evidence.free, evidence.needed) >
-         Share(evidence.total.value_or(*evidence.free), kDriverSlackShare);
+         Share(evidence.total.value_or(*evidence.free + evidence.figures.reserved),
+               kDriverSlackShare);
+}
+
+// With no figures for the pool, only what the allocator or the device said outright counts.
+std::vector<Cause> JudgeUnseenPool(const Evidence& evidence, const Partial& partial) {
+  if (partial.blames_cap) return {{CauseKind::kLimit, evidence.figures.limit}};
+  const uint64_t others = CrowdingOf(evidence).others;
+  if (others > Share(evidence.total.value_or(0), kNoticeableShare) &&
+      (LimitIsAutomatic(evidence) || !HadRoom(evidence)) &&
+      others >= Excess(evidence.needed, Headroom(evidence))) {
+    return {{CauseKind::kOtherProcess, others}};
+  }
+  const bool is_full = partial.live_share >= kFullShare && !evidence.driver_refused;
+  return {{is_full ? CauseKind::kCapacity : CauseKind::kUndetermined}};
 }
 
 }  // namespace
@@ -148,11 +168,15 @@ const Occupancy& CrowdingOf(const Evidence& evidence) {
 }
 
 bool LimitBinds(const Evidence& evidence) {
-  if (!evidence.refused_by_pool || evidence.free.value_or(0) < evidence.needed) return false;
+  if (!evidence.refused_by_pool || evidence.free.value_or(UINT64_MAX) < evidence.needed) {
+    return false;
+  }
   if (const auto limit = LimitOn(evidence)) {
     return !LimitIsAutomatic(evidence) &&
            evidence.needed > Excess(*limit, evidence.figures.reserved);
   }
+  // A snapshot shows neither the device nor its refusals, so there the room has to be plain.
+  if (!evidence.free || (!evidence.total && !HadRoom(evidence))) return false;
   // A pool that gives up without asking the driver has a cap, even if we did not see it set.
   return !evidence.driver_refused && evidence.figures.unbacked == 0;
 }
@@ -170,7 +194,12 @@ uint64_t Headroom(const Evidence& evidence) {
   return LimitBinds(evidence) ? 0 : free;
 }
 
-std::vector<Cause> Judge(const Evidence& evidence) {
+bool ExceedsAllThatIsKnown(const Evidence& evidence) {
+  return !evidence.total && evidence.free && !LimitOn(evidence) &&
+         evidence.request > evidence.figures.reserved + *evidence.free;
+}
+
+std::vector<Cause> Judge(const Evidence& evidence, const Partial& partial) {
   if (evidence.memory == proto::PINNED_HOST) {
     return {{CauseKind::kHostOom, evidence.device.pinned_host}};
   }
@@ -179,11 +208,13 @@ std::vector<Cause> Judge(const Evidence& evidence) {
   const bool is_automatic = LimitIsAutomatic(evidence);
   uint64_t ceiling = LimitOn(evidence).value_or(UINT64_MAX);
   if (is_automatic) ceiling += CrowdingOf(evidence).others + OwnElsewhere(evidence);
-  if (evidence.request > std::min(evidence.total.value_or(UINT64_MAX), ceiling)) {
+  if (evidence.request > std::min(evidence.total.value_or(kMoreThanAnyDevice), ceiling)) {
     std::vector<Cause> causes = {{CauseKind::kOversizedRequest, evidence.request}};
     if (LimitBinds(evidence)) causes.push_back({CauseKind::kLimit, evidence.figures.limit});
     return causes;
   }
+  if (partial.lacks_request || ExceedsAllThatIsKnown(evidence)) return {{CauseKind::kUndetermined}};
+  if (partial.lacks_pool) return JudgeUnseenPool(evidence, partial);
   if (LimitBinds(evidence)) return JudgeUnderLimit(evidence);
   if (!is_automatic && HadRoom(evidence)) return {{CauseKind::kUndetermined}};
   return JudgeFullDevice(evidence);

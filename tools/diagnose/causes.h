@@ -8,8 +8,20 @@
 
 namespace vramtrace {
 
+// How evidence that comes from a log differs from a trace's.
+struct Partial {
+  bool lacks_request = false;  // The request had a size, which is not shown.
+  bool lacks_pool = false;     // How much was live and cached is not shown.
+  bool blames_cap = false;     // The allocator said that its own cap refused the request.
+  double live_share = 0;       // Of the pool, where only a picture shows it.
+};
+
 // The one rule set that names causes. Never empty; the one that would help the user most is first.
-std::vector<Cause> Judge(const Evidence& evidence);
+std::vector<Cause> Judge(const Evidence& evidence, const Partial& partial = {});
+
+// Whether, on a device of unknown size, the request is more than the pool and the free bytes
+// together. That is either an oversized request or memory held elsewhere.
+bool ExceedsAllThatIsKnown(const Evidence& evidence);
 
 // The most that a context takes by itself on a device of this size.
 uint64_t LargestContext(uint64_t total);
