@@ -24,6 +24,7 @@ namespace {
 
 // The outcome of a failure after which the process did no more work.
 Outcome OutcomeOfEnding(const TraceReader& trace) {
+  if (trace.catalog().HasGap(proto::Gap::SNAPSHOT)) return Outcome::kUnknown;
   const auto& ending = trace.catalog().ending();
   if (trace.coverage() == Coverage::kFinished && ending) {
     return ending->has_exit_code() && ending->exit_code() == 0 ? Outcome::kSurvived
@@ -147,6 +148,7 @@ bool ShowsEveryFailure(const Diagnosis& diagnosis) {
   const auto has_gap = [&diagnosis](proto::Gap::What what) {
     return std::ranges::count(diagnosis.gaps, what, &proto::Gap::what) != 0;
   };
+  if (has_gap(proto::Gap::HISTORY)) return false;
   const Coverage coverage = diagnosis.coverage;
   const auto& ending = diagnosis.ending;
   const bool went_well = coverage == Coverage::kStillRunning ||

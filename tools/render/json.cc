@@ -161,7 +161,7 @@ Json FailureJson(const Failure& failure, const Diagnosis& diagnosis) {
   const Json json = {
       {"requested_bytes", UnlessZero(evidence.request)},
       {"device", failure.device},
-      {"pid", diagnosis.process.pid()},
+      {"pid", UnlessZero(diagnosis.process.pid())},
       {"rank", OrNull(diagnosis.rank)},
       {"fatal",
        failure.outcome == Outcome::kUnknown ? Json() : Json(failure.outcome == Outcome::kFatal)},
@@ -218,7 +218,7 @@ Json ProcessJson(const Diagnosis& diagnosis) {
   return {{"trace", diagnosis.path},
           {"program", diagnosis.process.program()},
           {"host", diagnosis.process.host()},
-          {"pid", diagnosis.process.pid()},
+          {"pid", UnlessZero(diagnosis.process.pid())},
           {"rank", OrNull(diagnosis.rank)},
           {"exit_code", ending.has_exit_code() ? Json(ending.exit_code()) : Json()},
           {"signal", ending.has_signal() ? Json(ending.signal()) : Json()},

@@ -21,6 +21,7 @@ constexpr size_t kMaxOwners = 5;
 constexpr size_t kMaxOtherProcesses = 4;
 
 std::string Who(const Diagnosis& diagnosis) {
+  if (diagnosis.process.pid() == 0) return diagnosis.process.program();  // A snapshot names none.
   return StrCat(diagnosis.process.program(), " (",
                 diagnosis.rank ? StrCat("rank ", *diagnosis.rank, ", ") : "", "pid ",
                 diagnosis.process.pid(), " on ", diagnosis.process.host(), ")");

@@ -47,6 +47,12 @@ std::string UndeterminedReason(const Cause& cause, const Evidence& evidence) {
                   " of the device was held outside the recorded allocations, "
                   "perhaps by another process. `nvidia-smi` during the job shows who.");
   }
+  if (ExceedsAllThatIsKnown(evidence)) {
+    return StrCat("That is more than the ", FormatBytes(evidence.figures.reserved),
+                  " held and the ", Bytes(evidence.free),
+                  " free together. Either the device is too small for it, or "
+                  "something else held the rest; the device's size is not shown.");
+  }
   if (evidence.free) {
     return StrCat("The device reported ", Bytes(evidence.free),
                   " free just after. Look for a "
@@ -135,6 +141,7 @@ std::string Reason(const Cause& cause, const Failure& failure) {
   const Figures& figures = evidence.figures;
   switch (cause.kind) {
     case CauseKind::kOversizedRequest:
+      if (!evidence.total && !figures.limit) return "That alone is more than any GPU has.";
       return evidence.total && evidence.request > *evidence.total
                  ? StrCat("That alone is more than the whole device, ", Bytes(evidence.total), ".")
                  : StrCat("That alone is more than the pool's limit, ", Bytes(figures.limit), ".");
@@ -207,6 +214,8 @@ std::string WhereInPackage(const Site& site) {
   }
   return absl::StrJoin(parts, ", ");
 }
+
+std::string ReasonFor(const Cause& cause, const Failure& failure) { return Reason(cause, failure); }
 
 std::string CauseNames(const Diagnosis& diagnosis) {
   return absl::StrJoin(diagnosis.causes, ", ", [](std::string* out, const Cause& cause) {

@@ -13,6 +13,9 @@ std::string Where(const Site& site);
 // The installed package's line and the framework's operation under it, or empty.
 std::string WhereInPackage(const Site& site);
 
+// The sentence that gives a cause's figures.
+std::string ReasonFor(const Cause& cause, const Failure& failure);
+
 // "fragmentation, capacity".
 std::string CauseNames(const Diagnosis& diagnosis);
 

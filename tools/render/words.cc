@@ -53,6 +53,9 @@ std::string GapCaveat(const proto::Gap& gap) {
           "The framework's own pool was not seen, only the layers under it: ", gap.reason(), ".");
     case proto::Gap::OTHER_PROCESSES:
       return absl::StrCat("Other processes were not seen: ", gap.reason(), ".");
+    case proto::Gap::SNAPSHOT:
+    case proto::Gap::HISTORY:
+      return gap.reason();
     default:
       return absl::StrCat("Something was not seen: ", gap.reason(), ".");
   }
