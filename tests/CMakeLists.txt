@@ -1,4 +1,5 @@
 add_subdirectory(fake_gpu)
+add_subdirectory(import)
 add_subdirectory(programs)
 
 find_package(GTest REQUIRED)

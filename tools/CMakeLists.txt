@@ -26,6 +26,8 @@ add_library(analysis STATIC
 target_link_libraries(analysis PUBLIC trace_reader PRIVATE elfutils nlohmann_json::nlohmann_json)
 target_include_directories(analysis SYSTEM PRIVATE "${UTFCPP_INCLUDE_DIR}")
 
+add_subdirectory(import)
+
 add_executable(vramtrace
   cli/doctor.cc
   cli/environment.cc
@@ -38,6 +40,7 @@ add_executable(vramtrace
   cli/run.cc
   cli/signal_witness.cc)
 target_link_libraries(vramtrace PRIVATE analysis cuda_headers CLI11::CLI11 ${CMAKE_DL_LIBS})
+target_link_libraries(vramtrace PRIVATE importers)
 target_link_options(vramtrace PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections)
 set_target_properties(vramtrace PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 add_dependencies(vramtrace vramtrace_preload)

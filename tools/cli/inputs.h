@@ -2,17 +2,41 @@
 #define VRAMTRACE_TOOLS_CLI_INPUTS_H_
 
 #include <filesystem>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "tools/diagnose/diagnosis.h"
+#include "tools/import/input_kind.h"
+#include "trace_format/input_file.h"
+#include "trace_format/reader.h"
 
 namespace vramtrace {
 
 // The traces in `folder` whose names start with `prefix`, in order of name.
 std::vector<std::string> ListTraces(const std::filesystem::path& folder,
                                     std::string_view prefix = {});
+
+// The files that a command's INPUT stands for: itself, or a folder's traces, else its snapshots.
+absl::StatusOr<std::vector<std::string>> FilesOf(const std::string& input);
+
+// A file whose kind is known. Standard input can be opened only once.
+struct Input {
+  std::string path;
+  InputKind kind;
+  InputFile file;
+};
+absl::StatusOr<Input> OpenInput(const std::string& path);
+
+// Opens a trace or a PyTorch snapshot, and names its native frames. A log is refused, since it has
+// no events.
+absl::StatusOr<std::unique_ptr<TraceReader>> OpenEvents(const std::string& path);
+absl::StatusOr<std::unique_ptr<TraceReader>> OpenEvents(Input input);
+
+// Prints why `path` could not be read.
+void SayUnreadable(const std::string& path, const absl::Status& status);
 
 // The most relevant process first. A file that cannot be read is reported and left out.
 std::vector<Diagnosis> DiagnoseAll(const std::vector<std::string>& paths);

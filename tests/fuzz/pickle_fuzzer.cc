@@ -1,0 +1,11 @@
+#include "tests/fuzz/fuzz_input.h"
+#include "tools/import/snapshot/import.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
+  vramtrace::InputFile file = vramtrace::FileWith(bytes, size);
+  const auto trace = vramtrace::ImportSnapshot("input", file);
+  if (!trace.ok()) return 0;
+  if ((*trace)->coverage() != vramtrace::Coverage::kFinished) std::abort();
+  vramtrace::ExplainFully(**trace);
+  return 0;
+}

@@ -1,0 +1,23 @@
+#ifndef VRAMTRACE_TOOLS_IMPORT_SNAPSHOT_IMPORT_H_
+#define VRAMTRACE_TOOLS_IMPORT_SNAPSHOT_IMPORT_H_
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "trace_format/input_file.h"
+#include "trace_format/reader.h"
+
+namespace vramtrace {
+
+// The `api` of the pool events that open such a trace with what was there before its history. They
+// come by address, at time 0, and are no requests.
+inline constexpr const char* kStartingStateApi = "starting state";
+
+// Turns a PyTorch memory snapshot into a trace, which is known as `path` and is in no folder.
+absl::StatusOr<std::unique_ptr<TraceReader>> ImportSnapshot(const std::string& path,
+                                                            InputFile& file);
+
+}  // namespace vramtrace
+
+#endif  // VRAMTRACE_TOOLS_IMPORT_SNAPSHOT_IMPORT_H_
