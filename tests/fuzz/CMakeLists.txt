@@ -1,5 +1,5 @@
 # scripts/fuzz links these with libFuzzer. Other builds only compile them, so that they keep up.
-foreach(reader pickle trace)
+foreach(reader log pickle trace)
   if(VRAMTRACE_FUZZ)
     add_executable(${reader}_fuzzer ${reader}_fuzzer.cc)
     target_link_options(${reader}_fuzzer PRIVATE ${VRAMTRACE_FUZZ})

@@ -319,7 +319,7 @@ class Decoder {
       text.copy(copy, length);
       value = {Value::kText, New(std::string_view(copy, length))};
       Charge(kTableEntryBytes);
-      document_.texts_.emplace(value.text(), value);
+      document_.texts_.emplace(absl::string_view(copy, length), value);
     }
     Push(value);
   }
@@ -376,7 +376,8 @@ class Decoder {
 
   // A million events have a few thousand stacks between them, and one set of keys.
   Value* Shared(Values values) {
-    const std::string_view bytes(reinterpret_cast<const char*>(values.data()), values.size_bytes());
+    const absl::string_view bytes(reinterpret_cast<const char*>(values.data()),
+                                  values.size_bytes());
     auto found = arrays_.find(bytes);
     if (found == arrays_.end()) {
       auto* copy = Allocate<Value>(values.size());
@@ -424,8 +425,8 @@ class Decoder {
   Value* const stack_ = static_cast<Value*>(scratch_.allocate(kMaxLooseValues * sizeof(Value)));
   size_t depth_ = 0;
   std::vector<size_t> marks_;
-  std::vector<Value> memo_;
-  absl::flat_hash_set<std::string_view> arrays_;
+  std::pmr::vector<Value> memo_{HugePages::Get()};
+  absl::flat_hash_set<absl::string_view> arrays_;
   std::span<Value> last_keys_;
   uint64_t decoded_ = 0;
 };
@@ -445,7 +446,7 @@ absl::StatusOr<std::unique_ptr<Document>> Document::Read(InputFile& file) try {
 }
 
 Value Document::Text(std::string_view text) const {
-  const auto found = texts_.find(text);
+  const auto found = texts_.find(absl::string_view(text.data(), text.size()));
   return found == texts_.end() ? Value() : found->second;
 }
 

@@ -12,6 +12,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "tools/bytes.h"
+#include "tools/import/snapshot/huge_pages.h"
 #include "trace_format/input_file.h"
 
 // Python's pickle format, protocols 2 to 5, as plain data. A pickle that names a class or a
@@ -98,8 +99,9 @@ class Document {
  private:
   friend class Decoder;
 
-  std::pmr::monotonic_buffer_resource arena_;
-  absl::flat_hash_map<std::string_view, Value> texts_;
+  std::pmr::monotonic_buffer_resource arena_{HugePages::Get()};
+  // Abseil hashes its own views much faster than the standard's.
+  absl::flat_hash_map<absl::string_view, Value> texts_;
   Value root_;
   uint64_t dictionaries_ = 0;
 };

@@ -52,7 +52,7 @@ struct Device {
   int ordinal = 0;
   std::vector<Segment> segments = {};
   std::vector<Block> blocks = {};
-  std::vector<Entry> history = {};
+  std::pmr::vector<Entry> history = std::pmr::vector<Entry>(HugePages::Get());
 };
 
 struct Snapshot {

@@ -1,0 +1,27 @@
+#ifndef VRAMTRACE_TOOLS_IMPORT_LOG_ADDRESS_MAP_H_
+#define VRAMTRACE_TOOLS_IMPORT_LOG_ADDRESS_MAP_H_
+
+#include <cstdint>
+#include <optional>
+
+#include "tools/diagnose/diagnosis.h"
+#include "tools/import/log/report.h"
+
+namespace vramtrace::logs {
+
+// The pool as a whole BFC dump lists it.
+struct AddressMap {
+  // Nothing unless the chunks add up to the dump's own totals. Sorts them by address.
+  static std::optional<AddressMap> Of(Report& report);
+
+  uint64_t reserved = 0;
+  uint64_t holes = 0;
+  uint64_t largest_hole = 0;
+};
+
+// For a report that has an AddressMap.
+std::optional<Fragmentation> PinsInDump(const Report& report, const Evidence& evidence);
+
+}  // namespace vramtrace::logs
+
+#endif  // VRAMTRACE_TOOLS_IMPORT_LOG_ADDRESS_MAP_H_

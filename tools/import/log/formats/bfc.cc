@@ -1,0 +1,221 @@
+// The BFC allocator of TensorFlow and JAX, and the errors that pass its failures on.
+
+#include <charconv>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "tools/import/log/formats/formats.h"
+
+namespace vramtrace::logs {
+namespace {
+
+constexpr Library kBfc = {"XLA's allocator"};
+constexpr Library kAsync = {"TensorFlow", proto::STREAM_ORDERED};
+constexpr Library kDriver = {"The framework"};
+
+// Nothing in a dump says which framework it is, but the path of its source does.
+Report& Prepared(Report& report, const Match& match, Speaker& speaker) {
+  const std::string_view line = match.before.substr(match.before.rfind('\n') + 1);
+  const auto has = [line](const char* part) { return line.find(part) != std::string_view::npos; };
+  if (!report.pool && (has("external/xla") || has("external/tsl") || has("org_tensorflow"))) {
+    report.pool = proto::JAX;
+  } else if (!report.pool && (has("tensorflow") || has("external/local_"))) {
+    report.pool = proto::TENSORFLOW;
+  }
+  report.limit_is_automatic = true;
+  report.driver_refused = speaker.driver_refused;
+  report.compiler_budget = speaker.compiler_budget;
+  return report;
+}
+
+Report& Dump(const Match& match, Speaker& speaker) {
+  return Prepared(speaker.Continue(kBfc, match), match, speaker);
+}
+
+void KeepOpen(const Match& match, Speaker& speaker) { speaker.Current(kBfc, match); }
+
+void SetAllocator(std::string_view name, Report& report) {
+  static const RE2 gpu(R"((?:gpu|xla)_(\d+)_bfc)");
+  std::string ordinal;
+  if (RE2::PartialMatch(name, gpu, &ordinal)) report.device = ParseDevice(ordinal);
+  report.on_host |=
+      name.find("cpu") != std::string_view::npos || name.find("host") != std::string_view::npos;
+}
+
+void ReadRefusal(const Match& match, Speaker& speaker) {
+  static const RE2 allocator(R"(\((\w+)\)$)");
+  if (match.Has(2)) {
+    ++speaker.tally().findings.counts.absorbed;
+    return;
+  }
+  // Before TensorFlow 1.4, this line closed the dump.
+  Report& report = match.Has(3) ? speaker.Continue(kBfc, match) : speaker.Begin(kBfc, match);
+  report.request = match.Size(match.Has(1) ? 1 : 0);
+  SetAllocator(match.Behind(allocator), Prepared(report, match, speaker));
+}
+
+template <bool in_use>
+void ReadChunk(const Match& match, Speaker& speaker) {
+  static const RE2 named(R"(^[^\]]*? by op (\S{1,200}) action_count)", RE2::Latin1);
+  constexpr size_t kChunkLength = 70;
+  Chunk chunk{.size = match.Size(1).value_or(0), .in_use = in_use};
+  const std::string_view address = match.groups[0];
+  std::from_chars(address.data(), address.data() + address.size(), chunk.address, 16);
+  re2::StringPiece operation;
+  if (in_use && match.rest.substr(0, kChunkLength).find(" by op ") != std::string_view::npos)
+    RE2::PartialMatch(match.rest, named, &operation);
+  speaker.AddChunk(Dump(match, speaker), chunk, {operation.data(), operation.size()});
+}
+
+void ReadStats(const Match& match, Speaker& speaker) {
+  if (Report* report = speaker.Current(kAsync, match)) {
+    report->live = report->reserved = match.Size(1);
+    return;
+  }
+  Report& report = Dump(match, speaker);
+  report.limit = match.Size(0);
+  report.live = match.Size(1);
+}
+
+// Groups: the pool's size and its limit.
+void ReadPool(const Match& match, Speaker& speaker) {
+  Report& report = Dump(match, speaker);
+  report.reserved = match.Size(0);
+  report.limit = match.Size(1);
+}
+
+// An error comes long after its dump, and of several failures may name any.
+Report& ReadError(const Match& match, Speaker& speaker, Bytes request, proto::Framework likely) {
+  Report* report = speaker.Last();
+  if (report == nullptr || (report->library != &kBfc && report->library != &kAsync)) {
+    report = &Prepared(speaker.Begin(kBfc, match), match, speaker);
+  }
+  if (!report->request) report->request = request;
+  if (!report->pool) report->pool = likely;
+  speaker.MarkIfRaised(match);
+  return *report;
+}
+
+Bytes TensorBytes(std::string_view shape, std::string_view type) {
+  double bytes = type == "double" ? 8 : type == "float" ? 4 : type == "half" ? 2 : 1;
+  if (const size_t digits = type.find_first_of("0123456789"); digits != std::string_view::npos) {
+    bytes = static_cast<double>(ParseSize(type.substr(digits)).value_or(0)) / 8;
+  }
+  for (const auto each : absl::StrSplit(std::string(shape), ',', absl::SkipEmpty())) {
+    bytes *= static_cast<double>(ParseSize({each.data(), each.size()}).value_or(0));
+  }
+  if (type.empty() || !(bytes >= 1)) return std::nullopt;
+  return static_cast<uint64_t>(std::min(bytes, 0x1p62));
+}
+
+void ReadTensor(const Match& match, Speaker& speaker) {
+  const Bytes bytes = TensorBytes(match.groups[0], match.groups[1]);
+  Report& report = ReadError(match, speaker, bytes, proto::TENSORFLOW);
+  if (report.pool == proto::JAX) report.pool = proto::TENSORFLOW;
+  SetAllocator(match.groups[2], report);
+  // The dump may give the same request with two decimals.
+  if (bytes && report.request &&
+      Excess(*bytes, *report.request) + Excess(*report.request, *bytes) <= *bytes / 200) {
+    report.request = bytes;
+    report.tensor =
+        absl::StrCat(std::string(match.groups[1]), "[", std::string(match.groups[0]), "]");
+  }
+}
+
+void ReadSizelessError(const Match& match, Speaker& speaker) {
+  ReadError(match, speaker, std::nullopt, proto::TENSORFLOW).names_no_size = true;
+}
+
+void ReadXlaError(const Match& match, Speaker& speaker) {
+  Report& report = ReadError(match, speaker, match.Size(0), proto::JAX);
+  if (match.Has(1)) report.device = match.Device(1);
+}
+
+void ReadDriverRefusal(const Match& match, Speaker& speaker) {
+  speaker.driver_refused = true;
+  const Report* last = speaker.Last();
+  if (last != nullptr && last->is_retry) return;
+  Report& report = speaker.Begin(kDriver, match);
+  report.request = match.Size(0);
+  report.is_retry = !report.was_raised;
+}
+
+DeviceFacts& Listed(Speaker& speaker) { return speaker.tally().device(speaker.listed_device); }
+
+constexpr std::string_view kChunk = R"((?:0x)?([0-9a-f]{1,16})(?: next \d+)? of size {count})";
+
+constexpr auto kRules = std::to_array<Rule>({
+    {"ran out of memory trying to allocate",
+     R"({size}(?:\(rounded to (\d+)\))?(?:(with freed_by_count|\. The caller)|(\. See logs))?)",
+     ReadRefusal},
+    {"Total Chunks:", "", KeepOpen},
+    {"| Requested Size:", "", KeepOpen},
+    {"Chunks of size", "", KeepOpen},
+    {"Next region of size", "",
+     [](const Match&, Speaker& speaker) { speaker.region_starts = true; }},
+    {"InUse at", kChunk, ReadChunk<true>},
+    {"Chunk at", kChunk, ReadChunk<true>},
+    {"Free at", kChunk, ReadChunk<false>},
+    {"Sum Total of in-use chunks:", "{size}",
+     [](const Match& match, Speaker& speaker) { Dump(match, speaker).live = match.Size(0); }},
+    {"total_region_allocated_bytes_:", R"((\d+) memory_limit_: {count})", ReadPool},
+    {"Total bytes in pool:", R"((\d+) memory_limit_: {count})", ReadPool},
+    {"Total size in pool:", "{size} memory_limit_: {size}", ReadPool},
+    {"Limit:", R"((\d+\.\d+[kmgt]ib|\d+?)(?:20\d\d-.{0,40}?|[^0-9.].{0,40}?)??InUse: {amount})",
+     ReadStats},
+    {"MaxInUse:", "{amount}",
+     [](const Match& match, Speaker& speaker) {
+       if (Report* report = speaker.Current(kBfc, match)) report->peak_live = match.Size(0);
+     }},
+    {"allocator.cc:", R"(\d+\]([*_x]{100}))",
+     [](const Match& match, Speaker& speaker) { Dump(match, speaker).picture = match.groups[0]; }},
+
+    {"OOM when allocating tensor",
+     R"((?:with|of) shape\[([\d,]*)\])"
+     R"((?: and type (b?float(?:16|32|64|8)?|double|half|bool|(?:u?int|complex)\d+))?)"
+     R"((?:.{0,90}?by allocator (gpu_\d+_bfc|\w{0,12}?(?:cpu|host)))?)",
+     ReadTensor},
+    {"Out of memory while trying to allocate", "{size}", ReadXlaError},
+    {"Failed to allocate request for", R"([^(]{0,20}\({size}\) on device ordinal {last})",
+     ReadXlaError},
+    {"Dst tensor is not initialized", "", ReadSizelessError},
+    {"Error: failed to allocate memory", R"([\[{|])", ReadSizelessError},
+    {"}} failed to allocate memory", "", ReadSizelessError},
+    {"failed to allocate",
+     R"([\d.]+[kmgt]?i?b?\({size}\) from device:[^:]{0,40}:?[^:]{0,20}OUT_OF_MEMORY)",
+     ReadDriverRefusal},
+
+    {"cuMemAllocAsync failed to allocate", "{size}",
+     [](const Match& match, Speaker& speaker) {
+       speaker.Begin(kAsync, match).request = match.Size(0);
+     }},
+    {"Free memory/Total memory:", R"((\d+)/{count})",
+     [](const Match& match, Speaker& speaker) {
+       Report& report = speaker.Continue(kAsync, match);
+       report.free = match.Size(0);
+       report.total = match.Size(1);
+     }},
+
+    // What is printed as the job starts.
+    {"Can't reduce memory use below", "{size}",
+     [](const Match& match, Speaker& speaker) { speaker.compiler_budget = match.Size(0); }},
+    {"Found device", R"((\d+) with properties)",
+     [](const Match& match, Speaker& speaker) { speaker.listed_device = match.Device(0); }},
+    {"deviceMemorySize:", "{size}",
+     [](const Match& match, Speaker& speaker) { Listed(speaker).total = match.Size(0); }},
+    {"totalMemory:", "{size} freeMemory: {size}",
+     [](const Match& match, Speaker& speaker) {
+       Listed(speaker).total = match.Size(0);
+       Listed(speaker).free_at_start = match.Size(1);
+     }},
+    {"/device:GPU:", R"((\d+) with {size} memory)",
+     [](const Match& match, Speaker& speaker) {
+       speaker.tally().device(match.Device(0)).pool_limit = match.Size(1);
+     }},
+});
+
+}  // namespace
+
+Rules BfcRules() { return kRules; }
+
+}  // namespace vramtrace::logs

@@ -1,0 +1,89 @@
+// The host's RAM: allocators, and the OOM killers of the kernel, Slurm, Kubernetes and Ray.
+
+#include "tools/import/log/formats/formats.h"
+
+namespace vramtrace::logs {
+namespace {
+
+constexpr Library kAllocator = {"The job"};
+constexpr Library kKernel = {.name = "The kernel's OOM killer"};
+constexpr Library kSlurm = {.name = "Slurm",
+                            .to_need_less = "ask Slurm for more RAM with --mem or --mem-per-gpu"};
+constexpr Library kContainer = {.name = "The container's runtime",
+                                .to_need_less = "raise the container's memory limit"};
+constexpr Library kRay = {"Ray"};
+
+void ReadRefusal(const Match& match, Speaker& speaker) {
+  Report& report = speaker.Restate(kAllocator, match, true);
+  if (!report.request) report.request = match.Size(0);
+}
+
+template <const Library& killer>
+void ReadKill(const Match& match, Speaker& speaker) {
+  Report& report = speaker.Restate(killer, match, true);
+  report.was_raised = true;
+  if (!match.Has(0)) return;
+  report.quote = match.Quote();
+  report.label.pid = match.Size(0);
+  report.own = match.Size(1);
+}
+
+// OutOfMemoryError is a GPU's, and so is RMM's bad_alloc.
+void ReadMemoryError(const Match& match, Speaker& speaker) {
+  const bool is_whole_name =
+      match.before.empty() || match.before.ends_with('\n') || match.before.ends_with(' ');
+  if (is_whole_name && match.rest.starts_with("MemoryError") && !match.Has(0) &&
+      !match.squeezed_before.ends_with("outof") && !match.squeezed_before.ends_with("except")) {
+    ReadRefusal(match, speaker);
+  }
+}
+
+void ReadBadAlloc(const Match& match, Speaker& speaker) {
+  const Report* last = speaker.Last();
+  if (!match.Has(0) && (last == nullptr || last->on_host)) ReadRefusal(match, speaker);
+}
+
+void ReadSigkill(const Match& match, Speaker& speaker) {
+  speaker.tally().Add({OtherError::Kind::kKilled, match.Quote()});
+}
+
+constexpr auto kRules = std::to_array<Rule>({
+    {"DefaultCPUAllocator:", "(?:cant|not enough)(?:.{0,30}?you tried to allocate {size})?",
+     ReadRefusal},
+    {"Unable to allocate", R"((?:{size}|\d+\.[kmgt]ib)? for an array)", ReadRefusal},
+    {"[Errno 12] Cannot allocate memory", "", ReadRefusal},
+    {"MemoryError", "(:)?", ReadMemoryError},
+    {"std::bad_alloc", "(:|.{0,30}?std::bad_alloc:)?", ReadBadAlloc},
+
+    {"invoked oom-killer", "", ReadKill<kKernel>},
+    {"out of memory: Kill", R"((?:ed)? process (\d+)(?:.{0,80}?anon-rss:{size})?)",
+     ReadKill<kKernel>},
+    {"oom-kill event", "", ReadKill<kSlurm>},
+    {"oom_kill event", "", ReadKill<kSlurm>},
+    {"Exceeded job memory limit", "", ReadKill<kSlurm>},
+    {"Exceeded step memory limit", "", ReadKill<kSlurm>},
+    {": task", R"(s?[\d,-]+: Out Of Memory)", ReadKill<kSlurm>},
+    {"OOMKilled", "(: false)?",
+     [](const Match& match, Speaker& speaker) {
+       if (!match.Has(0)) ReadKill<kContainer>(match, speaker);
+     }},
+    {"killed due to the node running low on memory", "", ReadKill<kRay>},
+
+    {"SIGKILL", "", ReadSigkill},
+    {"killed by signal: Killed", "", ReadSigkill},
+    {"exit code 137", "", ReadSigkill},
+    {"exitcode: -9", "", ReadSigkill},
+    {"return code = -9", "", ReadSigkill},
+    {"Killed", "",
+     [](const Match& match, Speaker& speaker) {
+       // As a shell says it.
+       static const RE2 word(R"(^Killed(?:\n|$|  ))", RE2::Latin1);
+       if (RE2::PartialMatch(match.rest, word)) ReadSigkill(match, speaker);
+     }},
+});
+
+}  // namespace
+
+Rules HostRules() { return kRules; }
+
+}  // namespace vramtrace::logs

@@ -1,0 +1,57 @@
+#include "tools/import/log/formats/formats.h"
+
+namespace vramtrace::logs {
+namespace {
+
+// The text between the last bar and the anchor.
+std::string CellBefore(const Match& match) {
+  std::string cell(match.before.substr(match.before.rfind('|') + 1));
+  std::erase(cell, '\n');
+  return cell;
+}
+
+// A device has two rows: its number is before its bus id, and its memory after its power.
+void ReadDevice(const Match& match, Speaker& speaker) {
+  static const RE2 number(R"(^\s*(\d+) )", RE2::Latin1);
+  std::string ordinal;
+  RE2::PartialMatch(CellBefore(match), number, &ordinal);
+  speaker.listed_device = ParseDevice(ordinal);
+}
+
+void ReadMemory(const Match& match, Speaker& speaker) {
+  if (!speaker.listed_device) return;
+  DeviceFacts& device = speaker.tally().device(std::exchange(speaker.listed_device, std::nullopt));
+  device.used = match.Size(0);
+  device.total = match.Size(1);
+  device.processes.clear();
+}
+
+void ReadProcess(const Match& match, Speaker& speaker) {
+  static const RE2 row(R"(\s*(\d+)\s+(?:\S+\s+\S+\s+)?(\d+)\s+[CGM+]+\s+(.{1,100}?)\s+(\d+))",
+                       RE2::Latin1);
+  std::string ordinal;
+  Neighbour process;
+  uint32_t mebibytes = 0;
+  if (!RE2::FullMatch(CellBefore(match), row, &ordinal, &process.pid, &process.program,
+                      &mebibytes)) {
+    return;
+  }
+  process.bytes = mebibytes * kMiB;
+  std::vector<Neighbour>& listed = speaker.tally().device(ParseDevice(ordinal)).processes;
+  if (listed.size() < kMaxListedProcesses) listed.push_back(process);
+}
+
+constexpr std::string_view kMemory = R"((\d+MiB)/(\d+MiB))";
+
+constexpr auto kRules = std::to_array<Rule>({
+    {"| 0000", "[0-9a-f]*:[0-9a-f]{2}:", ReadDevice},
+    {"W |", kMemory, ReadMemory},
+    {"N/A |", kMemory, ReadMemory},
+    {"MiB |", "", ReadProcess},
+});
+
+}  // namespace
+
+Rules NvidiaSmiRules() { return kRules; }
+
+}  // namespace vramtrace::logs

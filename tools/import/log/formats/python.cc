@@ -1,0 +1,144 @@
+// Tracebacks, other errors, and signs that a job went on.
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "tools/diagnose/sites.h"
+#include "tools/import/log/formats/formats.h"
+#include "tools/import/paths.h"
+
+namespace vramtrace::logs {
+namespace {
+
+constexpr size_t kNone = std::string_view::npos;
+
+void ReadStart(const Match& /*match*/, Speaker& speaker) {
+  speaker.in_traceback = speaker.expects_first_frame = true;
+  speaker.user_line.reset();
+}
+
+bool IsUsers(const std::string& path) {
+  static const RE2 windows_library(R"((?i)^\w:.*/lib/)", RE2::Latin1);
+  return KindOfCode(path) == CodeKind::kUser && !path.ends_with(".pyx") &&
+         !RE2::PartialMatch(path, windows_library);
+}
+
+void AddFrame(const std::string& path, Bytes line, Speaker& speaker) {
+  const bool is_first = std::exchange(speaker.expects_first_frame, false);
+  speaker.in_traceback = true;
+  Findings& findings = speaker.tally().findings;
+  findings.is_notebook |= path.starts_with("<ipython-input") || path.find("ipykernel") != kNone;
+  if (!IsUsers(path)) return;
+  if (is_first && findings.script.empty() && path.ends_with(".py")) findings.script = path;
+  proto::Frame& frame = speaker.user_line.emplace();
+  frame.set_file(path);
+  frame.set_line(line.value_or(0));
+}
+
+// `File "PATH", line N`, or IPython's `Cell In[N], line N`.
+void ReadFrame(const Match& match, Speaker& speaker) {
+  static const RE2 cell(R"(in\[(\d+)\]$)");
+  std::string before(match.before);
+  std::erase(before, '\n');
+  if (before.ends_with('"')) {
+    before.pop_back();
+    const size_t quote = before.rfind('"');
+    const std::string path = PortablePath(std::string_view(before).substr(quote + 1));
+    // HDF5 prints its C stack in the same form.
+    const bool is_python = path.ends_with(".py") || path.ends_with('>');
+    if (quote != kNone && is_python) AddFrame(path, match.Size(0), speaker);
+  } else if (const std::string_view number = match.Behind(cell); !number.empty()) {
+    AddFrame(absl::StrCat("<ipython-input-", std::string(number), ">"), match.Size(0), speaker);
+  }
+}
+
+bool IsSecondary(std::string_view name) {
+  return std::ranges::any_of(
+      std::array{"ChildFailed", "CalledProcess", "ProcessExited", "ProcessRaised", "Signal"},
+      [name](std::string_view wrapper) { return name.ends_with(wrapper); });
+}
+
+// The anchor is the end of a class's name, if it is spelled as one.
+void ReadException(const Match& match, Speaker& speaker) {
+  size_t start = match.before.size();
+  const auto is_in_name = [](char c) { return absl::ascii_isalnum(c) || c == '.' || c == '_'; };
+  while (start != 0 && is_in_name(match.before[start - 1])) --start;
+  const std::string_view name = match.before.substr(start);
+  const bool ends_traceback = speaker.in_traceback;
+  const bool is_class = match.rest.size() > 1 && absl::ascii_isupper(match.rest[0]) &&
+                        !absl::ascii_isupper(match.rest[1]);
+  // A line may be wrapped just before "Error".
+  const bool is_bare = name.empty() && !(match.before.ends_with('\n') && match.before.size() > 1 &&
+                                         absl::ascii_isalpha(match.before.end()[-2]));
+  if (!is_class || (is_bare && !ends_traceback) ||
+      match.squeezed_before.ends_with("except" + absl::AsciiStrToLower(std::string(name)))) {
+    return;
+  }
+  speaker.NoteException(match);
+  Match message = match;
+  message.before = name;
+  using Kind = OtherError::Kind;
+  speaker.tally().Add({IsSecondary(name) ? Kind::kSecondary
+                       : ends_traceback  ? Kind::kException
+                                         : Kind::kMessage,
+                       message.Quote(), speaker.user_line});
+}
+
+// One with no message has a line to itself.
+void ReadBareException(const Match& match, Speaker& speaker) {
+  const std::string_view word = match.rest.substr(0, match.rest.find('\n'));
+  const std::string_view line = match.before.substr(match.before.rfind('\n') + 1);
+  if (speaker.in_traceback && (word == "Error" || word == "Interrupt") && line.find(' ') == kNone) {
+    ReadException(match, speaker);
+  }
+}
+
+void ReadCrash(const Match& match, Speaker& speaker) {
+  speaker.NoteException(match);
+  speaker.tally().Add({OtherError::Kind::kMessage, match.Quote()});
+}
+
+void ReadProgress(const Match& match, Speaker& speaker) { speaker.NoteProgress(match); }
+void ReadRecovery(const Match& match, Speaker& speaker) { speaker.NoteRecovery(match); }
+
+void ReadCounter(const Match& match, Speaker& speaker) {
+  static const RE2 counter(R"(^[A-Za-z]+['"]?[ :=\[]+\d)", RE2::Latin1);
+  if (speaker.Last() != nullptr && RE2::PartialMatch(match.rest, counter)) {
+    speaker.NoteProgress(match);
+  }
+}
+
+constexpr auto kRules = std::to_array<Rule>({
+    {"Traceback (most recent call last)", "", ReadStart},
+    {", line", "{count}", ReadFrame},
+    {"<ipython-input-", "",
+     [](const Match&, Speaker& speaker) { speaker.tally().findings.is_notebook = true; }},
+    {"Error:", "", ReadException},
+    {"Error (see above for traceback):", "", ReadException},
+    {"Error]:", "", ReadException},
+    {"Exception:", "", ReadException},
+    {"Error", "", ReadBareException},
+    {"Interrupt", "", ReadBareException},
+    {"what():", "", ReadCrash},
+    {"Segmentation fault", "", ReadCrash},
+    {"DUE TO TIME LIMIT", "", ReadCrash},
+
+    {"it/s", "", ReadProgress},
+    {"s/it", "", ReadProgress},
+    {"loss", "", ReadCounter},
+    {"epoch", "", ReadCounter},
+    {"step", "", ReadCounter},
+    {"iter", "", ReadCounter},
+    {"skipping", "", ReadRecovery},
+    {"retrying", "", ReadRecovery},
+    {"caught while", "", ReadRecovery},
+    {"attempting to recover", "", ReadRecovery},
+    {"falling back", "", ReadRecovery},
+});
+
+}  // namespace
+
+Rules PythonRules() { return kRules; }
+
+}  // namespace vramtrace::logs

@@ -1,0 +1,77 @@
+#include "tools/import/log/log_reader.h"
+
+#include "tools/import/log/prefixes.h"
+
+namespace vramtrace::logs {
+namespace {
+
+constexpr size_t kWindowBytes = 8 * kKiB;
+// Past this many, messages that are under way are taken as they stand.
+constexpr size_t kMaxProcesses = 1024;
+// No terminal wraps a line that is shorter.
+constexpr size_t kNarrowestWrap = 30;
+
+}  // namespace
+
+absl::Status LogReader::Read(InputFile& file) {
+  absl::Status status = ReadLines(file, [this](const Piece& piece) { Add(piece); });
+  FinishProcesses();
+  return status;
+}
+
+void LogReader::Add(Piece piece) {
+  if (piece.text.empty() && !piece.ends_line) return;
+  for (;;) {
+    const size_t length = piece.text.size();
+    if (piece.starts_line || current_ == nullptr || piece.text.starts_with("[rank")) {
+      StartLine(piece.text);
+    }
+    line_length_ = length;
+    const size_t label = NextLabel(piece.text);
+    if (label == std::string_view::npos) return Append(piece.text, piece.ends_line);
+    Append(piece.text.substr(0, label), true);
+    piece.text.remove_prefix(label);
+  }
+}
+
+void LogReader::StartLine(std::string_view& text) {
+  ++line_number_;
+  const bool may_continue = current_ != nullptr && line_length_ >= kNarrowestWrap;
+  const std::string_view whole = text;
+  const Prefix prefix = TakePrefix(text, has_numbered_lines_ || !may_continue ||
+                                             whole.find(": Traceback") != std::string_view::npos);
+  const bool is_labelled = !prefix.label.text.empty();
+  has_numbered_lines_ |= is_labelled && whole.find(": ") < sizeof "99999";
+  // A wrapped line has its label only once.
+  if (!is_labelled && may_continue && !prefix.has_time && !text.starts_with("Traceback")) return;
+
+  auto process = processes_.find(prefix.label.text);
+  if (process == processes_.end()) {
+    if (processes_.size() == kMaxProcesses) FinishProcesses();
+    process = processes_.emplace(prefix.label.text, Process{{prefix.label, tally_}}).first;
+  }
+  current_ = &process->second;
+}
+
+void LogReader::Append(std::string_view text, bool ends_line) {
+  Window& window = current_->window;
+  if (text.empty() && (!ends_line || window.text.empty() || window.text.ends_with('\n'))) return;
+  window.lines.emplace_back(window.text.size(), line_number_);
+  window.text += text;
+  if (ends_line) window.text += '\n';
+  constexpr size_t kMaxLines = 512;
+  if (window.text.size() >= kWindowBytes || window.lines.size() >= kMaxLines + kReach) {
+    matcher_.Run(window, current_->speaker, false);
+  }
+}
+
+void LogReader::FinishProcesses() {
+  for (auto& [label, process] : processes_) {
+    matcher_.Run(process.window, process.speaker, true);
+    process.speaker.Finish();
+  }
+  processes_.clear();
+  current_ = nullptr;
+}
+
+}  // namespace vramtrace::logs

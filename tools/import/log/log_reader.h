@@ -1,0 +1,44 @@
+#ifndef VRAMTRACE_TOOLS_IMPORT_LOG_LOG_READER_H_
+#define VRAMTRACE_TOOLS_IMPORT_LOG_LOG_READER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "absl/status/status.h"
+#include "tools/import/log/lines.h"
+#include "tools/import/log/matcher.h"
+
+namespace vramtrace::logs {
+
+// Reads a job's logs, of any length, in bounded memory. Lines are sorted by the process that said
+// them, so that ranks may interleave.
+class LogReader {
+ public:
+  absl::Status Read(InputFile& file);
+  Findings Finish() && { return std::move(tally_.findings); }
+
+ private:
+  struct Process {
+    Speaker speaker;
+    Window window = {};
+  };
+
+  void Add(Piece piece);
+  void StartLine(std::string_view& text);
+  void Append(std::string_view text, bool ends_line);
+  void FinishProcesses();
+
+  Tally tally_;
+  Matcher matcher_;
+  std::map<std::string, Process> processes_;
+  Process* current_ = nullptr;
+  uint64_t line_number_ = 0;
+  size_t line_length_ = 0;
+  bool has_numbered_lines_ = false;
+};
+
+}  // namespace vramtrace::logs
+
+#endif  // VRAMTRACE_TOOLS_IMPORT_LOG_LOG_READER_H_
