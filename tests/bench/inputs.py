@@ -79,7 +79,12 @@ def log_rows(path: Path, name: str, filler: str) -> list[Row]:
             raise RuntimeError(f"the log of {name} was misread as {causes}")
         seconds.append(elapsed)
     return [
-        Row(f"s, 1 GB of {name}; four times a quarter", seconds[1], 4 * seconds[0], LOG_GROWTH_TARGET),
+        Row(
+            f"s, 1 GB of {name}; four times a quarter",
+            seconds[1],
+            4 * seconds[0],
+            LOG_GROWTH_TARGET,
+        ),
         Row(f"peak MiB, 1 GB of {name}; the limit", memory, LOG_MEMORY_MIB, 1),
     ]
 

@@ -125,6 +125,50 @@ TEST(Causes, WhatNvmlCountsAsOursIsNotANeighbours) {
             "non_framework");
 }
 
+// In MiB, on a device whose size is not known.
+Evidence Unsized(uint64_t live, std::optional<uint64_t> free, uint64_t request) {
+  Evidence evidence{.request = request * kMiB,
+                    .needed = request * kMiB,
+                    .refused_by_pool = true,
+                    .total = std::nullopt,
+                    .free = free ? std::optional(*free * kMiB) : std::nullopt,
+                    .figures = {}};
+  evidence.figures.live = evidence.figures.reserved = evidence.figures.driver = live * kMiB;
+  return evidence;
+}
+
+CauseKind Leading(const Evidence& evidence, const Partial& partial = {}) {
+  return Judge(evidence, partial).front().kind;
+}
+
+TEST(Causes, ADeviceOfUnknownSize) {
+  EXPECT_EQ(Leading(Unsized(7'900, 100, 500)), CauseKind::kCapacity);
+  // The driver keeps a little of what it calls free, and that is no cap.
+  EXPECT_EQ(Leading(Unsized(7'900, 22, 20)), CauseKind::kCapacity);
+  EXPECT_EQ(Leading(Unsized(2'000, 6'000, 500)), CauseKind::kLimit);
+  // A small device and a crowded one look the same.
+  EXPECT_EQ(Leading(Unsized(100, 1'000, 2'000)), CauseKind::kUndetermined);
+  EXPECT_EQ(Leading(Unsized(100, 1'000, 2'000'000)), CauseKind::kOversizedRequest);
+}
+
+TEST(Causes, PartialEvidenceProvesLess) {
+  EXPECT_EQ(Leading(Unsized(7'900, 0, 0), {.lacks_request = true}), CauseKind::kUndetermined);
+  Evidence evidence = Unsized(0, std::nullopt, 500);
+  EXPECT_EQ(Leading(evidence, {.lacks_pool = true}), CauseKind::kUndetermined);
+  EXPECT_EQ(Leading(evidence, {.lacks_pool = true, .blames_cap = true}), CauseKind::kLimit);
+  EXPECT_EQ(Leading(evidence, {.lacks_pool = true, .live_share = 0.5}), CauseKind::kUndetermined);
+  EXPECT_EQ(Leading(evidence, {.lacks_pool = true, .live_share = 0.97}), CauseKind::kCapacity);
+
+  evidence.total = 16'000 * kMiB;
+  evidence.occupancy.others = 15'700 * kMiB;
+  evidence.free = 300 * kMiB;
+  EXPECT_EQ(Leading(evidence, {.lacks_pool = true}), CauseKind::kOtherProcess);
+  // The neighbour left room, so this job may have filled the rest itself.
+  evidence.occupancy.others = 4'000 * kMiB;
+  evidence.free = 12'000 * kMiB;
+  EXPECT_EQ(Leading(evidence, {.lacks_pool = true}), CauseKind::kUndetermined);
+}
+
 TEST(Causes, APoolThatSizedItself) {
   Card card{.free = 1'800,
             .live = 77'500,

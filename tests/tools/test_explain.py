@@ -32,7 +32,11 @@ def test_standard_input():
     ("content", "message"),
     [
         (b"", "empty"),
-        (b"RuntimeError: CUDA out of memory", "not a vramtrace trace"),
+        (b" \r\n", "empty"),
+        (bytes(range(256)), "binary"),
+        (b"\x1f\x8b\x08", "zcat"),
+        (b"PK\x03\x04", "zip"),
+        (b"\n\tvram", "cut off"),
         (b"\n\tvramtrace\x10\x01\x18", "cut off"),
         (b"\n\tvramtrace\x10\x63" + bytes(100), "format version 99"),
     ],

@@ -1,5 +1,6 @@
 #include "tools/render/log_json.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "tools/render/json.h"
@@ -49,6 +50,17 @@ void SetLedger(const logs::Answer& answer, const logs::Report& report, const Evi
   });
 }
 
+// A dump can list more than is worth the memory. Each group keeps its totals.
+Diagnosis WithFewerPins(Diagnosis diagnosis) {
+  constexpr size_t kMaxGroups = 20;
+  constexpr size_t kMaxBlocks = 500;
+  if (!diagnosis.fragmentation) return diagnosis;
+  std::vector<PinGroup>& pins = diagnosis.fragmentation->pins;
+  pins.resize(std::min(pins.size(), kMaxGroups));
+  for (PinGroup& group : pins) group.blocks.resize(std::min(group.blocks.size(), kMaxBlocks));
+  return diagnosis;
+}
+
 Json HolesJson(const logs::Report& report) {
   Json holes = Json::array();
   for (const logs::Chunk& chunk : report.chunks) {
@@ -63,7 +75,8 @@ Json HolesJson(const logs::Report& report) {
 
 std::string RenderLogJson(const logs::Answer& answer) {
   const logs::Findings& findings = answer.findings;
-  Json json = Json::parse(RenderJson({&answer.diagnosis, 1}));
+  const Diagnosis diagnosis = WithFewerPins(answer.diagnosis);
+  Json json = Json::parse(RenderJson({&diagnosis, 1}));
   ForgetMoments(json);
   ForgetNumbers(json["peak"]);
   json["notes"] = LogCaveats(answer);

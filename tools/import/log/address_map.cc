@@ -8,11 +8,6 @@
 namespace vramtrace::logs {
 namespace {
 
-// A total may be printed with as few as two digits, as in 1.2KiB.
-bool Agrees(uint64_t sum, uint64_t printed) {
-  return Excess(sum, printed) + Excess(printed, sum) <= std::max(printed / 200, kKiB / 16);
-}
-
 // Stack number N is operation number N.
 Catalog CatalogOf(const Report& report) {
   proto::Batch batch;

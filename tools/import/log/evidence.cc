@@ -101,10 +101,12 @@ void ReadSizing(Report& report, const DeviceFacts& device, Reading& reading) {
   reading.relies_on_table = !device.free_at_start && table_leaves_room;
   const Bytes free = reading.relies_on_table ? total - *device.used : device.free_at_start;
   if (!free) return;
-  if (*report.limit < MostOf(Excess(*free, TensorFlowsReserve(*free, 0))) &&
+  if (!evidence.driver_refused)
+    evidence.free = Excess(*free, report.reserved.value_or(*report.limit));
+  // The device's generation is not shown, so this allows for the largest reserve.
+  if (*report.limit < MostOf(Excess(*free, TensorFlowsReserve(*free, UINT32_MAX))) &&
       !evidence.driver_refused) {
     evidence.sizing.reset();
-    evidence.free = Excess(*free, report.reserved.value_or(*report.limit));
     report.limit_is_automatic = false;
     return;
   }

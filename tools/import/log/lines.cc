@@ -8,6 +8,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/strings/str_replace.h"
 #include "tools/import/log/json_text.h"
 
 namespace vramtrace::logs {
@@ -70,6 +71,12 @@ std::string_view WithoutColours(std::string_view text, std::string& buffer) {
   return buffer;
 }
 
+// Text copied from a web page has no-break spaces.
+std::string_view WithPlainSpaces(std::string_view text, std::string& buffer) {
+  if (text.find('\xa0') == kNone) return text;
+  return buffer = absl::StrReplaceAll({text.data(), text.size()}, {{"\xc2\xa0", " "}});
+}
+
 // PowerShell's `>` writes UTF-16. Without a byte-order mark, dropping zeros leaves its ASCII.
 class Decoder {
  public:
@@ -104,8 +111,10 @@ class Decoder {
 
 absl::Status ReadLines(InputFile& file, const Visitor& visit) {
   std::string uncoloured;
+  std::string spaced;
   const auto pass_on = [&](const Piece& piece) {
-    visit({WithoutColours(piece.text, uncoloured), piece.starts_line, piece.ends_line});
+    visit({WithPlainSpaces(WithoutColours(piece.text, uncoloured), spaced), piece.starts_line,
+           piece.ends_line});
   };
 
   JsonText json;

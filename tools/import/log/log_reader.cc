@@ -21,8 +21,8 @@ absl::Status LogReader::Read(InputFile& file) {
 
 void LogReader::Add(Piece piece) {
   if (piece.text.empty() && !piece.ends_line) return;
+  const size_t length = piece.text.size();
   for (;;) {
-    const size_t length = piece.text.size();
     if (piece.starts_line || current_ == nullptr || piece.text.starts_with("[rank")) {
       StartLine(piece.text);
     }
@@ -43,7 +43,10 @@ void LogReader::StartLine(std::string_view& text) {
   const bool is_labelled = !prefix.label.text.empty();
   has_numbered_lines_ |= is_labelled && whole.find(": ") < sizeof "99999";
   // A wrapped line has its label only once.
-  if (!is_labelled && may_continue && !prefix.has_time && !text.starts_with("Traceback")) return;
+  const bool is_new_message =
+      text.starts_with("Traceback") || (prefix.has_time && !times_precede_labels_);
+  if (!is_labelled && may_continue && !is_new_message) return;
+  if (is_labelled) times_precede_labels_ = prefix.time_precedes_label;
 
   auto process = processes_.find(prefix.label.text);
   if (process == processes_.end()) {

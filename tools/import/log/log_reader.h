@@ -37,6 +37,7 @@ class LogReader {
   uint64_t line_number_ = 0;
   size_t line_length_ = 0;
   bool has_numbered_lines_ = false;
+  bool times_precede_labels_ = false;  // Then they were added later, to every line.
 };
 
 }  // namespace vramtrace::logs

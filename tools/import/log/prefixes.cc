@@ -67,6 +67,7 @@ Prefix TakePrefix(std::string_view& line, bool may_be_numbered) {
     const std::string_view label = is_barred ? "" : Take(line, *kLabel);
     if (label.empty()) return prefix;
     AddLabel(label, prefix.label);
+    prefix.time_precedes_label = prefix.has_time;
     may_be_numbered = false;
   }
 }

@@ -18,6 +18,7 @@ struct Label {
 struct Prefix {
   Label label;
   bool has_time = false;
+  bool time_precedes_label = false;
 };
 
 // Takes quoting marks, times and labels off the start of `line`. srun's bare "3: " looks like the

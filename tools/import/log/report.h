@@ -1,6 +1,7 @@
 #ifndef VRAMTRACE_TOOLS_IMPORT_LOG_REPORT_H_
 #define VRAMTRACE_TOOLS_IMPORT_LOG_REPORT_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -15,6 +16,11 @@
 namespace vramtrace::logs {
 
 using Bytes = std::optional<uint64_t>;
+
+// Whether a figure could be printed so. That may be with as few as two digits, as in 1.2KiB.
+inline bool Agrees(uint64_t exact, uint64_t printed) {
+  return Excess(exact, printed) + Excess(printed, exact) <= std::max(printed / 200, kKiB / 16);
+}
 
 // Who prints a kind of message. Each is a constant, compared by address.
 struct Library {
@@ -34,6 +40,9 @@ struct Chunk {
   bool in_use = false;
   bool starts_region = false;
 };
+
+// After a crash, bars and summaries still print a few lines that look like progress.
+inline constexpr int kStepsOfGoingOn = 8;
 
 // One failure.
 struct Report {
@@ -76,8 +85,7 @@ struct Report {
   bool was_caught = false;
   int steps_after = 0;  // Lines of progress since.
 
-  // After a crash, bars and summaries still print a few lines that look like progress.
-  bool went_on() const { return was_caught || steps_after >= (was_raised ? 8 : 2); }
+  bool went_on() const { return was_caught || steps_after >= (was_raised ? kStepsOfGoingOn : 2); }
   Outcome outcome() const {
     if (went_on()) return has_traceback ? Outcome::kUnknown : Outcome::kSurvived;
     return was_raised ? Outcome::kFatal : Outcome::kUnknown;
@@ -114,7 +122,7 @@ struct OtherError {
 struct Findings {
   std::optional<Report> lead;  // The first fatal one, else the first that may be, else the last.
   FailureCounts counts;
-  std::optional<OtherError> error;  // The first of the highest kind.
+  std::optional<OtherError> error;  // The first of the highest kind that was not outlived.
   bool ends_in_traceback = false;
   std::map<int, DeviceFacts> devices;
   std::string script;

@@ -17,25 +17,37 @@ std::pair<int, uint64_t> Precedence(const Report& report) {
   return {report.was_raised ? 0 : 1, report.line_number};
 }
 
+// A title or a wrapper's message often repeats the start of a failure without its figures.
+bool IsExcerptOf(const Report& part, const Report& whole) {
+  if (part.live || part.blames_cap || !whole.live || part.on_host != whole.on_host ||
+      part.went_on() || whole.went_on() || part.is_retry) {
+    return false;
+  }
+  return part.request ? Agrees(*part.request, whole.request.value_or(0)) : !part.has_traceback;
+}
+
 }  // namespace
 
 void Tally::Add(Report report) {
   open_chunks -= report.chunks.size();
   open_operations -= report.operations.size();
+  std::optional<Report>& lead = findings.lead;
+  if (lead && (IsExcerptOf(*lead, report) || IsExcerptOf(report, *lead))) {
+    --CountOf(*lead);
+    if (report.live) std::swap(*lead, report);
+    lead->was_raised |= report.was_raised;
+    ++CountOf(*lead);
+    return;
+  }
   const auto figures = [](const Report& each) {
     return std::tuple(each.request, each.free, each.live, each.label.text);
   };
   // Notebooks and launchers print a failure twice.
   const bool is_repeat = last_ == figures(report);
   last_ = figures(report);
-  if (!is_repeat && !report.is_retry) {
-    const Outcome outcome = report.outcome();
-    ++(outcome == Outcome::kFatal      ? findings.counts.fatal
-       : outcome == Outcome::kSurvived ? findings.counts.survived
-                                       : findings.counts.unknown);
-  }
-  std::optional<Report>& lead = findings.lead;
-  if (!lead || Precedence(report) < Precedence(*lead)) {
+  const bool leads = !lead || Precedence(report) < Precedence(*lead);
+  if (!report.is_retry && (!is_repeat || leads)) ++CountOf(report);
+  if (leads) {
     lead = std::move(report);
   } else if (!lead->user_line && figures(*lead) == figures(report)) {
     lead->user_line = report.user_line;
@@ -43,7 +55,18 @@ void Tally::Add(Report report) {
 }
 
 void Tally::Add(OtherError error) {
-  if (!findings.error || error.kind > findings.error->kind) findings.error = std::move(error);
+  const bool is_outlived =
+      steps_after_error_ == kStepsOfGoingOn && error.kind != OtherError::Kind::kMention;
+  if (findings.error && error.kind <= findings.error->kind && !is_outlived) return;
+  findings.error = std::move(error);
+  steps_after_error_ = 0;
+}
+
+uint64_t& Tally::CountOf(const Report& report) {
+  const Outcome outcome = report.outcome();
+  return outcome == Outcome::kFatal      ? findings.counts.fatal
+         : outcome == Outcome::kSurvived ? findings.counts.survived
+                                         : findings.counts.unknown;
 }
 
 Report& Speaker::Begin(const Library& library, const Match& match) {
@@ -115,12 +138,13 @@ void Speaker::AddChunk(Report& report, Chunk chunk, std::string_view operation) 
 }
 
 void Speaker::NoteProgress(const Match& match) {
-  if (!open_ || in_traceback || (match.line_number == step_line_ && match.offset < step_until_)) {
+  if (in_traceback || (match.line_number == step_line_ && match.offset < step_until_)) {
     return;
   }
   step_line_ = match.line_number;
   step_until_ = match.offset + kLineLength;
-  if (!open_->went_on()) ++open_->steps_after;
+  tally_.AddStep();
+  if (open_ && !open_->went_on()) ++open_->steps_after;
 }
 
 // The words may stand before the message or after it.

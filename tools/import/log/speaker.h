@@ -26,9 +26,15 @@ class Tally {
 
   void Add(Report report);
   void Add(OtherError error);
+  // An error after which the job went on gives way to a later one.
+  bool awaits_steps() const { return findings.error && steps_after_error_ < kStepsOfGoingOn; }
+  void AddStep() { steps_after_error_ += awaits_steps() ? 1 : 0; }
   DeviceFacts& device(std::optional<int> ordinal) { return findings.devices[ordinal.value_or(0)]; }
 
  private:
+  uint64_t& CountOf(const Report& report);
+
+  int steps_after_error_ = 0;
   std::optional<std::tuple<Bytes, Bytes, Bytes, std::string>> last_;
 };
 

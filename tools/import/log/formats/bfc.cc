@@ -114,8 +114,7 @@ void ReadTensor(const Match& match, Speaker& speaker) {
   if (report.pool == proto::JAX) report.pool = proto::TENSORFLOW;
   SetAllocator(match.groups[2], report);
   // The dump may give the same request with two decimals.
-  if (bytes && report.request &&
-      Excess(*bytes, *report.request) + Excess(*report.request, *bytes) <= *bytes / 200) {
+  if (bytes && report.request && Agrees(*bytes, *report.request)) {
     report.request = bytes;
     report.tensor =
         absl::StrCat(std::string(match.groups[1]), "[", std::string(match.groups[0]), "]");
@@ -131,16 +130,23 @@ void ReadXlaError(const Match& match, Speaker& speaker) {
   if (match.Has(1)) report.device = match.Device(1);
 }
 
+template <bool on_host>
 void ReadDriverRefusal(const Match& match, Speaker& speaker) {
-  speaker.driver_refused = true;
+  speaker.driver_refused |= !on_host;
   const Report* last = speaker.Last();
-  if (last != nullptr && last->is_retry) return;
+  if (last != nullptr && last->is_retry && last->on_host == on_host) return;
   Report& report = speaker.Begin(kDriver, match);
   report.request = match.Size(0);
+  report.on_host = on_host;
   report.is_retry = !report.was_raised;
 }
 
 DeviceFacts& Listed(Speaker& speaker) { return speaker.tally().device(speaker.listed_device); }
+
+void ReadStartingMemory(const Match& match, Speaker& speaker) {
+  Listed(speaker).total = match.Size(0);
+  Listed(speaker).free_at_start = match.Size(1);
+}
 
 constexpr std::string_view kChunk = R"((?:0x)?([0-9a-f]{1,16})(?: next \d+)? of size {count})";
 
@@ -181,9 +187,9 @@ constexpr auto kRules = std::to_array<Rule>({
     {"Dst tensor is not initialized", "", ReadSizelessError},
     {"Error: failed to allocate memory", R"([\[{|])", ReadSizelessError},
     {"}} failed to allocate memory", "", ReadSizelessError},
-    {"failed to allocate",
-     R"([\d.]+[kmgt]?i?b?\({size}\) from device:[^:]{0,40}:?[^:]{0,20}OUT_OF_MEMORY)",
-     ReadDriverRefusal},
+    {"failed to allocate", R"([\d.]+[kmgt]?i?b?\({size}\) from device:.{0,60}?OUT_OF_MEMORY)",
+     ReadDriverRefusal<false>},
+    {"failed to alloc", "{size} on host", ReadDriverRefusal<true>},
 
     {"cuMemAllocAsync failed to allocate", "{size}",
      [](const Match& match, Speaker& speaker) {
@@ -203,11 +209,8 @@ constexpr auto kRules = std::to_array<Rule>({
      [](const Match& match, Speaker& speaker) { speaker.listed_device = match.Device(0); }},
     {"deviceMemorySize:", "{size}",
      [](const Match& match, Speaker& speaker) { Listed(speaker).total = match.Size(0); }},
-    {"totalMemory:", "{size} freeMemory: {size}",
-     [](const Match& match, Speaker& speaker) {
-       Listed(speaker).total = match.Size(0);
-       Listed(speaker).free_at_start = match.Size(1);
-     }},
+    {"totalMemory:", "{size} freeMemory: {size}", ReadStartingMemory},
+    {"Total memory:", "{size} Free memory: {size}", ReadStartingMemory},
     {"/device:GPU:", R"((\d+) with {size} memory)",
      [](const Match& match, Speaker& speaker) {
        speaker.tally().device(match.Device(0)).pool_limit = match.Size(1);

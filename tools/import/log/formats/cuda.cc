@@ -16,7 +16,8 @@ void ReadRefusal(const Match& match, Speaker& speaker) {
 
 // Code that catches this error names it too.
 void ReadUnlessCode(const Match& match, Speaker& speaker) {
-  if (!speaker.in_traceback) speaker.Restate(kCuda, match);
+  if (!speaker.in_traceback)
+    speaker.Restate(kCuda, match, match.squeezed_before.ends_with("onhost:"));
 }
 
 void ReadSuspect(const Match& match, Speaker& speaker) {
@@ -58,9 +59,10 @@ constexpr auto kRules = std::to_array<Rule>({
     {"DNN library initialization failed", "", ReadSuspect},
     {"Blas GEMM launch failed", "", ReadSuspect},
     {"unhandled cuda error", "", ReadSuspect},
+    {"NCCL error in", "", ReadSuspect},
 
     {"out of memory", "", ReadUnknownWording},
-    {"ResourceExhausted", "", ReadUnknownWording},
+
     {"RESOURCE_EXHAUSTED", "", ReadUnknownWording},
     {"failed to allocate", "", ReadUnknownWording},
     {"not enough memory", "", ReadUnknownWording},

@@ -22,7 +22,7 @@ void ReadRefusal(const Match& match, Speaker& speaker) {
 void ReadBuffer(const Match& match, Speaker& speaker) {
   Report& report = speaker.Continue(kLlamaCpp, match);
   report.device = match.Device(0);
-  if (!report.request || match.Size(1) >= *report.request - *report.request / 100) {
+  if (!report.request || Agrees(match.Size(1).value_or(0), *report.request)) {
     report.request = match.Size(1);
   }
 }

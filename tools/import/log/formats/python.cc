@@ -59,6 +59,31 @@ bool IsSecondary(std::string_view name) {
       [name](std::string_view wrapper) { return name.ends_with(wrapper); });
 }
 
+// Whether the log ends in a message that could have gone on to be an OOM's.
+bool MayBeCutOom(std::string_view name, std::string_view rest) {
+  if (rest.size() == kReach || rest.find('\n') != kNone) return false;
+  if (rest.find(':') == kNone) return name.ends_with("Runtime");
+  std::string_view message = rest.substr(rest.find(':') + 1);
+  message.remove_prefix(std::min(message.size(), message.find_first_not_of(' ')));
+  return name == "ONNXRuntime" || message.starts_with("[enforce fail") ||
+         message.starts_with("Free memory on") ||
+         std::ranges::any_of(
+             std::array{"CUDA out of memory", "HIP out of memory", "CUDA error: out of memory",
+                        "CUDA error: CUBLAS_STATUS_ALLOC", "cuDNN error: CUDNN_STATUS_ALLOC",
+                        "RESOURCE_EXHAUSTED", "No available memory for the cache blocks",
+                        "Free memory on", "[enforce fail"},
+             [message](std::string_view opening) { return opening.starts_with(message); });
+}
+
+OtherError::Kind KindOf(std::string_view name, std::string_view rest, bool ends_traceback) {
+  using Kind = OtherError::Kind;
+  if (name.ends_with("Memory") || name.ends_with("ResourceExhausted") || MayBeCutOom(name, rest)) {
+    return Kind::kUnknownOom;
+  }
+  if (IsSecondary(name)) return Kind::kSecondary;
+  return ends_traceback ? Kind::kException : Kind::kMessage;
+}
+
 // The anchor is the end of a class's name, if it is spelled as one.
 void ReadException(const Match& match, Speaker& speaker) {
   size_t start = match.before.size();
@@ -78,11 +103,8 @@ void ReadException(const Match& match, Speaker& speaker) {
   speaker.NoteException(match);
   Match message = match;
   message.before = name;
-  using Kind = OtherError::Kind;
-  speaker.tally().Add({IsSecondary(name) ? Kind::kSecondary
-                       : ends_traceback  ? Kind::kException
-                                         : Kind::kMessage,
-                       message.Quote(), speaker.user_line});
+  speaker.tally().Add(
+      {KindOf(name, match.rest, ends_traceback), message.Quote(), speaker.user_line});
 }
 
 // One with no message has a line to itself.
@@ -104,7 +126,8 @@ void ReadRecovery(const Match& match, Speaker& speaker) { speaker.NoteRecovery(m
 
 void ReadCounter(const Match& match, Speaker& speaker) {
   static const RE2 counter(R"(^[A-Za-z]+['"]?[ :=\[]+\d)", RE2::Latin1);
-  if (speaker.Last() != nullptr && RE2::PartialMatch(match.rest, counter)) {
+  if ((speaker.Last() != nullptr || speaker.tally().awaits_steps()) &&
+      RE2::PartialMatch(match.rest, counter)) {
     speaker.NoteProgress(match);
   }
 }
