@@ -193,6 +193,23 @@ def test_real_error_is_quoted():
     assert text.endswith("  vramtrace run python '/srv/my job/run.py'\n")
 
 
+def test_an_exception_of_any_name_is_quoted():
+    answer = answer_for(raised("out of resource: shared", "triton.OutOfResources"))
+    assert causes_of(answer) == ["no_gpu_oom"]
+    assert answer["log"]["quote"] == "triton.OutOfResources: out of resource: shared"
+
+
+def test_tensorflows_stack_inside_a_message_is_no_new_traceback():
+    stack = '  File "/opt/lib/site-packages/keras/layer.py", line 7, in call\n    run()\n' * 40
+    graph = f"Graph execution error:\n\nDetected at node 'conv' defined at:\n{stack}"
+    assert (
+        verdict(answer_for(raised(graph + "bad index", "InvalidArgumentError")))[0] == "no_gpu_oom"
+    )
+    oom = graph + "OOM when allocating tensor with shape[64,1048576] and type float"
+    answer = answer_for(dump(GIB, GIB - MIB) + raised(oom, "ResourceExhaustedError"))
+    assert (causes_of(answer), answer["failure"]["fatal"]) == (["capacity"], True)
+
+
 def test_an_error_that_the_job_outlived_is_not_the_real_one():
     log = raised("no wandb", "ImportError") + "step 5 loss=1.0\n" * 20 + raised("'x'", "KeyError")
     assert answer_for(log)["log"]["quote"] == "KeyError: 'x'"

@@ -86,6 +86,10 @@ class Reasons {
     if (!report_.live) return StrCat("Live data filled ", pool_, ".");
     const logs::Bytes whole = report_.limit_is_automatic ? report_.limit : report_.total;
     if (!whole) return ReasonFor({CauseKind::kCapacity, figures_.live}, failure_);
+    if (figures_.live > *whole) {
+      return StrCat("Live data took ", FormatBytes(figures_.live), ", more than the device's ",
+                    Size(whole), ". On Windows the driver puts the rest in RAM.");
+    }
     const uint64_t left = figures_.cached() + Headroom(evidence_);
     return StrCat("Live data took ", FormatBytes(figures_.live), " of the ",
                   report_.limit_is_automatic ? StrCat(Size(whole), " that ", pool_, " can have")
@@ -147,11 +151,12 @@ class Reasons {
                     " of ", Size(report_.total), " was free. A context alone can take the rest.");
     }
     if (answer_.partial.lacks_request) {
-      return "The message is cut off: the size of the request is missing. Paste all of it.";
+      return "The size of the request is missing. If the message is cut off, paste all of it.";
     }
     if (!answer_.partial.lacks_pool) return ReasonFor(cause, failure_);
     if (report_.library->pool == proto::PYTORCH) {
-      return "The message is cut off before it says what PyTorch held. Paste all of it.";
+      return "The figures for the device and the pool are missing. If the message is cut off, "
+             "paste all of it.";
     }
     return StrCat("The device had no room for it, but the log does not say ",
                   report_.reserved

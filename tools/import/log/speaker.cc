@@ -5,6 +5,7 @@ namespace {
 
 // In the log's characters.
 constexpr uint64_t kBetweenFields = 4000;
+constexpr uint64_t kBetweenFrames = 4000;
 constexpr uint64_t kExceptionLength = 800;
 constexpr uint64_t kLineLength = 200;
 
@@ -138,7 +139,7 @@ void Speaker::AddChunk(Report& report, Chunk chunk, std::string_view operation) 
 }
 
 void Speaker::NoteProgress(const Match& match) {
-  if (in_traceback || (match.line_number == step_line_ && match.offset < step_until_)) {
+  if (IsInTraceback(match) || (match.line_number == step_line_ && match.offset < step_until_)) {
     return;
   }
   step_line_ = match.line_number;
@@ -149,7 +150,7 @@ void Speaker::NoteProgress(const Match& match) {
 
 // The words may stand before the message or after it.
 void Speaker::NoteRecovery(const Match& match) {
-  if (in_traceback) return;
+  if (IsInTraceback(match)) return;
   const bool follows = open_ && match.offset + kBetweenFields < open_until_ + kExceptionLength;
   if (follows && !open_->has_traceback && !open_->was_caught) {
     open_->was_caught = true;
@@ -158,11 +159,27 @@ void Speaker::NoteRecovery(const Match& match) {
   }
 }
 
+void Speaker::NoteTraceback(const Match& match) {
+  awaits_exception_ = true;
+  traceback_until_ = match.offset + kBetweenFrames;
+}
+
+void Speaker::NoteFrame(const Match& match) {
+  // TensorFlow prints the operation's own stack inside its message.
+  if (!awaits_exception_ && IsInException(match)) {
+    exception_until_ = match.offset + kExceptionLength;
+  } else {
+    traceback_until_ = match.offset + kBetweenFrames;
+  }
+}
+
 void Speaker::NoteException(const Match& match) {
   // One message may name several exceptions.
-  if (in_traceback || !IsInException(match)) exception_had_traceback_ = in_traceback;
+  if (IsInTraceback(match) || !IsInException(match))
+    exception_had_traceback_ = IsInTraceback(match);
   if (!exception_had_traceback_) user_line.reset();
-  in_traceback = false;
+  traceback_until_ = 0;
+  awaits_exception_ = false;
   exception_until_ = match.offset + kExceptionLength;
 }
 
@@ -170,11 +187,12 @@ bool Speaker::IsInException(const Match& match) const { return match.offset < ex
 
 void Speaker::Finish() {
   Close();
-  tally_.findings.ends_in_traceback |= in_traceback;
+  tally_.findings.ends_in_traceback |= awaits_exception_;
 }
 
 void Speaker::Close() {
-  if (open_) tally_.Add(*std::exchange(open_, std::nullopt));
+  if (open_) tally_.Add(*std::move(open_));
+  open_.reset();
 }
 
 }  // namespace vramtrace::logs

@@ -59,6 +59,9 @@ class Speaker {
   void AddChunk(Report& report, Chunk chunk, std::string_view operation);
   void NoteProgress(const Match& match);
   void NoteRecovery(const Match& match);
+  void NoteTraceback(const Match& match);
+  void NoteFrame(const Match& match);
+  bool IsInTraceback(const Match& match) const { return match.offset < traceback_until_; }
   void NoteException(const Match& match);
   bool IsInException(const Match& match) const;
   void Finish();
@@ -66,7 +69,6 @@ class Speaker {
   Tally& tally() { return tally_; }
 
   // What formats remember between lines.
-  bool in_traceback = false;
   bool expects_first_frame = false;
   std::optional<proto::Frame> user_line;
   std::optional<int> listed_device;
@@ -81,6 +83,8 @@ class Speaker {
   Tally& tally_;
   std::optional<Report> open_;
   uint64_t open_until_ = 0;
+  uint64_t traceback_until_ = 0;
+  bool awaits_exception_ = false;
   uint64_t exception_until_ = 0;
   bool exception_had_traceback_ = false;
   uint64_t recovery_until_ = 0;

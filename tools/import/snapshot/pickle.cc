@@ -111,7 +111,7 @@ class Bytes {
       CheckFileSize(read_ += piece->size());
       at_ = piece->data() + std::min(piece->size(), count - joined_.size());
       end_ = piece->data() + piece->size();
-      joined_.append(piece->data(), at_);
+      joined_ += piece->substr(0, count - joined_.size());
     }
     return joined_.data();
   }
@@ -402,7 +402,8 @@ class Decoder {
   }
 
   void Charge(uint64_t bytes) {
-    if ((decoded_ += bytes) > kMaxDecodedBytes) TooLarge(kMaxDecodedBytes / kGiB, " GiB in memory");
+    decoded_ += bytes;
+    if (decoded_ > kMaxDecodedBytes) TooLarge(kMaxDecodedBytes / kGiB, " GiB in memory");
   }
 
   template <typename Object>

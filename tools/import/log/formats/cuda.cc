@@ -16,7 +16,7 @@ void ReadRefusal(const Match& match, Speaker& speaker) {
 
 // Code that catches this error names it too.
 void ReadUnlessCode(const Match& match, Speaker& speaker) {
-  if (!speaker.in_traceback)
+  if (!speaker.IsInTraceback(match))
     speaker.Restate(kCuda, match, match.squeezed_before.ends_with("onhost:"));
 }
 

@@ -7,6 +7,7 @@ constexpr Library kCupy = {"CuPy", proto::CUPY};
 
 // CuPy counts all that its pool holds, live or not.
 void ReadRefusal(const Match& match, Speaker& speaker) {
+  if (match.squeezed_before.ends_with("exhausted:")) return;  // XLA's, for any kind of memory.
   Report& report = speaker.Begin(kCupy, match);
   report.request = match.Size(0);
   report.reserved = match.Size(1);

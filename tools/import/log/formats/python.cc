@@ -13,8 +13,9 @@ namespace {
 
 constexpr size_t kNone = std::string_view::npos;
 
-void ReadStart(const Match& /*match*/, Speaker& speaker) {
-  speaker.in_traceback = speaker.expects_first_frame = true;
+void ReadStart(const Match& match, Speaker& speaker) {
+  speaker.NoteTraceback(match);
+  speaker.expects_first_frame = true;
   speaker.user_line.reset();
 }
 
@@ -24,16 +25,32 @@ bool IsUsers(const std::string& path) {
          !RE2::PartialMatch(path, windows_library);
 }
 
-void AddFrame(const std::string& path, Bytes line, Speaker& speaker) {
+void AddFrame(const std::string& path, const Match& match, Speaker& speaker) {
   const bool is_first = std::exchange(speaker.expects_first_frame, false);
-  speaker.in_traceback = true;
+  speaker.NoteFrame(match);
   Findings& findings = speaker.tally().findings;
   findings.is_notebook |= path.starts_with("<ipython-input") || path.find("ipykernel") != kNone;
   if (!IsUsers(path)) return;
   if (is_first && findings.script.empty() && path.ends_with(".py")) findings.script = path;
   proto::Frame& frame = speaker.user_line.emplace();
   frame.set_file(path);
-  frame.set_line(line.value_or(0));
+  frame.set_line(match.Size(0).value_or(0));
+}
+
+// Such as StopIteration or OutOfResources, known only by its place after a frame and its source.
+void ReadOddlyNamedException(const Match& match, Speaker& speaker) {
+  static const RE2 last_line(
+      R"(^.*\n[^\n"]*\n(?:[~^ ]+\n)?(((?:[a-z_0-9]+\.)*[A-Z][a-z]+[A-Z]\w+)(?:: .{1,160}|\n)))",
+      RE2::Latin1);
+  std::string quote;
+  std::string name;
+  if (!speaker.IsInTraceback(match) || !RE2::PartialMatch(match.rest, last_line, &quote, &name) ||
+      name.ends_with("Error") || name.ends_with("Exception")) {
+    return;
+  }
+  absl::StripTrailingAsciiWhitespace(&quote);
+  speaker.NoteException(match);
+  speaker.tally().Add({OtherError::Kind::kException, quote, speaker.user_line});
 }
 
 // `File "PATH", line N`, or IPython's `Cell In[N], line N`.
@@ -47,9 +64,11 @@ void ReadFrame(const Match& match, Speaker& speaker) {
     const std::string path = PortablePath(std::string_view(before).substr(quote + 1));
     // HDF5 prints its C stack in the same form.
     const bool is_python = path.ends_with(".py") || path.ends_with('>');
-    if (quote != kNone && is_python) AddFrame(path, match.Size(0), speaker);
+    if (quote == kNone || !is_python) return;
+    AddFrame(path, match, speaker);
+    ReadOddlyNamedException(match, speaker);
   } else if (const std::string_view number = match.Behind(cell); !number.empty()) {
-    AddFrame(absl::StrCat("<ipython-input-", std::string(number), ">"), match.Size(0), speaker);
+    AddFrame(absl::StrCat("<ipython-input-", std::string(number), ">"), match, speaker);
   }
 }
 
@@ -90,7 +109,7 @@ void ReadException(const Match& match, Speaker& speaker) {
   const auto is_in_name = [](char c) { return absl::ascii_isalnum(c) || c == '.' || c == '_'; };
   while (start != 0 && is_in_name(match.before[start - 1])) --start;
   const std::string_view name = match.before.substr(start);
-  const bool ends_traceback = speaker.in_traceback;
+  const bool ends_traceback = speaker.IsInTraceback(match);
   const bool is_class = match.rest.size() > 1 && absl::ascii_isupper(match.rest[0]) &&
                         !absl::ascii_isupper(match.rest[1]);
   // A line may be wrapped just before "Error".
@@ -111,7 +130,8 @@ void ReadException(const Match& match, Speaker& speaker) {
 void ReadBareException(const Match& match, Speaker& speaker) {
   const std::string_view word = match.rest.substr(0, match.rest.find('\n'));
   const std::string_view line = match.before.substr(match.before.rfind('\n') + 1);
-  if (speaker.in_traceback && (word == "Error" || word == "Interrupt") && line.find(' ') == kNone) {
+  if (speaker.IsInTraceback(match) && (word == "Error" || word == "Interrupt") &&
+      line.find(' ') == kNone) {
     ReadException(match, speaker);
   }
 }
