@@ -43,12 +43,9 @@ void DeviceEvents::WriteNext(int64_t time_us) {
     case Action::kAlloc:
       return AddBlock({entry, entry.rounding == 0 ? 0 : entry.size + entry.rounding});
     case Action::kFreeRequested:
-      if (const Entry* then = next(); then == nullptr || then->action != Action::kFreeCompleted ||
-                                      then->address != entry.address) {
-        DeferFree(entry.address);
-      }
-      return;
+      return DeferFree(entry.address);
     case Action::kFreeCompleted:
+    case Action::kFree:
       if (!TorchRules::IsSmallRequest(entry.size)) large_blocks_.erase(entry.address);
       return Write(InPool(entry), {.address = entry.address, .kind = proto::FREE});
     case Action::kSegmentAlloc:

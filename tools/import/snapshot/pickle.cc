@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <memory_resource>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -128,7 +129,11 @@ class Bytes {
 // Runs the pickle's stack machine. Nothing recurses, so cycles and depth cost nothing.
 class Decoder {
  public:
-  Decoder(InputFile& file, Document& document) : bytes_(file), document_(document) {}
+  Decoder(InputFile& file, Document& document) : bytes_(file), document_(document) {
+    // Growing it would touch each page several times.
+    constexpr uint64_t kFileBytesPerEntry = 16;
+    memo_.reserve(std::min(file.size(), kGiB / 4) / kFileBytesPerEntry);
+  }
 
   Value Run() {
     for (;;) {
@@ -150,7 +155,8 @@ class Decoder {
       case kLongBinGet:
         return Recall(bytes_.Take<uint32_t>());
       case kMemoize:
-        return Remember(memo_.size());
+        Charge(sizeof(Value));
+        return memo_.push_back(Top());
       case kBinPut:
         return Remember(bytes_.Take<uint8_t>());
       case kLongBinPut:
@@ -409,7 +415,7 @@ class Decoder {
   template <typename Object>
   Object* Allocate(size_t count) {
     Charge(count * sizeof(Object));
-    return static_cast<Object*>(document_.arena_.allocate(count * sizeof(Object), alignof(Value)));
+    return static_cast<Object*>(document_.arena_.Allocate(count * sizeof(Object)));
   }
 
   template <typename Object>
@@ -426,7 +432,7 @@ class Decoder {
   Value* const stack_ = static_cast<Value*>(scratch_.allocate(kMaxLooseValues * sizeof(Value)));
   size_t depth_ = 0;
   std::vector<size_t> marks_;
-  std::pmr::vector<Value> memo_{HugePages::Get()};
+  std::vector<Value> memo_;
   absl::flat_hash_set<absl::string_view> arrays_;
   std::span<Value> last_keys_;
   uint64_t decoded_ = 0;

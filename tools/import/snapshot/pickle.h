@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <memory_resource>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -12,7 +11,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "tools/bytes.h"
-#include "tools/import/snapshot/huge_pages.h"
+#include "tools/import/snapshot/arena.h"
 #include "trace_format/input_file.h"
 
 // Python's pickle format, protocols 2 to 5, as plain data. A pickle that names a class or a
@@ -99,7 +98,7 @@ class Document {
  private:
   friend class Decoder;
 
-  std::pmr::monotonic_buffer_resource arena_{HugePages::Get()};
+  Arena arena_;
   // Abseil hashes its own views much faster than the standard's.
   absl::flat_hash_map<absl::string_view, Value> texts_;
   Value root_;

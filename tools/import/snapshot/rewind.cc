@@ -41,8 +41,9 @@ class Rewinder {
       }
     }
     // A history can be told to skip these.
-    has_free_requests_ = std::ranges::find(device.history, Action::kFreeRequested,
-                                           &Entry::action) != device.history.end();
+    has_free_requests_ = std::ranges::any_of(device.history, [](const Entry& entry) {
+      return entry.action == Action::kFreeRequested || entry.action == Action::kFree;
+    });
   }
 
   void Undo(Entry& entry) {
@@ -56,6 +57,8 @@ class Rewinder {
         return;
       case Action::kFreeCompleted:
         return Restore(blocks_, Block{WithoutFrames(entry), 0, has_free_requests_});
+      case Action::kFree:
+        return Restore(blocks_, Block{WithoutFrames(entry)});
       case Action::kSegmentAlloc:
         return UndoGrowth(entry.address, entry);
       case Action::kSegmentFree:

@@ -116,7 +116,7 @@ class Parser {
         {Key("alloc"), Action::kAlloc},
         {Key("free_requested"), Action::kFreeRequested},
         {Key("free_completed"), Action::kFreeCompleted},
-        {Key("free"), Action::kFreeCompleted},
+        {Key("free"), Action::kFree},
         {Key("segment_alloc"), Action::kSegmentAlloc},
         {Key("segment_free"), Action::kSegmentFree},
         {Key("segment_map"), Action::kSegmentMap},
@@ -129,7 +129,12 @@ class Parser {
       Count(record);
       const Value name = record[action_key];
       const auto* action = std::ranges::find(actions, name, &std::pair<Value, Action>::first);
-      if (name != Value() && action != actions.end()) {
+      if (name == Value() || action == actions.end()) continue;
+      Entry* last = device.history.empty() ? nullptr : &device.history.back();
+      if (action->second == Action::kFreeCompleted && last != nullptr &&
+          last->action == Action::kFreeRequested && record[addr_].integer() == last->address) {
+        last->action = Action::kFree;
+      } else {
         device.history.push_back(EntryOf(record, action->second));
       }
     }

@@ -34,6 +34,7 @@ enum class Action : uint8_t {
   kAlloc,
   kFreeRequested,
   kFreeCompleted,
+  kFree,  // Those two with nothing between them, as nearly all are.
   kSegmentAlloc,
   kSegmentFree,
   kSegmentMap,
@@ -52,7 +53,7 @@ struct Device {
   int ordinal = 0;
   std::vector<Segment> segments = {};
   std::vector<Block> blocks = {};
-  std::pmr::vector<Entry> history = std::pmr::vector<Entry>(HugePages::Get());
+  std::vector<Entry> history = {};
 };
 
 struct Snapshot {
