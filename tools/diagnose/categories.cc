@@ -23,7 +23,7 @@ class Categoriser {
  public:
   Categoriser(std::span<const Event* const> blocks, Phase now, Phases& phases) : phases_(phases) {
     for (const Event* block : blocks) {
-      const Phase phase = phases.Of(block->stack);
+      const Phase phase = phases.Of(*block);
       Note(phase, block->index);
       if (phase == Phase::kMakingParameters) ++without_gradient_[block->size];
     }
@@ -32,7 +32,7 @@ class Categoriser {
 
   // Blocks come oldest first.
   Category Of(const Event& block) {
-    const Phase phase = phases_.Of(block.stack);
+    const Phase phase = phases_.Of(block);
     if (block.size == kCublasWorkspace) return Category::kWorkspaces;
     switch (phase) {
       case Phase::kMakingParameters:

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tools/diagnose/sites.h"
+#include "tools/replay/frameworks.h"
 
 namespace vramtrace {
 namespace {
@@ -65,11 +66,22 @@ Phase Phases::Of(StackId stack) {
   return *phase;
 }
 
+Phase Phases::Of(const Event& block) {
+  return block.stack == 0 && catalog_.origin(block.origin).api() == kStartingStateApi
+             ? Phase::kOther
+             : Of(block.stack);
+}
+
 bool Phases::IsInModule(StackId stack) const {
   return std::ranges::any_of(catalog_.Frames(stack), IsModuleCall);
 }
 
 Phase Phases::Judge(StackId stack) const {
+  // In a snapshot, autograd's threads are the ones without a stack.
+  if (stack == 0) {
+    return catalog_.HasGap(proto::Gap::SNAPSHOT) && catalog_.stack_count() > 1 ? Phase::kBackward
+                                                                               : Phase::kOther;
+  }
   std::vector<const proto::Frame*> frames = catalog_.Frames(stack);
   const bool in_backward = std::ranges::any_of(frames, &proto::Frame::in_backward);
   std::erase_if(frames, [](const proto::Frame* frame) {

@@ -32,6 +32,7 @@ class Phases {
   explicit Phases(const Catalog& catalog);
 
   Phase Of(StackId stack);
+  Phase Of(const Event& block);
   // Whether the stack made an autograd node that a backward pass later ran.
   bool LedToBackward(StackId stack) const { return forwards_.contains(stack); }
   // Whether one of PyTorch's modules was being called.

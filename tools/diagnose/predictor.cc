@@ -48,12 +48,12 @@ std::vector<Trial> Alternatives(const Trial& trial, proto::Framework framework) 
 
 std::optional<Doubt> DoubtAboutTrace(const TraceReader& trace, const Diagnosis& diagnosis) {
   const Catalog& catalog = trace.catalog();
-  if (trace.begin_event() != 0) return Doubt::kDroppedEvents;
+
   const Coverage coverage = trace.coverage();
   const bool is_whole = coverage == Coverage::kFinished || coverage == Coverage::kStillRunning ||
                         coverage == Coverage::kUnfinished;
   if ((!is_whole && !diagnosis.failure) || catalog.HasGap(proto::Gap::POOL_UNSEEN) ||
-      catalog.HasGap(proto::Gap::POOL_DETAILS)) {
+      catalog.HasGap(proto::Gap::POOL_DETAILS) || catalog.HasGap(proto::Gap::HISTORY)) {
     return Doubt::kMissingEvents;
   }
   if (catalog.HasGap(proto::Gap::SETTINGS)) return Doubt::kSettingsChanged;
@@ -106,6 +106,8 @@ void Predictor::Reproduce() {
   recorded_ = best;
   recorded_.follows_record = false;
   if (!doubt_ && !reproduction_.succeeds()) doubt_ = Doubt::kNotReproduced;
+  if (!doubt_ && (trace_.begin_event() != 0 || reproduction_.began_mid_run))
+    doubt_ = Doubt::kDroppedEvents;
 }
 
 std::vector<TrialResult> Predictor::Run(std::span<const Trial> trials) const {

@@ -56,6 +56,9 @@ std::string GapCaveat(const proto::Gap& gap) {
       return absl::StrCat("Other processes were not seen: ", gap.reason(), ".");
     case proto::Gap::SETTINGS:
       return "The job changed its allocator's settings while it ran; the new ones were not seen.";
+    case proto::Gap::SNAPSHOT:
+    case proto::Gap::HISTORY:
+      return gap.reason();
     default:
       return absl::StrCat("Something was not seen: ", gap.reason(), ".");
   }

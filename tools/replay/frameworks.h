@@ -9,6 +9,10 @@
 
 namespace vramtrace {
 
+// The `api` of the pool events that open such a trace with what was there before its history. They
+// come by address, at time 0, and are no requests.
+inline constexpr const char* kStartingStateApi = "starting state";
+
 // What the tools know of a kind of pool. PyTorch's finer rules are in torch_rules.h.
 struct FrameworkFacts {
   uint64_t alignment;

@@ -44,13 +44,13 @@ const std::vector<Action>& Script::Next() {
     } else if (const size_t part = next_part_++; part == 0 || !parts[part].is_checkpoint()) {
       next_event_ = 0;
       has_ended_ = !trace_.Read(part, events_);
-      if (!has_ended_ && parts[part].is_checkpoint()) Inherit();
+      if (!has_ended_ && parts[part].is_checkpoint()) InheritCheckpoint();
     }
   }
   return actions_;
 }
 
-void Script::Inherit() {
+void Script::InheritCheckpoint() {
   std::vector<Event> inherited;
   for (const Event& event : std::exchange(events_, {})) {
     if (IsModelled(event.book) && event.kind != proto::LIMIT) {
@@ -63,24 +63,26 @@ void Script::Inherit() {
     return std::tuple(event.kind == proto::FREE_DEFERRED, event.kind == proto::ALLOC,
                       event.kind == proto::MAP ? event.address : 0);
   });
-  for (const Event& event : inherited) {
-    Pool& pool = pools_[event.book].value();
-    if (event.kind == proto::ALLOC) {
-      StateRoom(event);
-      Emit({Action::kInherit, NewSlot(pool, event.address), 0, event});
-      continue;
-    }
-    ObservePool(pool, event);
-    if (std::exchange(pool.grew, false)) Emit({Action::kInherit, 0, 0, event});
-    pool.reserved_before = ledger_.pool(event.book).reserved;
+  for (const Event& event : inherited) Inherit(pools_[event.book].value(), event);
+}
+
+void Script::Inherit(Pool& pool, const Event& event) {
+  if (event.kind == proto::ALLOC) {
+    StateRoom(event);
+    return Emit({Action::kInherit, NewSlot(pool, event.address), 0, event});
   }
+  ObservePool(pool, event);
+  if (std::exchange(pool.grew, false)) Emit({Action::kInherit, 0, 0, event});
+  pool.reserved_before = ledger_.pool(event.book).reserved;
 }
 
 void Script::Observe(const Event& event) {
-  if (IsModelled(event.book)) {
-    ObservePool(pools_[event.book].value(), event);
-  } else {
+  if (!IsModelled(event.book)) {
     ObserveOutside(event);
+  } else {
+    is_at_start_ = is_at_start_ && trace_.catalog().origin(event.origin).api() == kStartingStateApi;
+    Pool& pool = pools_[event.book].value();
+    is_at_start_ ? Inherit(pool, event) : ObservePool(pool, event);
   }
   has_ended_ = known_.goal && known_.goal->index == event.index;
 }

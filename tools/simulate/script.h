@@ -80,7 +80,8 @@ class Script {
   };
 
   bool IsModelled(BookId book) const { return book < pools_.size() && pools_[book].has_value(); }
-  void Inherit();
+  void InheritCheckpoint();
+  void Inherit(Pool& pool, const Event& event);
   void Observe(const Event& event);
   void ObservePool(Pool& pool, const Event& event);
   void ObserveOutside(const Event& event);
@@ -106,6 +107,7 @@ class Script {
   std::vector<Action> actions_;
   size_t next_part_ = 0;
   size_t next_event_ = 0;
+  bool is_at_start_ = true;
   bool has_ended_ = false;
 };
 

@@ -217,6 +217,7 @@ Ask Simulation::AskOf(const Event& event) const {
 void Simulation::Inherit(const Action& action) {
   const Event& event = action.event;
   Pool& pool = PoolOf(event);
+  result_.began_mid_run = true;
   if (!trial_.follows_record) {
     if (event.kind == proto::ALLOC) Request(action);
   } else if (event.kind != proto::ALLOC) {

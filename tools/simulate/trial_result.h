@@ -18,6 +18,7 @@ struct TrialResult {
   uint64_t peak_reserved = 0;
   uint64_t room_left = 0;  // At `at`: the largest request that could have been served next.
   uint64_t overfull = 0;   // At `at`: by how much the live blocks and the request exceed all room.
+  bool began_mid_run = false;
   bool served_refused_request = false;
   bool saw_other_free_memory = false;
 
