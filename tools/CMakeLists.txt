@@ -1,4 +1,5 @@
 add_library(analysis STATIC
+  diagnose/anchor.cc
   diagnose/breakdown.cc
   diagnose/categories.cc
   diagnose/causes.cc
@@ -9,6 +10,7 @@ add_library(analysis STATIC
   diagnose/failures.cc
   diagnose/fixes.cc
   diagnose/free_space.cc
+  diagnose/garbage.cc
   diagnose/habits.cc
   diagnose/holders.cc
   diagnose/last_fit.cc

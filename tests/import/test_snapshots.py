@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.rig import MIB, ROOT, VRAMTRACE, causes_of, explain, python_of
+from harness.rig import MIB, ROOT, VRAMTRACE, ask, causes_of, explain, python_of
 
 HERE = Path(__file__).parent
 FIXTURE = HERE / "snapshots/capacity.pickle"
@@ -90,22 +90,43 @@ def test_what_needs_the_devices_size_is_left_open(rig, job):
 
 @needs_shared
 @pytest.mark.parametrize(
-    ("name", "causes", "size", "live"),
+    ("name", "cause", "size", "live"),
     [
-        ("capacity", {"capacity"}, 64, 976.25),
-        ("fragmentation", {"fragmentation"}, 256, 160),
-        ("leak", {"leak", "capacity"}, 32, 985.27),
+        ("capacity", "capacity", 64, 976.25),
+        ("fragmentation", "fragmentation", 256, 160),
+        ("leak", "leak", 32, 985.27),
     ],
 )
-def test_staged_snapshots(name, causes, size, live):
+def test_staged_snapshots(name, cause, size, live):
     answer = explain(SHARED / f"torch_{name}_oom.pickle")
-    assert causes_of(answer)[0] in causes and answer["failure"]["requested_bytes"] == size * MIB
+    assert causes_of(answer)[0] == cause and answer["failure"]["requested_bytes"] == size * MIB
     assert answer["failure"]["ledger"]["live_bytes"] / MIB == pytest.approx(live, abs=0.005)
     if name == "capacity":
         assert answer["failure"]["user_frame"]["line"] == 10
+        held = [size / MIB for size in answer["failure"]["categories"].values() if size > MIB]
+        assert held == [320, 320, 320, 16.25] and answer["failure"]["short_by_bytes"]
+    if name == "leak":
+        (line,) = answer["leak"]["lines"]
+        assert (line["user_frame"]["line"], line["bytes_per_step"]) == (28, 32 * MIB)
+        assert answer["failure"]["loop_step"] == 28
     if name == "fragmentation":
         assert answer["failure"]["largest_hole_bytes"] == 100 * MIB
         assert answer["fragmentation_point"]["stack"][1]["line"] == 17
+        for setting, peak in [("expandable_segments:True", 960), ("max_split_size_mb:64", 980)]:
+            replay = ask("replay", SHARED / f"torch_{name}_oom.pickle", "--alloc-conf", setting)
+            assert replay["checked"] and replay["fits"]
+            assert replay["peak_reserved_bytes"] == peak * MIB
+
+
+@needs_shared
+@pytest.mark.parametrize(("system", "requests"), [("linux", 6488), ("windows", 1721)])
+def test_the_model_picks_the_addresses_of_real_gpus(system, requests):
+    path = SHARED / f"public/transformer-midrun-{system}.pickle"
+    answer = ask("replay", path, "--capacity", "80G")
+    assert answer["reproduced"] and answer["reproduced_requests"] == requests
+    assert "start of the run" in answer["unchecked_because"]
+    assert ask("top", path)["live_bytes"] == explain(path)["peak"]["live_bytes"]
+    assert ask("diff", path, path)["growth_bytes"] == 0
 
 
 @needs_shared

@@ -31,7 +31,7 @@ std::string Assignment(const char* variable, const char* value, bool set_by_job 
   setting.set_name(variable);
   setting.set_value(value);
   setting.set_set_by_job(set_by_job);
-  return ChoicesFor(process, proto::PYTORCH, {}, false).front().change;
+  return ChoicesFor(process, proto::PYTORCH, {}, false, 0).front().change;
 }
 
 TEST(Words, ASuggestedSettingKeepsTheOthersAndCanBePasted) {

@@ -1,6 +1,4 @@
-#include <cerrno>
-#include <cstdio>
-#include <cstring>
+
 #include <optional>
 
 #include "tools/cli/commands.h"
@@ -76,12 +74,7 @@ int Explain(const ExplainOptions& options) {
     for (const std::string& path : *paths) job.Add(path);
   }
   const std::optional<std::string> answer = std::move(job).Answer(options.json);
-  if (!answer) return kExitBadInput;
-  if (fputs(answer->c_str(), stdout) < 0 || fflush(stdout) != 0) {
-    Say(std::string("cannot write the answer: ") + std::strerror(errno));
-    return kExitBadInput;
-  }
-  return 0;
+  return answer ? Print(*answer) : kExitBadInput;
 }
 
 }  // namespace vramtrace

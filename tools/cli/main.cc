@@ -114,10 +114,13 @@ int Main(std::span<char*> words) {
   ExplainOptions explain;
   CLI::App* explain_command =
       app.add_subcommand("explain", "Give the verdict, the peak and the fragmentation point");
-  explain_command->add_option("INPUT", explain.inputs, "A trace, a folder of traces, or -")
+  explain_command
+      ->add_option("INPUT", explain.inputs,
+                   "A trace, a PyTorch snapshot, a folder of either, a log, or -")
       ->required();
   explain_command->add_flag("--json", explain.json, "Answer in JSON");
-  explain_command->footer("Example:\n  vramtrace explain traces/ --json");
+  explain_command->footer(
+      "Examples:\n  vramtrace explain traces/ --json\n  vramtrace explain error.log");
 
   TopOptions top;
   const CLI::App* top_command = AddTop(app, top);

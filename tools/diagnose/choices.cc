@@ -71,12 +71,16 @@ absl::StatusOr<Choice> BfcChoice(const proto::Process& process, proto::Framework
   return choice;
 }
 
-std::vector<Option> TorchCandidates(const TorchSettings& current, bool has_limit) {
+std::vector<Option> TorchCandidates(const TorchSettings& current, bool has_limit,
+                                    uint64_t largest_segment) {
   // Nothing else does much to expandable segments.
   if (current.expandable) return {{"expandable_segments", "False"}};
   std::vector<Option> candidates = {{"expandable_segments", "True"}};
   for (const uint64_t mebibytes : {512, 256, 128, 64, 32, 1024, 2048}) {
-    candidates.emplace_back("max_split_size_mb", StrCat(mebibytes));
+    // Above every segment, it is the same as none.
+    if (std::min(mebibytes * kMiB, current.max_split) <= RoundUp(largest_segment, 2 * kMiB)) {
+      candidates.emplace_back("max_split_size_mb", StrCat(mebibytes));
+    }
   }
   for (const char* count : {"16", "4"}) candidates.emplace_back("roundup_power2_divisions", count);
   // Without a limit, this option does nothing.
@@ -117,7 +121,7 @@ absl::StatusOr<Choice> ParseChoice(const proto::Process& process, proto::Framewo
 }
 
 std::vector<Choice> ChoicesFor(const proto::Process& process, proto::Framework framework,
-                               const Trial& recorded, bool has_limit) {
+                               const Trial& recorded, bool has_limit, uint64_t largest_segment) {
   if (framework != proto::PYTORCH) {
     Trial trial = recorded;
     bool& grows = trial.settings.bfc(framework).grows;
@@ -126,7 +130,8 @@ std::vector<Choice> ChoicesFor(const proto::Process& process, proto::Framework f
   }
   std::vector<Choice> choices;
   const TorchOptions current(process);
-  for (const auto& [key, value] : TorchCandidates(recorded.settings.torch, has_limit)) {
+  for (const auto& [key, value] :
+       TorchCandidates(recorded.settings.torch, has_limit, largest_segment)) {
     if (current.Get(key) == value) continue;
     if (auto choice = TorchChoice(process, recorded, current.With(key, value)); choice.ok()) {
       choices.push_back(*std::move(choice));

@@ -24,7 +24,7 @@ absl::StatusOr<Choice> ParseChoice(const proto::Process& process, proto::Framewo
 
 // What is worth trying and is not already on, simplest first. Each keeps the other settings.
 std::vector<Choice> ChoicesFor(const proto::Process& process, proto::Framework framework,
-                               const Trial& recorded, bool has_limit);
+                               const Trial& recorded, bool has_limit, uint64_t largest_segment);
 
 // "VARIABLE=value" for a shell; or for the script, if that sets the variable and so would undo it.
 std::string Assignment(const proto::Process& process, std::string_view variable,

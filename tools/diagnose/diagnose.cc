@@ -4,12 +4,14 @@
 #include <tuple>
 
 #include "absl/strings/numbers.h"
+#include "tools/diagnose/anchor.h"
 #include "tools/diagnose/categories.h"
 #include "tools/diagnose/causes.h"
 #include "tools/diagnose/evidence.h"
 #include "tools/diagnose/failures.h"
 #include "tools/diagnose/fixes.h"
 #include "tools/diagnose/free_space.h"
+#include "tools/diagnose/garbage.h"
 #include "tools/diagnose/habits.h"
 #include "tools/diagnose/holders.h"
 #include "tools/diagnose/last_fit.h"
@@ -67,7 +69,7 @@ void DescribeTrace(const TraceReader& trace, Diagnosis& diagnosis) {
 
 // The pass over all events. Fills in the devices, and returns the failure to explain.
 std::optional<Refusal> Survey(TraceReader& trace, OccupancyTracker& samples, HabitFinder& habits,
-                              Diagnosis& diagnosis) {
+                              StepFollower* steps, Diagnosis& diagnosis) {
   const Catalog& catalog = trace.catalog();
   Replay replay(trace, 0);
   PeakFinder peaks;
@@ -77,6 +79,7 @@ std::optional<Refusal> Survey(TraceReader& trace, OccupancyTracker& samples, Hab
     samples.Observe(*event, replay.ledger());
     failures.Observe(*event);
     habits.Observe(*event);
+    if (steps != nullptr) steps->Observe(*event, replay.ledger());
   }
   diagnosis.habits = habits.habits();
   const FailureSorter::Result sorted = failures.Finish(OutcomeOfEnding(trace));
@@ -169,10 +172,11 @@ bool ShowsEveryFailure(const Diagnosis& diagnosis) {
          (went_well || !has_gap(proto::Gap::POOL_REFUSALS));
 }
 
-Diagnosis Measure(TraceReader& trace, HabitFinder& habits, Sites& sites, Phases& phases) {
+Diagnosis Measure(TraceReader& trace, HabitFinder& habits, StepFollower* steps, Sites& sites,
+                  Phases& phases) {
   Diagnosis diagnosis;
   OccupancyTracker samples(trace.catalog());
-  const std::optional<Refusal> refusal = Survey(trace, samples, habits, diagnosis);
+  const std::optional<Refusal> refusal = Survey(trace, samples, habits, steps, diagnosis);
   if (const std::optional<DeviceSummary> device = diagnosis.peak) {
     if (refusal) {
       ExplainFailure(trace, *refusal, samples, sites, diagnosis);
@@ -211,18 +215,28 @@ Diagnosis Measure(TraceReader& trace) {
   HabitFinder habits(trace.catalog());
   Sites sites(trace.catalog());
   Phases phases(trace.catalog());
-  return Measure(trace, habits, sites, phases);
+  return Measure(trace, habits, nullptr, sites, phases);
 }
 
 Diagnosis Diagnose(TraceReader& trace) {
   HabitFinder habits(trace.catalog());
   Sites sites(trace.catalog());
   Phases phases(trace.catalog());
-  Diagnosis diagnosis = Measure(trace, habits, sites, phases);
+  const AnchorGuess guess = GuessAnchor(trace, phases);
+  StepFollower steps(trace.catalog(), guess.anchor, guess.device);
+  Diagnosis diagnosis = Measure(trace, habits, guess.anchor != 0 ? &steps : nullptr, sites, phases);
   const std::optional<DeviceSummary> device = diagnosis.peak;
   if (!device) return diagnosis;
-  const StackId anchor = FindAnchor(habits, diagnosis.failure, phases);
-  if (anchor != 0 || habits.saw_collector()) FollowSteps(trace, anchor, *device, sites, diagnosis);
+  if (const StackId anchor = FindAnchor(habits, diagnosis.failure, phases)) {
+    const std::vector<Recurrence>& bursts = habits.bursts_by_stack();
+    if (diagnosis.failure || guess.device != device->ordinal ||
+        !AreAlike(bursts[guess.anchor], bursts[anchor])) {
+      steps = StepFollower(trace.catalog(), anchor, device->ordinal);
+      steps.Follow(trace, diagnosis.failure);
+    }
+    steps.Finish(diagnosis);
+  }
+  if (habits.collections() > 1) diagnosis.garbage = FindGarbage(trace, *device, sites);
   diagnosis.leak = FindLeak(trace, diagnosis, *device, sites, phases);
   if (diagnosis.leak) {
     BlameLeak(*diagnosis.leak, diagnosis);

@@ -268,6 +268,7 @@ struct Habits {
   bool defers_frees = false;
   bool addresses_descend = false;
   uint64_t backward_passes = 0;
+  uint64_t largest_segment = 0;  // Or refused request.
 };
 
 // One pass through the job's main loop or, in a long run, several.

@@ -1,5 +1,6 @@
 #include "tools/diagnose/habits.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace vramtrace {
@@ -12,6 +13,9 @@ void HabitFinder::ObserveRare(const Event& event) {
   habits_.shares_memory |= event.kind == proto::EXPORTED;
   if (!event.in_pool()) return;
   habits_.defers_frees |= event.kind == proto::FREE_DEFERRED;
+  if (event.kind == proto::SEGMENT_ADD || event.kind == proto::FAILURE) {
+    habits_.largest_segment = std::max(habits_.largest_segment, event.size);
+  }
   habits_.maps_pages |= event.kind == proto::MAP;
   if (event.kind != proto::SEGMENT_ADD) return;
   // The low half of a private pool's number is set only in one that the job made itself.

@@ -16,11 +16,9 @@ class Bursts {
   // Without a pool, the driver's allocations stand in.
   explicit Bursts(const Catalog& catalog) : counts_pools_(!catalog.books().pools().empty()) {}
 
-  bool Counts(const Event& event) const {
-    return counts_pools_ ? event.in_pool() : event.book == proto::DRIVER;
-  }
+  bool counts_pools() const { return counts_pools_; }
   bool StartsWith(const Event& event) {
-    if (!Counts(event)) return false;
+    if (counts_pools_ ? !event.in_pool() : event.book != proto::DRIVER) return false;
     if (event.kind == proto::FREE) last_ = 0;
     if (event.kind != proto::ALLOC || event.stack == last_) return false;
     last_ = event.stack;
@@ -52,13 +50,18 @@ class HabitFinder {
   void Observe(const Event& event) {
     if (bursts_.StartsWith(event)) by_stack_[event.stack].Add(event);
     if (event.kind > proto::FREE) ObserveRare(event);
-    saw_collector_ |= event.kind == proto::FREE && event.extra != 0;
+    is_collecting_ |= event.kind == proto::FREE && event.extra != 0;
+    if (is_collecting_ && event.kind == proto::ALLOC) {
+      is_collecting_ = false;
+      ++collections_;
+    }
   }
 
   const Habits& habits() const { return habits_; }
   const std::vector<Recurrence>& bursts_by_stack() const { return by_stack_; }
   const Recurrence& backward() const { return backward_; }
-  bool saw_collector() const { return saw_collector_; }
+  // How often Python's cycle collector freed a block, and the job went on.
+  uint64_t collections() const { return collections_; }
 
  private:
   void ObserveRare(const Event& event);
@@ -70,7 +73,8 @@ class HabitFinder {
   Habits habits_;
   uint64_t last_segment_ = 0;
   int64_t descents_ = 0;  // Less ascents.
-  bool saw_collector_ = false;
+  bool is_collecting_ = false;
+  uint64_t collections_ = 0;
 };
 
 }  // namespace vramtrace

@@ -7,12 +7,12 @@
 
 #include "tools/diagnose/causes.h"
 #include "tools/diagnose/peaks.h"
+#include "tools/diagnose/steps.h"
 #include "tools/replay/replay.h"
 
 namespace vramtrace {
 namespace {
 
-constexpr size_t kWarmUp = 2;
 // Growth that would take longer than this to fill the device is no cause for alarm.
 constexpr uint64_t kHorizonSteps = 100'000;
 
@@ -28,9 +28,9 @@ using Marks = std::array<const Step*, kMarks>;
 
 // A long run's first half is left out, since caches fill there.
 std::optional<Marks> ChooseMarks(const std::vector<Step>& steps) {
-  if (steps.size() < kWarmUp + 4) return std::nullopt;
+  if (steps.size() < kWarmUpSteps + 4) return std::nullopt;
   const size_t last = steps.size() - 1;
-  const size_t first = last < 12 ? kWarmUp : last / 2;
+  const size_t first = last < 12 ? kWarmUpSteps : last / 2;
   const size_t span = last - first;
   // A loop that frees nothing is building something, such as a model's layers.
   const auto window = std::span(steps).subspan(first, span);

@@ -2,24 +2,54 @@
 #define VRAMTRACE_TOOLS_DIAGNOSE_STEPS_H_
 
 #include <cstdint>
-#include <optional>
 #include <vector>
 
 #include "tools/diagnose/diagnosis.h"
 #include "tools/diagnose/habits.h"
-#include "tools/diagnose/phases.h"
-#include "tools/diagnose/sites.h"
+#include "tools/replay/ledger.h"
 
 namespace vramtrace {
 
-// The stack with which each pass through the job's main loop begins; 0 if there is no such loop.
-// With a failure, that is the loop in which it came.
-StackId FindAnchor(const HabitFinder& habits, const std::optional<Failure>& failure,
-                   Phases& phases);
+// The first steps also make the optimizer's state and try out algorithms.
+inline constexpr size_t kWarmUpSteps = 2;
 
-// Replays the trace up to its failure, and fills in the steps, the spike and the garbage.
-void FollowSteps(TraceReader& trace, StackId anchor, const DeviceSummary& device, Sites& sites,
-                 Diagnosis& diagnosis);
+// Notes one device's floor and peak in each step. It keeps a bounded number of entries, each of as
+// many steps as that takes.
+class StepFollower {
+ public:
+  StepFollower(const Catalog& catalog, StackId anchor, int device)
+      : bursts_(catalog), anchor_(anchor), device_(device) {}
+
+  // `ledger` has the event applied.
+  void Observe(const Event& event, const Ledger& ledger) {
+    const Figures& figures = ledger.figures(device_);
+    if (bursts_.StartsWith(event) && event.stack == anchor_)
+      Begin(Moment::Of(event), figures.driver);
+    live_ = bursts_.counts_pools() ? figures.live : figures.driver;
+    if (steps_.empty()) return;
+    if (live_ > steps_.back().peak) Raise(live_);
+    if (event.kind == proto::FREE) steps_.back().frees = true;
+  }
+
+  // Observes the trace up to its failure, if it has one.
+  void Follow(TraceReader& trace, std::optional<Failure>& failure);
+
+  // Fills in the steps and the spike.
+  void Finish(Diagnosis& diagnosis);
+
+ private:
+  void Begin(Moment start, uint64_t reserved);
+  void Raise(uint64_t live);
+  void Halve();
+
+  Bursts bursts_;
+  StackId anchor_;
+  int device_;
+  uint64_t live_ = 0;
+  std::vector<Step> steps_;
+  uint64_t count_ = 0;
+  uint64_t stride_ = 1;  // A power of two.
+};
 
 }  // namespace vramtrace
 

@@ -68,7 +68,8 @@ class Candidates {
     for (const proto::Framework framework : frameworks_) {
       bool is_first = true;
       for (Choice& choice : ChoicesFor(diagnosis_.process, framework, recorded_,
-                                       failure_.evidence.figures.limit.has_value())) {
+                                       failure_.evidence.figures.limit.has_value(),
+                                       diagnosis_.habits.largest_segment)) {
         (std::exchange(is_first, false) ? likely : unlikely)
             .push_back({Kind::kSetting, std::move(choice)});
       }

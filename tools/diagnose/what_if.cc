@@ -48,7 +48,7 @@ absl::StatusOr<WhatIf> Answer(TraceReader& trace, const Diagnosis& diagnosis,
     choices = {*std::move(choice)};
   } else if (answer.is_search) {
     std::ranges::move(ChoicesFor(diagnosis.process, *framework, predictor.recorded(),
-                                 device.at_end.limit.has_value()),
+                                 device.at_end.limit.has_value(), diagnosis.habits.largest_segment),
                       std::back_inserter(choices));
   }
   std::vector<Trial> trials;

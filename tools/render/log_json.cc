@@ -1,21 +1,14 @@
 #include "tools/render/log_json.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "tools/render/json.h"
+#include "tools/render/json_parts.h"
 #include "tools/render/log_reasons.h"
 #include "tools/render/log_text.h"
 
 namespace vramtrace {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-template <typename Value>
-Json OrNull(const std::optional<Value>& value) {
-  return value ? Json(*value) : Json();
-}
 
 // A trace's zeros are measurements. Here they would be claims.
 void ForgetNumbers(Json& object) {
@@ -79,6 +72,7 @@ std::string RenderLogJson(const logs::Answer& answer) {
   Json json = Json::parse(RenderJson({&diagnosis, 1}));
   ForgetMoments(json);
   ForgetNumbers(json["peak"]);
+  json["peak"]["categories"] = nullptr;
   json["notes"] = LogCaveats(answer);
   json["log"] = {{"quote", findings.error ? Json(findings.error->quote) : Json()},
                  {"reasons", Json::array()},
@@ -90,7 +84,7 @@ std::string RenderLogJson(const logs::Answer& answer) {
     const logs::Report& report = *findings.lead;
     Json& failure = json["failure"];
     failure["device"] = OrNull(report.device);
-    failure["ledger_at_pool_start"] = nullptr;
+    failure["ledger_at_pool_start"] = failure["categories"] = nullptr;
     if (!answer.map) failure["largest_hole_bytes"] = nullptr;
     SetLedger(answer, report, answer.diagnosis.failure->evidence, failure["ledger"]);
     json["peak"]["live_bytes"] = OrNull(report.peak_live);
@@ -98,7 +92,7 @@ std::string RenderLogJson(const logs::Answer& answer) {
     json["log"]["reasons"] = LogReasons(answer, report, *answer.diagnosis.failure);
     if (answer.map) json["log"]["holes"] = HolesJson(report);
   }
-  return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+  return Dump(json);
 }
 
 }  // namespace vramtrace

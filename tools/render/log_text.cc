@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "tools/render/advice_text.h"
 #include "tools/render/ledger_text.h"
 #include "tools/render/log_reasons.h"
 #include "tools/render/verdict_text.h"
@@ -70,10 +71,7 @@ Lines FailureLines(const Answer& answer, const Report& report, const Failure& fa
   if (report.request && report.on_host) lines.push_back(StrCat("The log says: ", report.quote));
   for (const std::string& reason : LogReasons(answer, report, failure)) lines.push_back(reason);
   if (diagnosis.fragmentation) AddPins(*diagnosis.fragmentation, lines);
-  for (const Fix& fix : diagnosis.fixes) {
-    const bool is_first = &fix == &diagnosis.fixes.front();
-    lines.push_back(StrCat(is_first ? "Fix to try (unchecked): " : "  Or: ", fix.change));
-  }
+  for (const std::string& fix : FixLines(diagnosis)) lines.push_back(fix);
   return lines;
 }
 
@@ -194,9 +192,7 @@ std::string RenderLogText(const Answer& answer) {
                          has_ranks ? " (or put `vramtrace run` before your launcher):" : ":"));
   lines.push_back(StrCat("  ", answer.command));
 
-  std::string text;
-  for (const std::string& line : lines) absl::StrAppend(&text, Printable(line), "\n");
-  return text;
+  return JoinLines(lines);
 }
 
 }  // namespace vramtrace

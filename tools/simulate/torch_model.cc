@@ -8,8 +8,6 @@
 namespace vramtrace {
 namespace {
 
-constexpr uint64_t kSmallestBlock = 512;
-
 // A hole at the end of an expandable segment counts as large as it could become.
 uint64_t GrownSize(const Chunk* hole) {
   return hole->size + (IsIn(hole->next, Chunk::kUnmapped) ? hole->next->size : 0);
@@ -48,11 +46,7 @@ Chunk* TorchModel::Allocate(const Ask& ask) {
   if (block == nullptr) block = ServeMiss(queue, size);
   if (block == nullptr) return nullptr;
 
-  const uint64_t rest = block->size - size;
-  if (queue.is_small || settings_.expandable ? rest >= kSmallestBlock
-                                             : size < settings_.max_split && rest > kMiB) {
-    List(chunks_.Split(block, size));
-  }
+  if (settings_.Splits(block->size, size)) List(chunks_.Split(block, size));
   block->state = Chunk::kInUse;
   return block;
 }

@@ -13,8 +13,6 @@
 namespace vramtrace {
 namespace {
 
-constexpr uint64_t kSmallestBlock = 512;
-
 size_t IntervalOf(uint64_t mebibytes) {
   return std::min<size_t>(std::bit_width(mebibytes | 1) - 1, 15);
 }
@@ -45,8 +43,7 @@ bool ReadDivisions(const std::string& text, TorchSettings& settings) {
     uint64_t from = 0;
     if (!ReadPowerOfTwo(pair.second, count)) return false;
     if (pair.first == ">") {
-      const size_t first = last.value_or(0) + (settings.rest_includes_last_size ? 0 : 1);
-      std::fill(divisions.begin() + first, divisions.end(), count);
+      std::fill(divisions.begin() + last.value_or(0) + 1, divisions.end(), count);
       continue;
     }
     if (!ReadPowerOfTwo(pair.first, from) || from == 0) return false;
@@ -111,9 +108,9 @@ absl::Status TorchSettings::Read(const TorchOptions& options) {
 
 uint64_t TorchSettings::Rounded(uint64_t request) const {
   const uint64_t count = divisions[IntervalOf(request / kMiB)];
-  const bool divides = count > 1 && request / count >= kSmallestBlock;
-  return RoundUp(std::max<uint64_t>(request, 1),
-                 divides ? std::bit_floor(request) / count : kSmallestBlock);
+  if (count > 1 && request / count >= kSmallestBlock)
+    return RoundUp(request, std::bit_floor(request) / count);
+  return RoundUp(std::max<uint64_t>(request, 1), kSmallestBlock);
 }
 
 }  // namespace vramtrace

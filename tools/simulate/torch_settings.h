@@ -12,10 +12,17 @@ namespace vramtrace {
 
 // What PyTorch's allocator makes of its options.
 struct TorchSettings {
+  static constexpr uint64_t kSmallestBlock = 512;
   // Takes every option that it can, and returns what is wrong with the first that it cannot.
   absl::Status Read(const TorchOptions& options);
 
   uint64_t Rounded(uint64_t request) const;
+  // Whether a block of `rounded` bytes leaves the rest of its hole free.
+  bool Splits(uint64_t hole, uint64_t rounded) const {
+    return TorchRules::IsSmallRequest(rounded) || expandable
+               ? hole - rounded >= kSmallestBlock
+               : rounded < max_split && hole - rounded > kMiB;
+  }
 
   TorchRules rules;
   bool expandable = false;
@@ -25,9 +32,8 @@ struct TorchSettings {
   std::optional<double> fraction;
   std::array<uint64_t, 16> divisions{};  // For each power of two from 1 MiB.
 
-  // These differ between releases.
+  // This differs between releases.
   bool ties_go_to_older_segment = false;
-  bool rest_includes_last_size = false;  // Of ">" in a list of divisions.
 };
 
 }  // namespace vramtrace

@@ -53,7 +53,7 @@ Changes For(const Cause& cause, const Report& report, const Diagnosis& diagnosis
   switch (cause.kind) {
     case CauseKind::kFragmentation:
       return {report.pool == proto::PYTORCH
-                  ? ChoicesFor({}, proto::PYTORCH, {}, false).front().change
+                  ? ChoicesFor({}, proto::PYTORCH, {}, false, 0).front().change
                   : std::string(facts.to_avoid_holes)};
     case CauseKind::kLimit:
       return {Either(library.to_raise_limit,

@@ -1,12 +1,11 @@
 #ifndef VRAMTRACE_TOOLS_IMPORT_SNAPSHOT_SETTINGS_H_
 #define VRAMTRACE_TOOLS_IMPORT_SNAPSHOT_SETTINGS_H_
 
-#include <array>
 #include <cstdint>
 #include <string>
 
 #include "tools/import/snapshot/pickle.h"
-#include "tools/replay/torch_rules.h"
+#include "tools/simulate/torch_settings.h"
 
 namespace vramtrace::snapshot {
 
@@ -20,16 +19,14 @@ class Settings {
   // As PYTORCH_CUDA_ALLOC_CONF would give them.
   const std::string& text() const { return text_; }
 
-  uint64_t Rounded(uint64_t request) const;
+  uint64_t Rounded(uint64_t request) const { return parsed_.Rounded(request); }
   // What a request of `rounded` bytes holds once it is put in a large segment's `hole`.
   uint64_t HeldIn(uint64_t hole, uint64_t rounded) const;
-  uint64_t PageSize(bool is_small) const { return rules_.PagesFor(is_small ? 1 : kMiB + 1); }
+  uint64_t PageSize(bool is_small) const { return parsed_.rules.PagesFor(is_small ? 1 : kMiB + 1); }
 
  private:
   std::string text_;
-  TorchRules rules_;
-  uint64_t max_split_size_ = UINT64_MAX;
-  std::array<uint64_t, 16> divisions_ = {};  // For requests from 1 MiB, 2 MiB, 4 MiB and so on.
+  TorchSettings parsed_;
 };
 
 }  // namespace vramtrace::snapshot
