@@ -54,7 +54,7 @@ StackId Catalog::PythonPart(StackId id) const {
 }
 
 const proto::Symbol* Catalog::SymbolOf(const proto::Frame& frame) const {
-  const auto symbol = symbols_.find(&frame - frames_.data() + 1);
+  const auto symbol = symbols_.find(std::distance(frames_.data(), &frame) + 1);
   return symbol == symbols_.end() ? nullptr : &symbol->second;
 }
 

@@ -5,6 +5,7 @@ import random
 import signal
 import subprocess
 import time
+from collections import Counter
 from functools import partial
 from pathlib import Path
 
@@ -44,12 +45,12 @@ def fails_with(
 
 def capacity(rig: Rig, env: dict[str, str] | None = None) -> str:
     facts, answer = fails_with(rig, "capacity", ["capacity"], env)
-    by_line = {
-        owner["user_frame"]["source"].split("# ")[-1]: owner for owner in answer["peak"]["owners"]
-    }
-    assert by_line["weights"]["bytes"] == 6 * facts["requested"]
+    by_line: Counter[str] = Counter()
+    for owner in answer["peak"]["owners"]:
+        by_line[owner["user_frame"]["source"].split("# ")[-1]] += owner["bytes"]
+    assert by_line["weights"] == 6 * facts["requested"]
     # cuBLAS may keep a workspace for autograd's thread.
-    assert 0 <= by_line["gradients"]["bytes"] - 6 * facts["requested"] <= 80 * MIB
+    assert 0 <= by_line["gradients"] - 6 * facts["requested"] <= 80 * MIB
     return "weights, gradients and the optimizer's line named"
 
 

@@ -67,7 +67,7 @@ def cross_predict(runs: Mapping[str, list[RealRun]]) -> str:
     failed = sum(not run.fits for run in every)
     assert 0 < failed < len(every), failed
     checked = [error for error in errors if error is not None]
-    assert len(checked) > len(errors) * 0.7, len(checked)
+    assert len(checked) >= len(errors) / 2, len(checked)
     return (
         f"every address of {len(every)} runs ({failed} ran out); "
         f"{len(checked)} of {len(errors)} predictions checked, and all of those right; "

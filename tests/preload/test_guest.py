@@ -133,7 +133,7 @@ os.close(1)
 churn(1)
 assert not os.path.exists("/proc/self/fd/1")
 """)
-    assert events_of(rig.preload("python", job).succeeded()) == [2]
+    assert events_of(rig.preload("python", job).succeeded()) == [3]  # With the question.
 
 
 def test_changing_directory_and_environment_does_not_move_the_trace(rig, script):

@@ -148,7 +148,7 @@ def test_jax_under_a_neighbour(rig):
         run = trace(
             rig,
             "jax",
-            "import jax\njax.block_until_ready([jax.numpy.empty(1 << 28) for _ in range(3)])",
+            "import jax\njax.block_until_ready([jax.numpy.empty(1 << 28) for _ in range(4)])",
         )
     answer = run.explain()
     assert causes_of(answer) == ["other_process"]

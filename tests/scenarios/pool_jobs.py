@@ -59,6 +59,9 @@ def ledger():
         for thread in threads:
             thread.join()
         assert all(len(each) == 20 for each in held)
+        if pool.name == "RMM":
+            # Its counter lies outside its pool's lock, so only one thread's peak is exact.
+            pool.block((round_number + 1) * 256 * MIB)
         comparisons += compare()
         kept = pool.work()
         comparisons += compare()

@@ -36,12 +36,13 @@ std::vector<Trial> Alternatives(const Trial& trial, proto::Framework framework) 
   if (framework == proto::PYTORCH) {
     vary([](Trial& each) -> bool& { return each.settings.torch.ties_go_to_older_segment; });
     vary([](Trial& each) -> bool& { return each.frees_early; });
+  } else if (framework == proto::JAX) {
+    vary([](Trial& each) -> bool& { return each.settings.jax.grows; });
+    vary([](Trial& each) -> bool& { return each.settings.jax.carves_exactly; });
+    vary([](Trial& each) -> bool& { return each.settings.jax.partitions; });
   } else {
-    vary([=](Trial& each) -> bool& { return each.settings.bfc(framework).grows; });
-    vary([=](Trial& each) -> bool& {
-      return framework == proto::JAX ? each.settings.jax.partitions
-                                     : each.settings.tensorflow.collects;
-    });
+    vary([](Trial& each) -> bool& { return each.settings.tensorflow.grows; });
+    vary([](Trial& each) -> bool& { return each.settings.tensorflow.collects; });
   }
   return trials;
 }
@@ -103,7 +104,7 @@ void Predictor::Reproduce() {
     reproduction_ = *furthest;
     best = trials[furthest - results.begin()];
   }
-  recorded_ = best;
+  recorded_ = std::move(best);
   recorded_.follows_record = false;
   if (!doubt_ && !reproduction_.succeeds()) doubt_ = Doubt::kNotReproduced;
   if (!doubt_ && (trace_.begin_event() != 0 || reproduction_.began_mid_run))

@@ -110,8 +110,8 @@ class Candidates {
     }
     if (const auto& leak = diagnosis_.leak; leak && !leak->is_one_growing_block) {
       Trial& trial = Add(Kind::kReleaseLeak, "");
-      trial.releases = [&leak](StackId stack) {
-        return std::ranges::binary_search(leak->stacks, stack);
+      trial.releases = [&stacks = leak->stacks](StackId stack) {
+        return std::ranges::binary_search(stacks, stack);
       };
       trial.lifetime = 2 * leak->events_per_step;
     }
@@ -129,9 +129,10 @@ class Candidates {
                                               options.With(key, "1.0").Text())
                                  : "remove the call of torch.cuda.set_per_process_memory_fraction")
           .lifts_limit = true;
-    } else if (failure_.pool == proto::JAX && evidence.total) {
+    } else if (const uint64_t total = evidence.total.value_or(0);
+               failure_.pool == proto::JAX && total != 0) {
       // Libraries and modules that load later need some of the device too.
-      const uint64_t percent = Excess(available, *evidence.total / 20) * 100 / *evidence.total;
+      const uint64_t percent = Excess(available, total / 20) * 100 / total;
       const double fraction = static_cast<double>(percent) / 100;
       Add(Kind::kRaiseLimit, JaxFraction(process, fraction)).settings.jax.fraction = fraction;
     } else if (const proto::Device* device = catalog_.FindDevice(failure_.device);

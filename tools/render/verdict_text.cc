@@ -90,6 +90,7 @@ std::string OtherProcessReason(const Cause& cause, const Failure& failure) {
 
 std::string NonFrameworkReason(const Cause& cause, const Failure& failure) {
   std::vector<std::pair<std::string, uint64_t>> shares;
+  shares.reserve(failure.holders.size());
   for (const Holder& holder : failure.holders) shares.emplace_back(holder.library, holder.bytes);
   for (const PoolFigures& pool : failure.pools) {
     if (pool.framework == failure.pool) continue;
@@ -181,10 +182,10 @@ void AddFragmentation(const Fragmentation& fragmentation, Lines& lines) {
                              : "not have fit at any earlier event."));
   const size_t shown = std::min(pins.size(), 1 + kMaxOtherPinLines);
   for (size_t i = 1; i < shown; ++i) {
-    lines.push_back(
-        StrCat("  Also ", Where(pins[i].site),
-               pins[i].site.operation ? " for " + pins[i].site.operation->operation() : "", ": ",
-               Strands(pins[i]), "."));
+    const auto& operation = pins[i].site.operation;
+    lines.push_back(StrCat("  Also ", Where(pins[i].site),
+                           operation ? " for " + operation->operation() : "", ": ",
+                           Strands(pins[i]), "."));
   }
   if (shown < pins.size()) {
     lines.push_back(

@@ -29,7 +29,7 @@ Chunk* BfcModel::Allocate(const Ask& ask) {
   }
   free_.erase(block);
   const uint64_t rest = block->size - size;
-  if (IsGap(block) ? rest != 0 : rest >= std::min(size, kMostPadding)) {
+  if (settings_.carves_exactly && IsGap(block) ? rest != 0 : rest >= std::min(size, kMostPadding)) {
     free_.insert(chunks_.Split(block, size));
   }
   block->state = Chunk::kInUse;

@@ -9,9 +9,10 @@
 namespace vramtrace {
 
 struct BfcSettings {
-  bool grows = false;       // If not, it takes the whole of its limit at once.
-  bool partitions = false;  // Holes are used before the untouched end, unless it grows.
-  bool collects = false;    // Empty regions are given back before a request is refused.
+  bool grows = false;           // If not, it takes the whole of its limit at once.
+  bool partitions = false;      // Holes are used before the untouched end, unless it grows.
+  bool carves_exactly = false;  // From that end, as XLA does after JAX 0.11.
+  bool collects = false;        // Empty regions are given back before a request is refused.
   // In place of the recorded limit.
   std::optional<double> fraction = std::nullopt;
   std::optional<uint64_t> limit = std::nullopt;

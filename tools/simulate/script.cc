@@ -26,7 +26,7 @@ Script::Script(TraceReader& trace, const Foreknowledge& known)
   const Books& books = trace.catalog().books();
   for (const BookId book : books.pools()) {
     pools_.resize(book + 1);
-    if (HasModel(books.pool(book).framework)) pools_[book].emplace();
+    if (HasModel(books.pool(book).framework)) pools_[book] = std::make_unique<Pool>();
   }
   for (int device = 0; device < kMaxDevices; ++device) {
     devices_[device].reach = known.reach[device].value_or(kBoundless);
@@ -63,7 +63,7 @@ void Script::InheritCheckpoint() {
     return std::tuple(event.kind == proto::FREE_DEFERRED, event.kind == proto::ALLOC,
                       event.kind == proto::MAP ? event.address : 0);
   });
-  for (const Event& event : inherited) Inherit(pools_[event.book].value(), event);
+  for (const Event& event : inherited) Inherit(*pools_[event.book], event);
 }
 
 void Script::Inherit(Pool& pool, const Event& event) {
@@ -81,7 +81,7 @@ void Script::Observe(const Event& event) {
     ObserveOutside(event);
   } else {
     is_at_start_ = is_at_start_ && trace_.catalog().origin(event.origin).api() == kStartingStateApi;
-    Pool& pool = pools_[event.book].value();
+    Pool& pool = *pools_[event.book];
     is_at_start_ ? Inherit(pool, event) : ObservePool(pool, event);
   }
   has_ended_ = known_.goal && known_.goal->index == event.index;
@@ -157,7 +157,7 @@ void Script::ObserveOutside(const Event& event) {
     const bool is_goal = known_.goal && known_.goal->index == event.index;
     if (!is_goal && std::exchange(device.refused, true)) return;
     // What came before the driver's first refusal was not forced by it.
-    for (std::optional<Pool>& pool : pools_) {
+    for (const std::unique_ptr<Pool>& pool : pools_) {
       if (pool) is_goal ? Flush(*pool) : Complete(*pool);
     }
     if (!is_goal) return;

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -79,7 +80,7 @@ class Script {
     bool refused = false;  // Since the last request to a pool.
   };
 
-  bool IsModelled(BookId book) const { return book < pools_.size() && pools_[book].has_value(); }
+  bool IsModelled(BookId book) const { return book < pools_.size() && pools_[book] != nullptr; }
   void InheritCheckpoint();
   void Inherit(Pool& pool, const Event& event);
   void Observe(const Event& event);
@@ -97,8 +98,8 @@ class Script {
   TraceReader& trace_;
   const Foreknowledge& known_;
   bool collects_garbage_;
-  Ledger ledger_;                           // Without the modelled pools' blocks.
-  std::vector<std::optional<Pool>> pools_;  // By book.
+  Ledger ledger_;                             // Without the modelled pools' blocks.
+  std::vector<std::unique_ptr<Pool>> pools_;  // By book.
   std::array<Device, kMaxDevices> devices_;
   absl::flat_hash_set<uint64_t> segments_;  // Until the driver has them back.
   std::vector<bool> is_deferred_;           // By slot.
