@@ -153,6 +153,17 @@ def saved(tmp_path, snapshot, protocol=4):
     return path
 
 
+@needs_shared
+def test_what_a_snapshot_cannot_vouch_for(tmp_path):
+    path = SHARED / "torch_fragmentation_oom.pickle"
+    assert "not show the device" in ask("replay", path, "--capacity", "2G")["unchecked_because"]
+    # The same length keeps the pickle whole.
+    windows = tmp_path / "windows.pickle"
+    windows.write_bytes(path.read_bytes().replace(b"scenarios.py", b"C:\\script.py"))
+    fix = explain(windows)["fixes"][0]
+    assert fix["verified_by_replay"] and "max_split_size_mb" in fix["change"]
+
+
 @pytest.mark.parametrize("protocol", [2, 3, 4, 5])
 def test_protocols(tmp_path, protocol):
     answer = explain(saved(tmp_path, pickle.loads(FIXTURE.read_bytes()), protocol))

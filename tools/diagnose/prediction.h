@@ -18,6 +18,8 @@ enum class Doubt : uint8_t {
   kSizedFromFreeMemory,
   kTookAnotherPath,
   kSharesMemory,
+  kOnWindows,
+  kDeviceUnseen,
   kTooClose,
 };
 

@@ -47,6 +47,12 @@ std::vector<Trial> Alternatives(const Trial& trial, proto::Framework framework) 
   return trials;
 }
 
+// Only a snapshot can come from there.
+bool RanOnWindows(const Catalog& catalog) {
+  return std::ranges::any_of(
+      catalog.frames(), [](const proto::Frame& frame) { return frame.file().find(":/") == 1; });
+}
+
 std::optional<Doubt> DoubtAboutTrace(const TraceReader& trace, const Diagnosis& diagnosis) {
   const Catalog& catalog = trace.catalog();
 
@@ -67,7 +73,8 @@ Predictor::Predictor(TraceReader& trace, const Diagnosis& diagnosis)
     : trace_(trace),
       recorded_{.settings = SettingsOnRecord(trace.catalog())},
       doubt_(DoubtAboutTrace(trace, diagnosis)),
-      habits_(diagnosis.habits) {
+      habits_(diagnosis.habits),
+      knows_device_(diagnosis.peak && diagnosis.peak->total_bytes) {
   for (const DeviceSummary& device : diagnosis.devices) {
     const auto& sample = device.latest;
     known_.reach[device.ordinal] =
@@ -117,9 +124,11 @@ std::vector<TrialResult> Predictor::Run(std::span<const Trial> trials) const {
 
 std::optional<Doubt> Predictor::DoubtAbout(const Trial& trial, const TrialResult& result) const {
   if (doubt_) return doubt_;
-  if (habits_.shares_memory && trial.settings.torch.expandable &&
-      !recorded_.settings.torch.expandable) {
-    return Doubt::kSharesMemory;
+  // A failure shows how much room there was on this device, but on no other.
+  if (!knows_device_ && (trial.capacity || !known_.goal)) return Doubt::kDeviceUnseen;
+  if (trial.settings.torch.expandable && !recorded_.settings.torch.expandable) {
+    if (habits_.shares_memory) return Doubt::kSharesMemory;
+    if (RanOnWindows(trace_.catalog())) return Doubt::kOnWindows;
   }
   if (result.saw_other_free_memory) return Doubt::kSizedFromFreeMemory;
   if (result.served_refused_request) return Doubt::kTookAnotherPath;

@@ -43,6 +43,7 @@ class Predictor {
   TrialResult reproduction_;
   std::optional<Doubt> doubt_;
   Habits habits_;
+  bool knows_device_;
   uint64_t margin_ = 0;
 };
 

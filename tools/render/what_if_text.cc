@@ -39,9 +39,9 @@ void AddDetails(const WhatIf& answer, const Alternative& alternative, Lines& lin
   if (result.end == TrialResult::kFits) {
     lines.push_back(StrCat("Fits", standing, "."));
   } else if (result.end == TrialResult::kGetsPast) {
-    lines.push_back(
-        StrCat("Gets past this request", standing, " with ", FormatBytes(result.room_left),
-               " left. The trace ends at its failure, so it proves no more than that."));
+    lines.push_back(StrCat("Gets past this request", standing, " with ",
+                           FormatBytes(result.room_left),
+                           " left. Replay stops at the failure, so it proves no more than that."));
   } else {
     const bool is_request = result.at.kind == proto::ALLOC || result.at.kind == proto::FAILURE;
     lines.push_back(
@@ -80,9 +80,12 @@ void AddTable(const WhatIf& answer, Lines& lines) {
   }
   for (const Doubt doubt : doubts)
     lines.push_back(StrCat("? Unchecked because ", WordsFor(doubt), "."));
+  if (!answer.capacity)
+    lines.emplace_back(
+        "Sizes of devices leave out contexts and libraries, which the input does not show.");
   if (answer.ends_at_failure) {
     lines.emplace_back(
-        "The trace ends at its failure, so every row says only what gets past that request.");
+        "Replay stops at the failure, so every row says only what gets past that request.");
   }
 }
 

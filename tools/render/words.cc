@@ -155,6 +155,10 @@ std::string WordsFor(Doubt doubt) {
       return "a request that was refused earlier would be served, so the job would go another way";
     case Doubt::kSharesMemory:
       return "the job uses IPC or a pool of its own, which expandable segments can break";
+    case Doubt::kOnWindows:
+      return "the job ran on Windows, where PyTorch may ignore expandable segments";
+    case Doubt::kDeviceUnseen:
+      return "the input does not show the device, or what its context and libraries take";
     case Doubt::kTooClose:
       return "the answer changes with a few megabytes, the driver's addresses or the timing of "
              "streams";
