@@ -52,7 +52,7 @@ def judge(recorded: RealRun, real: RealRun, setting: str) -> float | None:
     if peak is None:
         return 0
     error = abs(int(answer["peak_reserved_bytes"]) - peak)
-    # Over 1% only where the answer itself says that the timing of streams moves it that far.
+    # Over 1% only where the answer itself says that what is unsettled moves it that far.
     assert error <= max(peak / 100, answer["peak_spread_bytes"]), (peak, about)
     return error / peak
 

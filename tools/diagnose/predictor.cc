@@ -1,6 +1,7 @@
 #include "tools/diagnose/predictor.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "tools/diagnose/causes.h"
 #include "tools/replay/frameworks.h"
@@ -86,6 +87,15 @@ Predictor::Predictor(TraceReader& trace, const Diagnosis& diagnosis)
         Event{.index = failure->at.event, .device = static_cast<uint8_t>(failure->device)};
     const Occupancy& crowding = CrowdingOf(failure->evidence);
     if (!crowding.listed.empty()) known_.neighbour = crowding.listed.front().pid;
+    const uint64_t size = failure->evidence.request;
+    const TorchSettings& settings = recorded_.settings.torch;
+    if (failure->evidence.refused_by_pool && failure->pool == proto::PYTORCH &&
+        std::ranges::max(settings.divisions) > 1) {
+      const auto sizes = std::views::iota(size / 2, size);
+      const auto least = std::ranges::partition_point(
+          sizes, [&](uint64_t each) { return settings.Rounded(each) < size; });
+      if (least != sizes.end()) least_goal_size_ = *least;
+    }
   }
   const uint64_t total = diagnosis.peak ? diagnosis.peak->total_bytes.value_or(UINT64_MAX) : 0;
   margin_ = std::min(kLargestMargin, total / kMarginDivisor);
@@ -143,8 +153,14 @@ std::vector<Trial> Predictor::Contraries(const Trial& trial, bool succeeded) con
   contrary.empties_every_time = !trial.empties_every_time;
   contrary.extra_room = static_cast<int64_t>(margin_) * (succeeded ? -1 : 1);
   std::vector<Trial> contraries = {contrary};
-  if (!habits_.defers_frees) return contraries;
-  for (const int lag : {-1, 1, 2, 4, 16}) contraries.emplace_back(trial).stream_lag = lag;
+  if (habits_.defers_frees) {
+    for (const int lag : {-1, 1, 2, 4, 16}) contraries.emplace_back(trial).stream_lag = lag;
+  }
+  if (least_goal_size_) {
+    for (const Trial& each : std::vector(contraries))
+      contraries.emplace_back(each).goal_size = least_goal_size_;
+    contraries.emplace_back(trial).goal_size = least_goal_size_;
+  }
   return contraries;
 }
 

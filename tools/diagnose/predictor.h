@@ -45,6 +45,7 @@ class Predictor {
   Habits habits_;
   bool knows_device_;
   uint64_t margin_ = 0;
+  std::optional<uint64_t> least_goal_size_;  // Where divisions hide the true one.
 };
 
 // The framework whose settings matter most: the one at fault, else that of the largest pool.

@@ -250,12 +250,13 @@ void Simulation::Request(const Action& action) {
   Pool& pool = PoolOf(event);
   Model& model = *pool.model;
   EditJobBefore(event);
-  const Ask ask = AskOf(event);
+  const bool is_goal = known_.goal && known_.goal->index == event.index;
+  Ask ask = AskOf(event);
+  if (is_goal) ask.size = trial_.goal_size.value_or(ask.size);
   FreeLate(pool, result_.requests);
   const uint64_t releases = model.releases();
   Chunk* chunk = model.Allocate(ask);
   if (model.releases() != releases) Synchronise(pool);
-  const bool is_goal = known_.goal && known_.goal->index == event.index;
   if (event.kind == proto::FAILURE && !is_goal) {
     if (chunk == nullptr) return;
     result_.served_refused_request = true;

@@ -40,6 +40,7 @@ struct Trial {
   // By how many requests deferred frees come later. If negative, they wait for nothing.
   int stream_lag = 0;
   int64_t extra_room = 0;
+  std::optional<uint64_t> goal_size = std::nullopt;  // PyTorch reports a failure's only as rounded.
   bool empties_every_time = false;  // If not, only before the first of a run of such requests.
 
   // Takes the driver's answers from the trace, and compares every decision with the recorded one.
