@@ -7,8 +7,9 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from bench.recording import HISTORY, LOOP, PAIRS, WORKLOADS
+from bench.recording import HISTORY, LOOP, PAIRS
 from bench.table import Row, medians, milliseconds, run_with_peak
+from bench.turns import WORKLOADS
 from harness.rig import PROGRAMS, VRAMTRACE, Rig, Run, Word, python_of
 
 HEAP_LOOP = Path(__file__).with_name("heap_loop.py")

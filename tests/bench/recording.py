@@ -3,12 +3,14 @@
 import functools
 import itertools
 import json
+import os
 import shutil
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from bench.table import Row, medians, milliseconds
+from bench.turns import WORKLOADS, time_in_turns
 from harness.rig import (
     MIB,
     PROGRAMS,
@@ -23,7 +25,6 @@ from harness.rig import (
 )
 
 LOOP = Path(__file__).with_name("allocation_loop.py")
-WORKLOADS = Path(__file__).with_name("workloads.py")
 # As PyTorch counts: alloc, free_requested, free_completed. We store the last two as one.
 EVENTS_PER_PAIR = 3
 PAIRS = 1_000_000 // EVENTS_PER_PAIR + 1
@@ -98,35 +99,35 @@ def saving(rig: Rig, rounds: int) -> Iterator[Row]:
 
 
 def training_steps(rig: Rig, rounds: int) -> Iterator[Row]:
+    # A turn takes some tens of milliseconds.
     jobs = [
-        ("gpt2", rig.python),
-        ("resnet", rig.python),
-        ("jax", python_of("jax")),
-        ("cupy", python_of("cupy")),
+        ("gpt2", rig.python, 5),
+        ("resnet", rig.python, 10),
+        ("jax", python_of("jax"), 200),
+        ("cupy", python_of("cupy"), 2000),
     ]
-    for name, python in jobs:
-        job: list[Word] = [python, WORKLOADS, name, 40 if python == rig.python else 2000]
-        times = medians(
-            rounds,
-            {
-                traced: functools.partial(figure, rig, traced, "ms_a_step", *job)
-                for traced in (True, False)
-            },
-        )
-        yield Row(f"ms a step, {name}; untraced", times[True], times[False], 1.03)
+    one_core: list[Word] = ["taskset", "--cpu-list", min(os.sched_getaffinity(0))]
+    for name, python, steps in jobs:
+        job = [*one_core, python, WORKLOADS, name]
+        runs = [time_in_turns(rig, job, rig.new_folder(), steps, 200) for _ in range(rounds)]
+        for turns in (2, 20, 200):
+            pairs = [(traced[turns - 1], untraced[turns - 1]) for traced, untraced in runs]
+            median = sorted(pairs, key=lambda pair: pair[0] / pair[1])[len(pairs) // 2]
+            yield Row(f"ms a step, {name}, {steps * turns:,} steps; untraced", *median, 1.03)
 
 
 def threads(rig: Rig, rounds: int) -> Iterator[Row]:
-    def cost(count: int, traced: bool) -> float:
+    def cost(clock: str, count: int, traced: bool) -> float:
         library = PROGRAMS / "libpool_churn.so"
         job: list[Word] = [rig.python, WORKLOADS, "threads", count, "--library", library]
-        return figure(rig, traced, "cpu_ns_an_event", "env", "FAKE_GPU_DEVICES=8", *job)
+        return figure(rig, traced, clock, "env", "FAKE_GPU_DEVICES=8", *job)
 
-    ways = itertools.product((8, 1), (True, False))
-    times = medians(rounds, {way: functools.partial(cost, *way) for way in ways})
-    what = "CPU ns an event, eight threads on eight devices"
-    yield Row(f"{what}; one", times[8, True], times[1, True], 1.5)
-    yield Row(f"{what}, untraced; one", times[8, False], times[1, False])
+    for clock, target in (("CPU", 1.5), ("elapsed", None)):
+        ways = itertools.product((8, 1), (True, False))
+        times = medians(rounds, {way: functools.partial(cost, clock, *way) for way in ways})
+        what = f"{clock} ns an event, eight threads on eight devices"
+        yield Row(f"{what}; one", times[8, True], times[1, True], target)
+        yield Row(f"{what}, untraced; one", times[8, False], times[1, False])
 
 
 def start_up(rig: Rig, rounds: int) -> Iterator[Row]:

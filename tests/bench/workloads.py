@@ -6,11 +6,10 @@ import importlib
 import json
 import random
 import resource
-import statistics
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -87,17 +86,19 @@ def cupy_stencil() -> Step:
     return step
 
 
-def time_steps(step: Step, count: int) -> Facts:
-    times = []
-    for _ in range(count):
+def time_steps(step: Step, counts: Iterable[int]) -> None:
+    """Prints the seconds that each run of steps takes."""
+    for count in counts:
         start = time.perf_counter()
-        step()
-        times.append(time.perf_counter() - start)
-    return {"ms_a_step": 1000 * statistics.median(times)}
+        for _ in range(count):
+            step()
+        if torch := sys.modules.get("torch"):
+            torch.cuda.synchronize()
+        print(time.perf_counter() - start, flush=True)
 
 
 def threads(count: int, library: str) -> Facts:
-    """Calls PyTorch's allocator from C++, since the GIL would let only one thread in at a time."""
+    """Nanoseconds an event. Calls the allocator from C++, since the GIL admits one thread."""
     torch, pairs = load("torch"), 1_600_000
     (path,) = {
         line.split()[-1]
@@ -116,12 +117,15 @@ def threads(count: int, library: str) -> Facts:
     for device in range(count):
         torch.empty(1, device=device)
     workers = [threading.Thread(target=work, args=[device]) for device in range(count)]
-    start = time.process_time_ns()
+    start, start_of_cpu = time.perf_counter_ns(), time.process_time_ns()
     for worker in workers:
         worker.start()
     for worker in workers:
         worker.join()
-    return {"cpu_ns_an_event": (time.process_time_ns() - start) / (2 * pairs)}
+    return {
+        "CPU": (time.process_time_ns() - start_of_cpu) / (2 * pairs),
+        "elapsed": (time.perf_counter_ns() - start) / (2 * pairs),
+    }
 
 
 def block(size: int) -> Any:
@@ -182,7 +186,7 @@ SHAPES = {job.__name__: job for job in (hoard, pins, stacks, recursion, segments
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", choices=[*STEPS, *SHAPES, "threads"])
-    parser.add_argument("size", type=int)
+    parser.add_argument("size", type=int, nargs="?", help="else steps come from standard input")
     parser.add_argument("--dump", help="where to save PyTorch's snapshot")
     parser.add_argument("--library", help="libpool_churn.so")
     options = parser.parse_args()
@@ -190,7 +194,7 @@ def main() -> None:
     if options.dump:
         load("torch").cuda.memory._record_memory_history(stacks="python")
     if options.job in STEPS:
-        print(json.dumps(time_steps(STEPS[options.job](), options.size)))
+        time_steps(STEPS[options.job](), [options.size] if options.size else map(int, sys.stdin))
     elif options.job in SHAPES:
         print(json.dumps(SHAPES[options.job](options.size)))
     else:

@@ -9,8 +9,9 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from bench.turns import WORKLOADS, time_in_turns
 from harness.answers import Check, assert_adds_up, assert_names_line, facts_of
-from harness.rig import BUILD, MIB, PROGRAMS, ROOT, SCENARIOS, VRAMTRACE, Json, Rig, Word, causes_of
+from harness.rig import BUILD, MIB, PROGRAMS, ROOT, SCENARIOS, VRAMTRACE, Json, Rig, Word, causes_of, explain
 
 BESIDE = SCENARIOS / "beside_pytorch.py"
 FIGURES = ["driver", "reserved", "managed", "pinned_host", "imported"]
@@ -177,15 +178,11 @@ def cupti_cost(rig: Rig) -> str:
 
 
 def step_cost(rig: Rig) -> str:
-    job: list[Word] = [rig.python, ROOT / "tests/bench/workloads.py", "gpt2", 200]
-    traced, untraced = [], []
-    for _ in range(3):
-        run = rig.trace(*job).succeeded()
-        assert run.explain()["processes"][0]["cupti_off_because"] is None
-        traced.append(facts_of(run)["ms_a_step"])
-        untraced.append(facts_of(rig.run(*job, folder=rig.work).succeeded())["ms_a_step"])
-    base = statistics.median(untraced)
-    cost = statistics.median(traced) / base - 1
+    folder = rig.new_folder()
+    traced, untraced = time_in_turns(rig, [rig.python, WORKLOADS, "gpt2"], folder, 5, 100)
+    assert explain(folder)["processes"][0]["cupti_off_because"] is None
+    base = untraced[-1]
+    cost = traced[-1] / base - 1
     said = f"recording with CUPTI adds {cost:.1%} to GPT-2's step of {base:.1f} ms"
     assert cost <= 0.01, said
     return said
