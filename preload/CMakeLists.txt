@@ -8,6 +8,7 @@ add_library(recorder OBJECT
   modules.cc
   notices.cc
   process_info.cc
+  python_api.cc
   read_file.cc
   recorder.cc
   recording.cc
@@ -34,7 +35,6 @@ add_library(recorder OBJECT
   pools/package_version.cc
   pools/patch.cc
   pools/pjrt.cc
-  pools/python_api.cc
   pools/rmm_adapter.cc
   pools/tensorflow_exports.cc
   pools/torch_adapter.cc

@@ -27,6 +27,11 @@ bool AsksForMemory(proto::Kind kind) {
          kind == proto::MAP || kind == proto::HANDLE_CREATE || kind == proto::RESERVED;
 }
 
+bool InPython(bool (PythonRuntime::*question)() const) {
+  const PythonRuntime* python = PythonRuntime::Get();
+  return python != nullptr && (python->*question)();
+}
+
 }  // namespace
 
 void ForgetThreadId() { thread_id = 0; }
@@ -36,35 +41,26 @@ Recording::Recording(TraceWriter& writer) : writer_(writer), stacks_(writer) {
 }
 
 void Recording::Add(const define::Origin& origin, const Observation& observation) {
-  if (observation.kind == proto::FREE) {
-    const PythonRuntime* python = PythonRuntime::Get();
-    const bool by_collector = python != nullptr && python->IsCollecting();
-    return Add(
-        origin,
-        {.kind = proto::FREE, .address = observation.address, .extra = by_collector ? 1U : 0U}, 0);
-  }
   Add(origin, observation,
       AsksForMemory(observation.kind) ? CurrentStack(origin, observation.kind) : 0);
 }
 
-void Recording::Add(define::Origin origin, const Observation& observation, StackId stack) {
+void Recording::Add(const define::Origin& origin, const Observation& observation, StackId stack) {
   if (origin.device < 0 || origin.device >= kMaxDevices) return;
-  origin.thread = ThreadId();
-  if (has_failed_ && AsksForMemory(observation.kind)) {
-    const PythonRuntime* python = PythonRuntime::Get();
-    origin.handling_exception = python != nullptr && python->IsHandlingException();
-  }
-  const Interned interned = Intern(origin);
+  const bool handling_exception = has_failed_ && AsksForMemory(observation.kind) &&
+                                  InPython(&PythonRuntime::IsHandlingException);
+  const Interned interned = Intern(origin, handling_exception);
   if (!borrowers_.empty() &&
       (observation.kind == proto::FREE || observation.kind == proto::UNMAP)) {
     EndAdoptedSegment(interned.book, observation.address);
   }
-  const auto elapsed = std::chrono::steady_clock::now() - start_;
   writer_.Append({
-      .time_us = std::chrono::duration_cast<std::chrono::microseconds>(elapsed).count(),
+      .time_us = stopwatch_.Microseconds(),
       .address = observation.address,
       .size = observation.size,
-      .extra = observation.extra,
+      .extra = observation.kind == proto::FREE
+                   ? static_cast<uint64_t>(InPython(&PythonRuntime::IsCollecting))
+                   : observation.extra,
       .origin = interned.id,
       .stack = stack,
       .kind = observation.kind,
@@ -79,9 +75,9 @@ void Recording::AddFailure(const define::Origin& origin, uint64_t size, proto::R
   has_failed_ = true;
   writer_.Safeguard();
   // `run` looks at the trace more than a second after each notice, so these few are enough.
-  const auto now = std::chrono::steady_clock::now();
-  if (refusal == proto::OPTIONAL || now < next_notice_) return;
-  next_notice_ = now + std::chrono::seconds(1);
+  const int64_t now_us = stopwatch_.Microseconds();
+  if (refusal == proto::OPTIONAL || now_us < next_notice_us_) return;
+  next_notice_us_ = now_us + 1'000'000;
   NotifyOfTrace(Notice::Type::kFailed, writer_.path());
 }
 
@@ -142,7 +138,7 @@ const Event* Recording::Find(const define::Origin& origin, proto::Kind kind, uin
   return live().Find(writer_.BookOf(origin), kind, address);
 }
 
-uint64_t Recording::TakenBytes(int device) const {
+uint64_t Recording::TakenBytes(int device) {
   uint64_t bytes = 0;
   const auto add = [&](BookId book, proto::Kind kind) {
     for (const Event& event : live().Of(book, kind)) {
@@ -172,8 +168,13 @@ size_t Recording::OriginHash::operator()(const define::Origin& origin) const {
                      uint64_t{origin.thread} << 8 | static_cast<uint64_t>(origin.device)});
 }
 
-Recording::Interned Recording::Intern(const define::Origin& origin) {
-  if (origin == last_origin_) return last_interned_;
+Recording::Interned Recording::Intern(define::Origin origin, bool handling_exception) {
+  origin.thread = ThreadId();
+  origin.handling_exception = handling_exception;
+  return origin == last_origin_ ? last_interned_ : InternOther(origin);
+}
+
+Recording::Interned Recording::InternOther(define::Origin origin) {
   if (origins_.size() >= kMaxOrigins) origins_.clear();
   Interned& interned = origins_[origin];
   if (interned.id == 0) interned = {writer_.Define(origin), writer_.BookOf(origin)};

@@ -3,7 +3,6 @@
 
 #include <tsl/robin_map.h>
 
-#include <chrono>
 #include <cstdint>
 #include <set>
 #include <string>
@@ -11,6 +10,7 @@
 #include <utility>
 
 #include "preload/stacks/stack_table.h"
+#include "preload/stopwatch.h"
 #include "trace_format/definitions.h"
 #include "trace_format/hash.h"
 #include "trace_format/writer.h"
@@ -33,7 +33,7 @@ class Recording {
 
   void Add(const define::Origin& origin, const Observation& observation);
   // For an event that did not happen on the calling thread.
-  void Add(define::Origin origin, const Observation& observation, StackId stack);
+  void Add(const define::Origin& origin, const Observation& observation, StackId stack);
   void AddFailure(const define::Origin& origin, uint64_t size, proto::Refusal refusal);
   // For a figure that stays in force: adds it only if it has changed, and says whether it had.
   bool Restate(const define::Origin& origin, const Observation& observation);
@@ -49,11 +49,11 @@ class Recording {
   // The live event of `kind` at `address` in the layer or pool of `origin`, or null.
   const Event* Find(const define::Origin& origin, proto::Kind kind, uint64_t address);
   // What the process is known to hold of a device. This goes through the whole driver layer.
-  uint64_t TakenBytes(int device) const;
+  uint64_t TakenBytes(int device);
 
   TraceWriter& writer() { return writer_; }
   StackTable& stacks() { return stacks_; }
-  const LiveSet& live() const { return writer_.live(); }
+  const LiveSet& live() { return writer_.live(); }
 
   // The one object of its type that goes with this recording, under the same lock. Like the
   // recording it is never freed, and a forked child starts with a new one.
@@ -73,18 +73,19 @@ class Recording {
     BookId book = 0;
   };
 
-  Interned Intern(const define::Origin& origin);
+  Interned Intern(define::Origin origin, bool handling_exception);
+  Interned InternOther(define::Origin origin);
   StackId CurrentStack(const define::Origin& origin, proto::Kind kind);
   void EndAdoptedSegment(BookId lender, uint64_t address);
 
   TraceWriter& writer_;
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  Stopwatch stopwatch_;
   StackTable stacks_;
   tsl::robin_map<define::Origin, Interned, OriginHash> origins_;
   define::Origin last_origin_;
   Interned last_interned_;
   bool has_failed_ = false;
-  std::chrono::steady_clock::time_point next_notice_;
+  int64_t next_notice_us_ = 0;
   std::set<std::string, std::less<>> gaps_;
   // From a lender's book and address to the pool that has that block as a segment.
   tsl::robin_map<std::pair<uint64_t, uint64_t>, define::Origin, WordHash> borrowers_;

@@ -6,6 +6,7 @@ find_package(GTest REQUIRED)
 add_executable(unit_tests
   preload/own_share_test.cc
   preload/secrets_test.cc
+  preload/stopwatch_test.cc
   tools/causes_test.cc
   tools/failures_test.cc
   tools/oom_killer_test.cc
@@ -14,6 +15,7 @@ add_executable(unit_tests
   tools/words_test.cc
   trace_format/batch_decoder_test.cc
   trace_format/retention_test.cc
+  trace_format/row_encoder_test.cc
   trace_format/trace_test.cc)
 target_link_libraries(unit_tests PRIVATE analysis recorder_rules GTest::gtest_main)
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST)

@@ -1,5 +1,6 @@
 #include "trace_format/batch_encoder.h"
 
+#include <algorithm>
 #include <new>
 #include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
@@ -12,20 +13,14 @@ namespace {
 using proto::Batch;
 using proto::Chunk;
 
-constexpr size_t kMaxVarint = protozero::max_varint_length;
-
 // The job waits while a chunk is compressed, so this is the fastest level that codes entropy.
 constexpr int kCompressionLevel = 1;
 
 // Rows can be read right up to a cut, which is worth more than these few bytes.
 constexpr size_t kMinBytesToCompress = size_t{16} << 10;
 
-constexpr char Tag(size_t field, protozero::pbf_wire_type type) {
-  return static_cast<char>(field << 3 | static_cast<size_t>(type));
-}
-
-uint64_t Difference(uint64_t value, uint64_t previous) {
-  return protozero::encode_zigzag64(static_cast<int64_t>(value - previous));
+void AddBytes(std::string& message, int field, std::string_view bytes) {
+  protozero::pbf_writer(message).add_bytes(field, bytes.data(), bytes.size());
 }
 
 // With valid parameters and enough room, zstd fails only for want of memory.
@@ -48,9 +43,10 @@ std::string DefinitionsIn(std::string_view rows) {
   return definitions;
 }
 
-inline void BatchEncoder::Column::Add(uint64_t value) {
-  if (buffer_.size() - size_ < kMaxVarint) buffer_.resize(2 * buffer_.size() + kMaxVarint);
-  size_ += protozero::add_varint_to_buffer(buffer_.data() + size_, value);
+char* BatchEncoder::Column::End(size_t count) {
+  const size_t needed = size_ + count * protozero::max_varint_length;
+  if (buffer_.size() < needed) buffer_.resize(needed);
+  return buffer_.data() + size_;
 }
 
 BatchEncoder::BatchEncoder() : zstd_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
@@ -59,35 +55,30 @@ BatchEncoder::BatchEncoder() : zstd_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
   CheckZstd(ZSTD_CCtx_setParameter(zstd_.get(), ZSTD_c_checksumFlag, 1));
 }
 
-size_t BatchEncoder::Add(const Event& event, char* row) {
-  char* out = row;
-  const auto add = [&](int field, uint64_t value) {
-    columns_[field - 1].Add(value);
-    *out++ = Tag(field, protozero::pbf_wire_type::varint);
-    out += protozero::add_varint_to_buffer(out, value);
-  };
-  add(Batch::kKindFieldNumber, event.kind);
-  add(Batch::kTimeFieldNumber, Difference(event.time_us, last_time_us_));
-  add(Batch::kOriginFieldNumber, event.origin);
-  add(Batch::kAddressFieldNumber, Difference(event.address, last_address_));
-  add(Batch::kSizeFieldNumber, event.size);
-  add(Batch::kExtraFieldNumber, event.extra);
-  add(Batch::kStackFieldNumber, event.stack);
-  last_time_us_ = event.time_us;
-  last_address_ = event.address;
-  ++event_count_;
-  return out - row;
+void BatchEncoder::Add(std::span<const Event> events) {
+  constexpr size_t kEventsAtOnce = 256;
+  event_count_ += events.size();
+  while (!events.empty()) {
+    const std::span<const Event> some = events.first(std::min(kEventsAtOnce, events.size()));
+    std::array<char*, RowEncoder::kColumns> ends{};
+    for (size_t i = 0; i < ends.size(); ++i) ends[i] = columns_[i].End(some.size());
+    for (const Event& event : some) {
+      rows_.Encode(event, [&ends](int field, uint64_t value) {
+        ends[field - 1] = PutVarint(ends[field - 1], value);
+      });
+    }
+    for (size_t i = 0; i < ends.size(); ++i) columns_[i].EndAt(ends[i]);
+    events = events.subspan(some.size());
+  }
 }
 
 std::string BatchEncoder::Take(uint64_t first_event, std::string_view rows) {
   std::string chunk = StartChunk(first_event);
-  protozero::pbf_writer writer(chunk);
   if (rows.size() < kMinBytesToCompress) {
-    writer.add_bytes(Chunk::kRowsFieldNumber, rows.data(), rows.size());
+    AddBytes(chunk, Chunk::kRowsFieldNumber, rows);
   } else {
-    const std::string_view definitions = definitions_;
-    writer.add_bytes(Chunk::kDefinitionsFieldNumber, Compress({&definitions, 1}));
-    writer.add_bytes(Chunk::kEventsFieldNumber, CompressColumns());
+    AddBytes(chunk, Chunk::kDefinitionsFieldNumber, Compress({{"", definitions_}}));
+    AddBytes(chunk, Chunk::kEventsFieldNumber, CompressColumns());
   }
   Clear();
   return chunk;
@@ -95,14 +86,14 @@ std::string BatchEncoder::Take(uint64_t first_event, std::string_view rows) {
 
 std::string BatchEncoder::Checkpoint(uint64_t first_event, std::span<const Event* const> live) {
   std::string chunk = StartChunk(first_event);
-  std::array<char, kMaxRowBytes> unused_row{};
+  Column& indices = columns_[Batch::kIndexFieldNumber - 1];
   uint64_t last_index = 0;
   for (const Event* event : live) {
-    Add(*event, unused_row.data());
-    columns_[Batch::kIndexFieldNumber - 1].Add(Difference(event->index, last_index));
+    Add({event, 1});
+    indices.EndAt(PutVarint(indices.End(1), Difference(event->index, last_index)));
     last_index = event->index;
   }
-  protozero::pbf_writer(chunk).add_bytes(Chunk::kCheckpointFieldNumber, CompressColumns());
+  AddBytes(chunk, Chunk::kCheckpointFieldNumber, CompressColumns());
   Clear();
   return chunk;
 }
@@ -115,42 +106,47 @@ std::string BatchEncoder::StartChunk(uint64_t first_event) const {
   return chunk;
 }
 
-std::string BatchEncoder::CompressColumns() {
-  std::vector<std::string> fields;
-  for (size_t i = 0; i < columns_.size(); ++i) {
-    const std::string_view values = columns_[i].bytes();
+std::string_view BatchEncoder::CompressColumns() {
+  std::vector<Piece> fields;
+  for (uint32_t number = 1; number <= columns_.size(); ++number) {
+    const std::string_view values = columns_[number - 1].bytes();
     if (values.empty()) continue;
-    protozero::pbf_writer(fields.emplace_back()).add_bytes(i + 1, values.data(), values.size());
+    std::string opening;
+    protozero::add_varint_to_buffer(
+        &opening, protozero::tag_and_type(number, protozero::pbf_wire_type::length_delimited));
+    protozero::add_varint_to_buffer(&opening, values.size());
+    fields.push_back({opening, values});
   }
-  return Compress(std::vector<std::string_view>(fields.begin(), fields.end()));
+  return Compress(fields);
 }
 
-std::string BatchEncoder::Compress(std::span<const std::string_view> pieces) {
+std::string_view BatchEncoder::Compress(const std::vector<Piece>& pieces) {
   size_t size = 0;
   size_t bound = ZSTD_compressBound(0);
-  for (const std::string_view piece : pieces) {
-    size += piece.size();
-    bound += ZSTD_compressBound(piece.size());
+  for (const auto& [opening, rest] : pieces) {
+    size += opening.size() + rest.size();
+    bound += ZSTD_compressBound(opening.size() + rest.size());
   }
-  std::string frame(bound, '\0');
-  ZSTD_outBuffer out{frame.data(), frame.size(), 0};
+  if (frame_.size() < bound) frame_.resize(bound);
+  ZSTD_outBuffer out{frame_.data(), frame_.size(), 0};
+  const auto add = [&](std::string_view bytes, ZSTD_EndDirective then) {
+    ZSTD_inBuffer in{bytes.data(), bytes.size(), 0};
+    CheckZstd(ZSTD_compressStream2(zstd_.get(), &out, &in, then));
+  };
   CheckZstd(ZSTD_CCtx_setPledgedSrcSize(zstd_.get(), size));
-  for (const std::string_view piece : pieces) {
-    // Flushing gives each column entropy tables of its own.
-    ZSTD_inBuffer in{piece.data(), piece.size(), 0};
-    CheckZstd(ZSTD_compressStream2(zstd_.get(), &out, &in, ZSTD_e_flush));
+  for (const auto& [opening, rest] : pieces) {
+    add(opening, ZSTD_e_continue);
+    add(rest, ZSTD_e_flush);  // This gives each column entropy tables of its own.
   }
-  CheckZstd(ZSTD_endStream(zstd_.get(), &out));
-  frame.resize(out.pos);
-  return frame;
+  add("", ZSTD_e_end);
+  return {frame_.data(), out.pos};
 }
 
 void BatchEncoder::Clear() {
   for (Column& column : columns_) column.Clear();
   definitions_.clear();
   event_count_ = 0;
-  last_time_us_ = 0;
-  last_address_ = 0;
+  rows_ = {};
 }
 
 }  // namespace vramtrace

@@ -10,8 +10,10 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "trace_format/event.h"
+#include "trace_format/row_encoder.h"
 
 namespace vramtrace {
 
@@ -24,16 +26,11 @@ std::string DefinitionsIn(std::string_view rows);
 // has them one by one, so that it can grow by a row; a chunk packs them, which compresses better.
 class BatchEncoder {
  public:
-  static constexpr size_t kMaxRowBytes = size_t{7} * (1 + 10);  // Columns of a tag and a varint.
-
   BatchEncoder();
 
-  // Also writes the event as a row at `row`, and returns that row's length.
-  size_t Add(const Event& event, char* row);
+  void Add(std::span<const Event> events);
   // `field` is an encoded field of proto::Batch.
   void AddDefinition(std::string_view field) { definitions_ += field; }
-
-  uint64_t event_count() const { return event_count_; }
 
   // Each of these returns an encoded proto::Chunk and leaves the encoder empty.
   //
@@ -46,7 +43,9 @@ class BatchEncoder {
   // A growing run of varints. std::string would check its capacity for every byte.
   class Column {
    public:
-    void Add(uint64_t value);
+    // Where to write, with room for `count` more.
+    char* End(size_t count);
+    void EndAt(const char* end) { size_ = end - buffer_.data(); }
     std::string_view bytes() const { return {buffer_.data(), size_}; }
     void Clear() { size_ = 0; }
 
@@ -55,16 +54,22 @@ class BatchEncoder {
     size_t size_ = 0;
   };
 
+  struct Piece {
+    std::string opening;
+    std::string_view rest;
+  };
+
   std::string StartChunk(uint64_t first_event) const;
-  std::string CompressColumns();
-  std::string Compress(std::span<const std::string_view> pieces);
+  // Each of these returns a zstd frame, which is valid until the next.
+  std::string_view CompressColumns();
+  std::string_view Compress(const std::vector<Piece>& pieces);
   void Clear();
 
   std::array<Column, 8> columns_;  // Fields 1 to 8 of proto::Batch.
   std::string definitions_;
   uint64_t event_count_ = 0;
-  int64_t last_time_us_ = 0;
-  uint64_t last_address_ = 0;
+  RowEncoder rows_;
+  std::string frame_;
   std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> zstd_;
 };
 

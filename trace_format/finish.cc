@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <array>
 #include <protozero/exception.hpp>
 #include <system_error>
 #include <vector>
@@ -45,8 +44,7 @@ absl::Status FinishTrace(TraceReader& trace, const proto::Ending& ending) {
   }
   try {
     BatchEncoder batch;
-    std::array<char, BatchEncoder::kMaxRowBytes> unused_row{};
-    for (const Event& event : events) batch.Add(event, unused_row.data());
+    batch.Add(events);
     batch.AddDefinition(DefinitionsIn(trace.tail()));
 
     Storage storage(trace.path(), trace.header());

@@ -22,7 +22,7 @@ size_t TailCapacity(uint64_t events_so_far) {
 // Checkpoints take at most this share of the rows, however many blocks are live.
 constexpr uint64_t kEventsPerCheckpointRow = 8;
 constexpr uint64_t kMinEventsPerCheckpoint = uint64_t{1} << 16;
-constexpr size_t kMaxCheckpointRows = kMaxBatchBytes / BatchEncoder::kMaxRowBytes;
+constexpr size_t kMaxCheckpointRows = kMaxBatchBytes / RowEncoder::kMaxRowBytes;
 constexpr uint64_t kEventsToSettle = 4096;
 
 }  // namespace
@@ -37,23 +37,13 @@ TraceWriter::TraceWriter(const std::string& path, const define::Process& process
   storage_.AppendChunk(batch_.Take(0, field));
 }
 
-void TraceWriter::Append(Event event) {
-  event.index = events_;
-  bool ended_one = false;
-  Reserve(BatchEncoder::kMaxRowBytes);  // First, or a checkpoint would include this event.
-  ledger_.Apply(event, [&](const Event& ended) {
-    if (ended.kind != KindEndedBy(event.kind)) return;
-    ended_one = true;
-    event.size = ended.size;
-  });
-  if (!ended_one && KindEndedBy(event.kind) != proto::KIND_UNKNOWN) return;
-  storage_.CommitToTail(batch_.Add(event, storage_.tail_end()));
-  retention_.Observe(event, ledger_);
-  ++events_;
-  if (finished_) {
-    Seal();
-    storage_.Trim();
+void TraceWriter::CatchUp() {
+  batch_.Add(backlog_);
+  for (const Event& event : backlog_) {
+    ledger_.Apply(event);
+    retention_.Observe(event, ledger_);
   }
+  backlog_.clear();
 }
 
 void TraceWriter::AddDefinition(std::string_view field) {
@@ -63,16 +53,13 @@ void TraceWriter::AddDefinition(std::string_view field) {
   CopyToTail(field);
 }
 
-void TraceWriter::Reserve(size_t bytes) {
-  if (!storage_.tail().empty() && bytes <= storage_.tail_room()) [[likely]] {
-    return;
-  }
+void TraceWriter::OpenTail(size_t least_bytes) {
   Seal();
   CheckpointIfDue();
   std::string opening;
   protozero::pbf_writer(opening).add_uint64(proto::Batch::kFirstEventFieldNumber, events_);
   storage_.OpenTail(
-      std::max(std::min(TailCapacity(events_), retention_.grain()), opening.size() + bytes));
+      std::max(std::min(TailCapacity(events_), retention_.grain()), opening.size() + least_bytes));
   CopyToTail(opening);
 }
 
@@ -84,8 +71,10 @@ void TraceWriter::CopyToTail(std::string_view bytes) {
 void TraceWriter::Seal() {
   const std::string_view rows = storage_.tail();
   if (rows.empty()) return;
+  CatchUp();
   storage_.AppendChunk(batch_.Take(sealed_events_, rows));
   sealed_events_ = events_;
+  rows_ = {};
 }
 
 void TraceWriter::CheckpointIfDue() {
@@ -115,9 +104,13 @@ void TraceWriter::Safeguard() {
 
 void TraceWriter::Finish(const define::Ending& ending) {
   State(ending);
+  SealAndTrim();
+  finished_ = true;
+}
+
+void TraceWriter::SealAndTrim() {
   Seal();
   storage_.Trim();
-  finished_ = true;
 }
 
 }  // namespace vramtrace

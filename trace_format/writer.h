@@ -5,12 +5,14 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "trace_format/batch_encoder.h"
 #include "trace_format/definitions.h"
 #include "trace_format/event.h"
 #include "trace_format/ledger.h"
 #include "trace_format/retention.h"
+#include "trace_format/row_encoder.h"
 #include "trace_format/storage.h"
 
 namespace vramtrace {
@@ -36,8 +38,8 @@ class TraceWriter {
     AddDefinition(define::Encode(definition));
   }
 
-  // Numbers the event. One that ends another gets that one's size, or is left out if that one was
-  // never seen.
+  // Numbers the event. One that ends another and has no size gets that one's, or is left out if
+  // that one was never seen. That takes longer, so callers that know the size give it.
   void Append(Event event);
 
   // Brings all events into a file of the trace's name, if the newest are on the node alone or the
@@ -57,7 +59,10 @@ class TraceWriter {
   void LetGo() noexcept { storage_.LetGo(); }
 
   const std::string& path() const { return storage_.path(); }
-  const LiveSet& live() const { return ledger_.live(); }
+  const LiveSet& live() {
+    if (!backlog_.empty()) CatchUp();
+    return ledger_.live();
+  }
   const Books& books() const { return books_; }
   BookId BookOf(const define::Origin& origin) { return books_.Of(origin.layer, origin.pool()); }
 
@@ -68,17 +73,28 @@ class TraceWriter {
     return ++count;
   }
 
+  void CatchUp();
   void AddDefinition(std::string_view field);
-  void Reserve(size_t bytes);
+  void Reserve(size_t bytes) {
+    if (storage_.tail().empty() || bytes > storage_.tail_room()) [[unlikely]] {
+      OpenTail(bytes);
+    }
+  }
+  void OpenTail(size_t least_bytes);
   void CopyToTail(std::string_view bytes);
   void Seal();
+  void SealAndTrim();
   void CheckpointIfDue();
 
   Storage storage_;
+  RowEncoder rows_;  // Of the tail.
+  // In the tail, but not yet in the three below. Between two events a job runs enough code to empty
+  // the caches, so these go faster many at a time.
+  std::vector<Event> backlog_;
   BatchEncoder batch_;
-  Books books_;
   Ledger ledger_;
   Retention retention_;
+  Books books_;
   uint64_t events_ = 0;
   uint64_t sealed_events_ = 0;
   uint64_t events_at_checkpoint_ = 0;
@@ -89,6 +105,26 @@ class TraceWriter {
   uint32_t labels_ = 0;
   bool finished_ = false;
 };
+
+[[gnu::always_inline]] inline void TraceWriter::Append(Event event) {
+  constexpr size_t kMaxBacklog = size_t{1} << 15;
+  constexpr size_t kBytesAhead = 256;
+  if (const proto::Kind kind = KindEndedBy(event.kind);
+      event.size == 0 && kind != proto::KIND_UNKNOWN) {
+    const Event* ended = live().Find(event.book, kind, event.address);
+    if (ended == nullptr) return;
+    event.size = ended->size;
+  }
+  Reserve(RowEncoder::kMaxRowBytes);
+  storage_.CommitToTail(rows_.WriteRow(event, storage_.tail_end()));
+  event.index = events_++;
+  backlog_.emplace_back() = event;
+  // Allocators take locks all the time, and each of those waits for our stores to reach the cache.
+  __builtin_prefetch(storage_.tail_end() + kBytesAhead, 1);
+  __builtin_prefetch(reinterpret_cast<const char*>(&backlog_.back()) + kBytesAhead, 1);
+  if (backlog_.size() == kMaxBacklog) CatchUp();
+  if (finished_) SealAndTrim();
+}
 
 }  // namespace vramtrace
 

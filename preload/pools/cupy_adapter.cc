@@ -11,7 +11,7 @@
 #include "preload/pools/hidden_symbols.h"
 #include "preload/pools/origins.h"
 #include "preload/pools/package_version.h"
-#include "preload/pools/python_api.h"
+#include "preload/python_api.h"
 #include "preload/recorder.h"
 #include "preload/stocktaking.h"
 #include "preload/surroundings.h"
@@ -19,10 +19,9 @@
 namespace vramtrace::preload::cupy {
 namespace {
 
-using Object = PythonApi::Object;
+using python::Object;
 
 // All of these are set once, before CuPy can call anything below.
-constinit const PythonApi* python = nullptr;
 constinit Object* our_hooks = nullptr;  // A dict from a name to our hook, as CuPy keeps them.
 int (*has_jobs_hooks)(int) = nullptr;
 Object* (*get_jobs_hooks)(int) = nullptr;
@@ -32,19 +31,17 @@ intptr_t (*get_stream)(int) = nullptr;
 constinit thread_local Growth* growth = nullptr;
 
 // A hook is not told which pool it serves, so a device's pools count as one.
-define::Origin OriginOf(const PythonApi::Keywords& arguments) {
+define::Origin OriginOf(const python::Keywords& arguments) {
   define::Origin origin = PoolOrigin(proto::CUPY, static_cast<int>(arguments.Integer("device_id")));
   origin.stream = get_stream(0);
   return origin;
 }
 
-void Ignore(const PythonApi::Keywords& /*arguments*/) {}
-
-void BeforeSegment(const PythonApi::Keywords& /*arguments*/) {
+void BeforeSegment(const python::Keywords& /*arguments*/) {
   if (growth == nullptr) growth = new (std::nothrow) Growth;
 }
 
-void AfterSegment(const PythonApi::Keywords& arguments) {
+void AfterSegment(const python::Keywords& arguments) {
   delete std::exchange(growth, nullptr);
   const uint64_t address = arguments.Integer("mem_ptr");
   if (address == 0) return;
@@ -52,7 +49,7 @@ void AfterSegment(const PythonApi::Keywords& arguments) {
   RecordIfStarted([&](Recording& recording) { recording.AdoptSegment(origin, address); });
 }
 
-void AfterAllocation(const PythonApi::Keywords& arguments) {
+void AfterAllocation(const python::Keywords& arguments) {
   delete std::exchange(growth, nullptr);  // In case a hook of the job's raised before ours ran.
   const uint64_t size = arguments.Integer("size");
   if (size == 0) return;
@@ -64,7 +61,7 @@ void AfterAllocation(const PythonApi::Keywords& arguments) {
     });
   }
   // The hook runs in a `finally` block, and only the error says what the limit is.
-  const std::optional<uint64_t> limit = python->OfHandledMemoryError("_limit");
+  const std::optional<uint64_t> limit = python::OfHandledMemoryError("_limit");
   if (!limit) return;
   Record([&](Recording& recording) {
     recording.Restate(origin, {.kind = proto::LIMIT, .size = *limit});
@@ -72,34 +69,35 @@ void AfterAllocation(const PythonApi::Keywords& arguments) {
   RecordFailure(origin, size);
 }
 
-void BeforeFree(const PythonApi::Keywords& arguments) {
+void BeforeFree(const python::Keywords& arguments) {
   const define::Origin origin =
       PoolOrigin(proto::CUPY, static_cast<int>(arguments.Integer("device_id")));
   const uint64_t address = arguments.Integer("mem_ptr");
   RecordIfStarted([&](Recording& recording) { recording.Add(origin, {proto::FREE, address}); });
 }
 
-template <void (*kHandler)(const PythonApi::Keywords&)>
-Object* Method(Object* /*self*/, Object* const* values, ptrdiff_t positional, Object* names) {
-  kHandler({*python, values + positional, names});
-  return python->NewNone();
+template <auto... kHandlers>
+Object* Method(Object* /*self*/, [[maybe_unused]] Object* const* values,
+               [[maybe_unused]] ptrdiff_t positional, [[maybe_unused]] Object* names) {
+  (kHandlers({values + positional, names}), ...);
+  return python::None().release();
 }
 
-constinit std::array<PythonApi::Method, 7> methods = {{
+constinit std::array<python::Method, 7> methods = {{
     {"alloc_preprocess", Method<BeforeSegment>},
     {"alloc_postprocess", Method<AfterSegment>},
-    {"malloc_preprocess", Method<Ignore>},
+    {"malloc_preprocess", Method<>},
     {"malloc_postprocess", Method<AfterAllocation>},
     {"free_preprocess", Method<BeforeFree>},
-    {"free_postprocess", Method<Ignore>},
+    {"free_postprocess", Method<>},
     {},
 }};
 
 int HasHooks(int /*skip_dispatch*/) { return 1; }
 
 Object* GetHooks(int skip_dispatch) {
-  if (has_jobs_hooks(skip_dispatch) != 1) return python->NewReference(our_hooks);
-  return python->Merged(our_hooks, get_jobs_hooks(skip_dispatch));
+  if (has_jobs_hooks(skip_dispatch) != 1) return python::Share(our_hooks).release();
+  return python::Merged(our_hooks, python::Owned(get_jobs_hooks(skip_dispatch))).release();
 }
 
 // Cython keeps a pointer to each function that a module imports from another.
@@ -123,8 +121,7 @@ struct Imports {
 bool Intercept(const Imports& imports) {
   const std::optional<Module> source = ModuleAt(*imports.get_hooks);
   if (!source || source->path.find("/memory_hook.") == std::string::npos) return false;
-  python = PythonApi::Find();
-  our_hooks = python != nullptr ? python->NewDictOfModule("vramtrace", methods.data()) : nullptr;
+  if (python::HasApi()) our_hooks = python::DictOfModule("vramtrace", methods.data()).release();
   if (our_hooks == nullptr) return false;
   get_stream = reinterpret_cast<decltype(get_stream)>(*imports.current_stream);
   get_jobs_hooks = reinterpret_cast<decltype(get_jobs_hooks)>(*imports.get_hooks);

@@ -71,7 +71,8 @@ void AddPages(Recording& recording, const define::Origin& origin, const TraceEnt
     const Event* known = maps ? recording.live().Find(proto::DRIVER, proto::MAP, address)
                               : recording.Find(origin, proto::MAP, address);
     const uint64_t size = known != nullptr ? known->size : kSmallestPage;
-    recording.Add(origin, {maps ? proto::MAP : proto::UNMAP, address, size});
+    recording.Add(
+        origin, maps ? Observation{proto::MAP, address, size} : Observation{proto::UNMAP, address});
     address += size;
   }
 }
@@ -91,7 +92,7 @@ void AddEntry(Recording& recording, const define::Origin& origin, const TraceEnt
   }
   switch (entry.action) {
     case TraceEntry::kFreeCompleted:
-      return recording.Add(origin, {proto::FREE, entry.address});
+      return recording.Add(origin, {proto::FREE, entry.address, entry.size});
     case TraceEntry::kSegmentAlloc:
       return recording.Add(origin, {proto::SEGMENT_ADD, entry.address, entry.size});
     case TraceEntry::kSegmentFree:
@@ -268,12 +269,13 @@ void OnFailureReport(int device, uint64_t size) noexcept {
 void OnDriverEvent(Recording& recording, const void* caller, int device,
                    const Observation& observation) {
   if (source != Source::kReportsOnly) return;
-  Observation segment{observation.kind, observation.address, observation.size};
+  Observation segment{observation.kind, observation.address};
   switch (observation.kind) {
     case proto::ALLOC:
       segment.kind = proto::SEGMENT_ADD;
       [[fallthrough]];
     case proto::MAP:
+      segment.size = observation.size;
       if (binary->module().Contains(caller)) recording.Add(PoolOrigin(device), segment);
       return;
     case proto::FREE:

@@ -1,8 +1,8 @@
 #include "preload/pools/torch_autograd.h"
 
-#include <array>
+#include <algorithm>
+#include <charconv>
 #include <cstdint>
-#include <cstdlib>
 #include <string_view>
 
 #include "preload/peek.h"
@@ -16,47 +16,18 @@
 namespace vramtrace::preload::torch {
 namespace {
 
-// The stacks of the latest nodes. Each thread counts from zero, so a number that two threads have
-// used says nothing.
-class ForwardStacks {
- public:
-  void Add(uint64_t number, StackId stack) {
-    static constinit thread_local char this_thread = 0;
-    Entry& entry = entries_[number % entries_.size()];
-    const bool is_shared =
-        entry.number == number && entry.thread != nullptr && entry.thread != &this_thread;
-    entry = {number, &this_thread, is_shared ? 0 : stack};
-  }
-
-  StackId Of(uint64_t number) const {
-    const Entry& entry = entries_[number % entries_.size()];
-    return entry.number == number ? entry.stack : 0;
-  }
-
- private:
-  struct Entry {
-    uint64_t number = 0;
-    const void* thread = nullptr;
-    StackId stack = 0;
-  };
-  std::array<Entry, size_t{1} << 16> entries_;
-};
-
 // "AddmmBackward0" from "N5torch8autograd9generated14AddmmBackward0E".
 std::string_view NameOfNode(const void* node) {
   const auto* type = Peek<const void*>(Peek<const void*>(node, 0), -8);
-  std::string_view rest = Peek<const char*>(type, 8);
-  std::string_view name = rest;
-  rest.remove_prefix(std::min(rest.find_first_of("123456789"), rest.size()));
-  for (char* end = nullptr; !rest.empty();) {
-    const size_t length =
-        std::strtoul(rest.data(), &end, 10);  // NOLINT: the name ends with a null.
-    const size_t digits = end - rest.data();
-    if (digits == 0 || digits + length > rest.size()) break;
-    name = rest.substr(digits, length);
-    rest.remove_prefix(digits + length);
+  std::string_view name = Peek<const char*>(type, 8);
+  const char* const end = name.end();
+  const char* at = std::ranges::find_if(name, [](char c) { return c >= '1' && c <= '9'; });
+  for (size_t length = 0;; at += length) {
+    const auto [after, error] = std::from_chars(at, end, length);
+    if (error != std::errc() || length > static_cast<size_t>(end - after)) return name;
+    at = after;
+    name = {at, length};
   }
-  return name;
 }
 
 // A node's number is its first field, after its vtable and its base class. That base was
@@ -90,9 +61,7 @@ VRAMTRACE_INTERPOSE(void, RunNode, (void*, void*, void*, void*, void*),
 
 uint64_t NumberNode() {
   const uint64_t number = OriginalNumberNode(__builtin_return_address(0))();
-  AnnotateIfStarted([number](Recording& recording) {
-    recording.state<ForwardStacks>().Add(number, recording.stacks().Python());
-  });
+  AnnotateIfStarted([number](Recording& recording) { recording.stacks().NoteNode(number); });
   return number;
 }
 
@@ -119,10 +88,8 @@ void RunNode(void* engine, void* task, void* node, void* inputs, void* queue) {
   if (GetSettings().disabled) return OriginalRunNode(caller)(engine, task, node, inputs, queue);
   static constinit std::atomic<ptrdiff_t> offset_of_number = 0;
   if (offset_of_number == 0) offset_of_number = FindOffsetOfNumber(caller);
-  Operation operation{.name = NameOfNode(node), .is_autograds = true};
-  AnnotateIfStarted([&](Recording& recording) {
-    operation.forward = recording.state<ForwardStacks>().Of(Peek<uint64_t>(node, offset_of_number));
-  });
+  const Operation operation{.name = NameOfNode(node),
+                            .node = Peek<uint64_t>(node, offset_of_number)};
   const OperationScope running(operation);
   OriginalRunNode(caller)(engine, task, node, inputs, queue);
 }

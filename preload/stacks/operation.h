@@ -2,6 +2,7 @@
 #define VRAMTRACE_PRELOAD_STACKS_OPERATION_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -13,8 +14,7 @@ struct Operation {
   std::string_view name;  // Empty if it does not say.
   std::string shape = {};
   uint64_t step = 0;
-  bool is_autograds = false;
-  uint32_t forward = 0;  // The stack that made autograd's node.
+  std::optional<uint64_t> node = std::nullopt;  // Its number, if it is one of autograd's.
 };
 
 // While this lives, the operation is the innermost frame of the thread's stacks. If the thread has

@@ -112,13 +112,18 @@ FrameId StackTable::InternNative(const void* call) {
 
 FrameId StackTable::InternOperation(const Operation& operation) {
   if (operation.name.empty()) return 0;
+  const StackId forward = operation.node ? forward_stacks_.Of(*operation.node) : 0;
   const std::hash<std::string_view> hash;
-  FrameId& id = operations_[{hash(operation.name), hash(operation.shape) + operation.forward}];
+  // A node's name is a constant, and it has no shape.
+  FrameId& id =
+      operations_[operation.node
+                      ? WordPair(reinterpret_cast<uintptr_t>(operation.name.data()), forward)
+                      : WordPair(hash(operation.name), hash(operation.shape))];
   if (id == 0) {
     id = writer_.Define(define::Frame{.operation = std::string(operation.name),
                                       .shape = operation.shape,
-                                      .in_backward = operation.is_autograds,
-                                      .forward = operation.forward});
+                                      .in_backward = operation.node.has_value(),
+                                      .forward = forward});
   }
   return id;
 }

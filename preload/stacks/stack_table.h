@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "preload/stacks/forward_stacks.h"
 #include "preload/stacks/operation.h"
 #include "preload/stacks/python_runtime.h"
 #include "preload/stacks/source_lines.h"
@@ -37,6 +38,8 @@ class StackTable {
   static void BecomeHelperThread();
   // Makes the calling thread's stack the one that helper threads continue.
   void HandToHelpers();
+  // The calling thread is making autograd's node of this number.
+  void NoteNode(uint64_t node) { forward_stacks_.Add(node, Python()); }
 
  private:
   using WordPair = std::pair<uint64_t, uint64_t>;
@@ -54,10 +57,11 @@ class StackTable {
   TraceWriter& writer_;
   SourceLines sources_;
   std::unordered_map<std::string, FrameId> frames_by_content_;
-  tsl::robin_map<WordPair, FrameId, WordHash> operations_;  // By hashes of name and shape.
+  tsl::robin_map<WordPair, FrameId, WordHash> operations_;
   tsl::robin_map<uint64_t, StackId, WordHash> stacks_;
 
   StackId helpers_stack_ = 0;
+  ForwardStacks forward_stacks_;
 
   // Dropped when a library is unloaded, since another may take its addresses.
   uint64_t unloads_ = 0;

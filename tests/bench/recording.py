@@ -9,18 +9,20 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from bench.table import Row, medians, milliseconds
+from bench.table import Row, median_pair, medians, milliseconds
 from bench.turns import WORKLOADS, time_in_turns
 from harness.rig import (
     MIB,
     PROGRAMS,
     RECORDER,
     SCENARIOS,
+    VRAMTRACE,
     Json,
     Rig,
     Run,
     Word,
     causes_of,
+    explain,
     python_of,
 )
 
@@ -109,11 +111,21 @@ def training_steps(rig: Rig, rounds: int) -> Iterator[Row]:
     one_core: list[Word] = ["taskset", "--cpu-list", min(os.sched_getaffinity(0))]
     for name, python, steps in jobs:
         job = [*one_core, python, WORKLOADS, name]
-        runs = [time_in_turns(rig, job, rig.new_folder(), steps, 200) for _ in range(rounds)]
+        folder = rig.new_folder()
+        ways = [job, [VRAMTRACE, "run", "-o", folder, *job]]
+        if python == rig.python:
+            ways.append([*job, "--history"])
+        runs = [time_in_turns(rig, ways, steps, 200) for _ in range(rounds)]
+        if not explain(folder)["peak"]["live_bytes"]:
+            raise RuntimeError(f"the pool of {name} was not recorded")
         for turns in (2, 20, 200):
-            pairs = [(traced[turns - 1], untraced[turns - 1]) for traced, untraced in runs]
-            median = sorted(pairs, key=lambda pair: pair[0] / pair[1])[len(pairs) // 2]
-            yield Row(f"ms a step, {name}, {steps * turns:,} steps; untraced", *median, 1.03)
+            times = median_pair([(run[1][turns - 1], run[0][turns - 1]) for run in runs])
+            yield Row(f"ms a step, {name}, {steps * turns:,} steps; untraced", *times, 1.03)
+        if python == rig.python:
+            times = median_pair(
+                [(run[1][-1] - run[0][-1], run[2][-1] - run[0][-1]) for run in runs]
+            )
+            yield Row(f"added ms a step, {name}; PyTorch's recorder", *times, 1 / 3)
 
 
 def threads(rig: Rig, rounds: int) -> Iterator[Row]:

@@ -40,6 +40,11 @@ def medians(rounds: int, measures: Mapping[Name, Callable[[], float]]) -> dict[N
     return {name: statistics.median(values) for name, values in results.items()}
 
 
+def median_pair(pairs: Sequence[tuple[float, float]]) -> tuple[float, float]:
+    """The one with the median ratio."""
+    return sorted(pairs, key=lambda pair: pair[0] / pair[1])[len(pairs) // 2]
+
+
 def milliseconds(*command: Word, env: Mapping[str, str] | None = None) -> float:
     """From its start to its end, with its output thrown away."""
     words, variables = [str(word) for word in command], {**os.environ, **(env or {})}

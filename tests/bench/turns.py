@@ -1,4 +1,4 @@
-"""Times a training job, traced and untraced, in two processes that take short turns.
+"""Times a training job in several ways at once, in processes that take short turns.
 
 A shared machine's speed changes by the second, and by far more than recording costs.
 """
@@ -10,7 +10,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.rig import VRAMTRACE, Rig, Word
+from harness.rig import Rig, Word
 
 WORKLOADS = Path(__file__).with_name("workloads.py")
 
@@ -22,11 +22,10 @@ def seconds_for(job: "subprocess.Popen[str]", steps: int) -> float:
 
 
 def time_in_turns(
-    rig: Rig, job: Sequence[Word], folder: Path, steps: int, turns: int
-) -> tuple[list[float], list[float]]:
-    """Traced and untraced, the mean ms a step until each turn's end. One turn comes before."""
-    commands: list[list[Word]] = [[VRAMTRACE, "run", "-o", folder, *job], [*job]]
-    times: list[list[float]] = [[], []]
+    rig: Rig, commands: Sequence[Sequence[Word]], steps: int, turns: int
+) -> list[list[float]]:
+    """For each command, the mean ms a step until each turn's end. One turn comes before."""
+    times: list[list[float]] = [[] for _ in commands]
     with contextlib.ExitStack() as stack:
         jobs = [
             stack.enter_context(
@@ -44,10 +43,7 @@ def time_in_turns(
         for _ in range(1 + turns):
             for each, seconds in zip(jobs, times, strict=True):
                 seconds.append(seconds_for(each, steps))
-    if not any(folder.iterdir()):
-        raise RuntimeError("nothing was recorded")
-    traced, untraced = (
+    return [
         [1000 * total / (steps * n) for n, total in enumerate(itertools.accumulate(each[1:]), 1)]
         for each in times
-    )
-    return traced, untraced
+    ]

@@ -187,11 +187,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", choices=[*STEPS, *SHAPES, "threads"])
     parser.add_argument("size", type=int, nargs="?", help="else steps come from standard input")
+    parser.add_argument("--history", action="store_true", help="turn on PyTorch's recorder")
     parser.add_argument("--dump", help="where to save PyTorch's snapshot")
     parser.add_argument("--library", help="libpool_churn.so")
     options = parser.parse_args()
 
-    if options.dump:
+    if options.history or options.dump:
         load("torch").cuda.memory._record_memory_history(stacks="python")
     if options.job in STEPS:
         time_steps(STEPS[options.job](), [options.size] if options.size else map(int, sys.stdin))

@@ -3,7 +3,6 @@
 import contextlib
 import importlib.util
 import os
-import statistics
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -11,7 +10,18 @@ from pathlib import Path
 
 from bench.turns import WORKLOADS, time_in_turns
 from harness.answers import Check, assert_adds_up, assert_names_line, facts_of
-from harness.rig import BUILD, MIB, PROGRAMS, ROOT, SCENARIOS, VRAMTRACE, Json, Rig, Word, causes_of, explain
+from harness.rig import (
+    BUILD,
+    MIB,
+    PROGRAMS,
+    SCENARIOS,
+    VRAMTRACE,
+    Json,
+    Rig,
+    Word,
+    causes_of,
+    explain,
+)
 
 BESIDE = SCENARIOS / "beside_pytorch.py"
 FIGURES = ["driver", "reserved", "managed", "pinned_host", "imported"]
@@ -179,7 +189,8 @@ def cupti_cost(rig: Rig) -> str:
 
 def step_cost(rig: Rig) -> str:
     folder = rig.new_folder()
-    traced, untraced = time_in_turns(rig, [rig.python, WORKLOADS, "gpt2"], folder, 5, 100)
+    job: list[Word] = [rig.python, WORKLOADS, "gpt2"]
+    traced, untraced = time_in_turns(rig, [[VRAMTRACE, "run", "-o", folder, *job], job], 5, 100)
     assert explain(folder)["processes"][0]["cupti_off_because"] is None
     base = untraced[-1]
     cost = traced[-1] / base - 1

@@ -77,7 +77,7 @@ TEST(Trace, KeepsEventsThatComeAfterTheEnding) {
 
 TEST(Trace, LeavesOutAFreeOfWhatItNeverSaw) {
   TraceBuilder builder;
-  builder.Add(proto::FREE, 512, 1);
+  builder.Add(proto::FREE, 512, 0);
   EXPECT_TRUE(AllEvents(*builder.Open()).empty());
 }
 
