@@ -30,3 +30,5 @@ if(VRAMTRACE_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+
+include(cmake/PrecompiledHeaders.cmake)

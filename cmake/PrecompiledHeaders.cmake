@@ -1,0 +1,25 @@
+# Two thirds of the time to compile a file would go into these. scripts/lint does without them, so a
+# missing include still shows.
+set(recorder_headers
+  <algorithm> <array> <chrono> <deque> <functional> <map> <memory> <optional> <ranges> <set> <span>
+  <string> <vector> <tsl/robin_map.h> <tsl/robin_set.h> <google/protobuf/message_lite.h>
+  <google/protobuf/repeated_field.h>)
+set(tools_headers ${recorder_headers} <filesystem>
+  <absl/container/flat_hash_map.h> <absl/container/flat_hash_set.h> <absl/status/statusor.h>
+  <absl/strings/str_cat.h> <absl/strings/str_format.h> <absl/strings/str_join.h>)
+
+foreach(target recorder trace_writer)
+  target_precompile_headers(${target} PRIVATE ${recorder_headers})
+endforeach()
+foreach(target analysis vramtrace)
+  target_precompile_headers(${target} PRIVATE ${tools_headers})
+endforeach()
+foreach(target importers report transfer)
+  target_precompile_headers(${target} REUSE_FROM analysis)
+endforeach()
+if(VRAMTRACE_BUILD_TESTS)
+  target_precompile_headers(unit_tests PRIVATE ${tools_headers} <gtest/gtest.h>)
+  foreach(target fake_driver fake_runtime)
+    target_precompile_headers(${target} PRIVATE <algorithm> <map> <mutex> <string> <vector>)
+  endforeach()
+endif()
