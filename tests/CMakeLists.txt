@@ -1,6 +1,7 @@
 add_subdirectory(fake_gpu)
-add_subdirectory(import)
+add_subdirectory(fuzz)
 add_subdirectory(programs)
+add_subdirectory(report)
 
 find_package(GTest REQUIRED)
 add_executable(unit_tests
@@ -9,6 +10,7 @@ add_executable(unit_tests
   preload/stopwatch_test.cc
   tools/causes_test.cc
   tools/failures_test.cc
+  tools/free_chunks_test.cc
   tools/oom_killer_test.cc
   tools/pins_test.cc
   tools/sites_test.cc

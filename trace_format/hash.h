@@ -19,6 +19,12 @@ struct WordHash {
   }
 };
 
+// A collision costs a mispredicted branch, so a table is sparser for as long as it is small.
+template <typename Table>
+void KeepSparse(Table& table) {
+  table.max_load_factor(table.size() < 4096 ? 0.2F : 0.5F);
+}
+
 }  // namespace vramtrace
 
 #endif  // VRAMTRACE_TRACE_FORMAT_HASH_H_

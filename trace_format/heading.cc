@@ -8,8 +8,7 @@
 
 namespace vramtrace {
 
-absl::StatusOr<Header> ReadHeader(const InputFile& file) {
-  const std::string bytes = file.Read(0, Header::kSize);
+absl::StatusOr<Header> ParseHeader(const std::string& bytes) {
   if (bytes.empty()) return absl::InvalidArgumentError("the file is empty");
   if (!bytes.starts_with(kMagic)) return absl::InvalidArgumentError("not a vramtrace trace");
   // A later version may change all that follows its number.

@@ -12,7 +12,10 @@
 namespace vramtrace {
 
 // Fails, with words for the user, unless this is a trace that we can read.
-absl::StatusOr<Header> ReadHeader(const InputFile& file);
+absl::StatusOr<Header> ParseHeader(const std::string& bytes);
+inline absl::StatusOr<Header> ReadHeader(const InputFile& file) {
+  return ParseHeader(file.Read(0, Header::kSize));
+}
 
 // Nothing unless the trace has a spool on this node.
 std::optional<InputFile> OpenSpool(const std::string& trace_path);

@@ -92,8 +92,7 @@ class LiveSet {
 
   Event* NewSlot(Table& table) {
     if (free_slots_.empty()) {
-      // A collision costs a mispredicted branch, so a table is sparser for as long as it is small.
-      table.max_load_factor(table.size() < 4096 ? 0.2F : 0.5F);
+      KeepSparse(table);
       return &slots_.emplace_back();
     }
     Event* slot = free_slots_.back();

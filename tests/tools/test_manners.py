@@ -138,7 +138,7 @@ def test_progress_bar_comes_after_a_second_and_counts_all_files(tmp_path):
         (tmp_path / f"{number}.vramtrace").symlink_to(LONG)
     began = time.monotonic()
     with Running("explain", tmp_path, size=(24, 80)) as running:
-        first = int(running.expect(r"\r\x1b\[K\[=* *\] (\d+)%, \d+ s")[1])
+        first = int(running.expect(r"\r\x1b\[K\x1b\[\?7l\[=* *\] (\d+)%, \d+ s")[1])
         assert time.monotonic() - began >= 1 and first < 90
         assert int(running.expect(rf"\] (?!{first}%)(\d+)%")[1]) > first
 
@@ -155,7 +155,7 @@ def test_progress_bar_is_erased_and_never_piped(tmp_path):
         running.expect(r"(?s)(<=> *\] \d+ s.*?){3}")
         assert (tmp_path / "slow").read_text() == (tmp_path / "slow too").read_text() != ""
         assert (running.finish(), piped.finish()) == (0, 0)
-    assert running.text.endswith(" s\r\x1b[K") and piped.text == ""
+    assert running.text.endswith(" s\x1b[?7h\r\x1b[K") and piped.text == ""
 
 
 @pytest.mark.parametrize("size", ["24G", "24 GiB", "24gb", "24576 M", "0.0234375t"])

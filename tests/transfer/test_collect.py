@@ -1,7 +1,6 @@
 """`vramtrace collect`, from a real sshd and a real S3 server."""
 
 import os
-import pty
 import stat
 import subprocess
 from pathlib import Path
@@ -9,6 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from export.terminal import on_terminal
 from harness.rig import PROGRAMS, RECORDER, VRAMTRACE, explain
 from transfer.network import wait_until
 
@@ -29,11 +29,9 @@ def node(tmp_path):
 
 @pytest.fixture
 def collect(ssh, out, tmp_path):
-    def collect(*sources, status=0, options=(), stderr=subprocess.PIPE):
+    def collect(*sources, status=0, options=()):
         command = [VRAMTRACE, "collect", "-o", out, *ssh.options, *options, "--", *sources]
-        result = subprocess.run(
-            command, stdout=subprocess.PIPE, stderr=stderr, text=True, cwd=tmp_path, timeout=60
-        )
+        result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, timeout=60)
         assert result.returncode == status, result.stderr
         return result
 
@@ -83,9 +81,12 @@ def test_cut_transfer_goes_on(collect, far, finished, out):
     far.link.cut_after(len(finished[0]) * 3 // 4)
     assert "The same command goes on" in collect(far.source, status=2).stdout
     assert not contents(out)
+    # What was still in a socket's buffer is lost with the link.
+    kept = (out / ".collect" / NAME / "partial").stat().st_size
     far.link.mend()
     assert "resumed after" in collect(far.source).stderr
-    assert contents(out) == {NAME: finished[0]} and far.link.carried < len(finished[0]) * 0.6
+    assert contents(out) == {NAME: finished[0]}
+    assert far.link.carried < len(finished[0]) - kept + 50_000 < len(finished[0])
 
 
 def test_file_replaced_after_a_cut_is_not_spliced(collect, far, finished, out):
@@ -253,15 +254,11 @@ def test_job_that_writes_at_full_speed(collect, start, node, out, tmp_path):
         assert coverage == "unfinished" and events >= at_least
 
 
-def test_progress_on_a_terminal(collect, ssh, node, finished):
+def test_progress_on_a_terminal(ssh, node, finished, out):
     (node / NAME).write_bytes(finished[0])
-    screen, terminal = pty.openpty()
     ssh.once_after(100_000, lambda: ssh.closing.wait(0.2))
-    collect(f"relayed:{node}", stderr=terminal)
-    shown = os.read(screen, 1 << 16).decode()
-    for end in (screen, terminal):
-        os.close(end)
-    assert "0 of 1 trace, " in shown and f" left of {NAME}" in shown
+    status, shown = on_terminal("collect", "-o", out, *ssh.options, f"relayed:{node}")
+    assert status == 0 and "0 of 1 trace, " in shown and f" left of {NAME}" in shown
 
 
 FORGOTTEN = "echo 'slurm_load_jobs error: Invalid job id specified' >&2; exit 1"

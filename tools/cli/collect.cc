@@ -8,11 +8,11 @@
 #include <thread>
 
 #include "absl/strings/str_cat.h"
+#include "tools/cli/collection_log.h"
 #include "tools/cli/commands.h"
 #include "tools/render/words.h"
 #include "tools/transfer/address.h"
 #include "tools/transfer/collection.h"
-#include "tools/transfer/progress.h"
 #include "tools/transfer/rclone.h"
 #include "tools/transfer/slurm.h"
 #include "tools/transfer/ssh.h"
@@ -33,7 +33,7 @@ class Collector {
   explicit Collector(const CollectOptions& options)
       : options_(options), patience_(options.timeout_s) {}
 
-  Progress::Counts Run(const std::vector<Address>& addresses) {
+  CollectionLog::Counts Run(const std::vector<Address>& addresses) {
     std::vector<std::vector<Task>> plans(addresses.size());
     std::vector<Task> tasks;
     tasks.reserve(addresses.size());
@@ -43,7 +43,7 @@ class Collector {
     tasks.clear();
     for (const std::vector<Task>& plan : plans) tasks.insert(tasks.end(), plan.begin(), plan.end());
     RunInParallel(tasks);
-    return progress_.Finish();
+    return log_.Finish();
   }
 
  private:
@@ -58,7 +58,7 @@ class Collector {
                          }});
       }
       if (tasks.empty()) throw std::runtime_error(kNoTraces);
-      progress_.Found(tasks.size());
+      log_.Found(tasks.size());
       return tasks;
     }
     const bool is_job = address.kind == Address::Kind::kSlurmJob;
@@ -74,23 +74,23 @@ class Collector {
     SshSession session(options_.ssh, host, patience_);
     const std::vector<std::string> paths = session.List(where);
     if (paths.empty()) throw std::runtime_error(kNoTraces);
-    progress_.Found(paths.size());
+    log_.Found(paths.size());
     for (const std::string& path : paths) {
       try {
         Fetch(std::filesystem::path(path).filename(), *session.Open(path));
       } catch (const ChildFailure&) {
         throw;
       } catch (const std::exception& error) {
-        progress_.Fail(absl::StrCat(host, ":", path), error.what());
+        log_.Fail(absl::StrCat(host, ":", path), error.what());
       }
     }
   }
 
   void Fetch(const std::string& name, RemoteTrace& trace) {
     const auto advance = [&](uint64_t arrived, uint64_t left) {
-      progress_.Advance(name, arrived, left);
+      log_.Advance(name, arrived, left);
     };
-    progress_.Done(name, FetchInto(options_.folder, name, trace, advance));
+    log_.Done(name, FetchInto(options_.folder, name, trace, advance));
   }
 
   void RunInParallel(const std::vector<Task>& tasks) {
@@ -102,7 +102,7 @@ class Collector {
           try {
             tasks[index].work();
           } catch (const std::exception& error) {
-            progress_.Fail(tasks[index].subject, error.what());
+            log_.Fail(tasks[index].subject, error.what());
           }
         }
       });
@@ -111,7 +111,7 @@ class Collector {
 
   const CollectOptions& options_;
   const Patience patience_;
-  Progress progress_;
+  CollectionLog log_;
 };
 
 }  // namespace
@@ -127,7 +127,7 @@ int Collect(const CollectOptions& options) {
   umask(S_IRWXG | S_IRWXO);
   (void)std::signal(SIGCHLD, SIG_DFL);  // Left ignored, it would hide how ssh and rclone ended.
 
-  const Progress::Counts counts = Collector(options).Run(addresses);
+  const CollectionLog::Counts counts = Collector(options).Run(addresses);
   const bool has_traces = counts.fetched + counts.present != 0;
   std::vector<std::string> lines;
   if (has_traces) {

@@ -48,7 +48,9 @@ int WriteOrFail(int descriptor, std::string_view bytes) {
 }
 
 void ReplaceStatus(const std::string& line) {
-  if (status_is_shown || !line.empty()) WriteOrFail(STDERR_FILENO, "\r\x1b[K" + line);
+  // A line that wrapped could not be erased.
+  const std::string unwrapped = line.empty() ? "" : "\x1b[?7l" + line + "\x1b[?7h";
+  if (status_is_shown || !line.empty()) WriteOrFail(STDERR_FILENO, "\r\x1b[K" + unwrapped);
   status_is_shown = !line.empty();
 }
 

@@ -23,13 +23,13 @@ SiteId SiteOfRequest(const Diagnosis& process, SiteTable& table) {
   return process.failure ? table.Add(process.failure->site) : 0;
 }
 
-std::string PageOfLog(const logs::Answer& answer) {
+void WritePage(const logs::Answer& answer, const ByteSink& sink) {
   ReportPage page;
   SiteTable table;
   const std::optional<Picture> picture = PictureOfDump(answer, table);
   page.AddView(RenderLogViewData(answer, picture, SiteOfRequest(answer.diagnosis, table)));
   const ViewSummary view{&answer.diagnosis, std::nullopt};
-  return std::move(page).Finish(RenderJobData(RenderLogText(answer), {&view, 1}, table));
+  page.Write(RenderJobData(RenderLogText(answer), {&view, 1}, table), sink);
 }
 
 // The verdict's device comes first.
@@ -50,7 +50,7 @@ std::vector<Album> AlbumsOf(const Diagnosis& process, std::unique_ptr<TraceReade
   return albums;
 }
 
-std::string PageOfJob(Findings findings) {
+void WritePage(Findings findings, const ByteSink& sink) {
   const std::vector<Diagnosis>& processes = findings.processes;
   ReportPage page;
   SiteTable table;
@@ -70,7 +70,7 @@ std::string PageOfJob(Findings findings) {
       views.push_back({&process, std::nullopt});
     }
   }
-  return std::move(page).Finish(RenderJobData(RenderText(processes), views, table));
+  page.Write(RenderJobData(RenderText(processes), views, table), sink);
 }
 
 }  // namespace
@@ -80,7 +80,7 @@ int Report(const ReportOptions& options) {
   const int status = WriteOutput(output, kReportSignature, [&options](const ByteSink& sink) {
     std::optional<JobAnswer> job = ReadJob({options.input});
     if (!job) return kExitBadInput;
-    sink(job->log ? PageOfLog(*job->log) : PageOfJob(std::move(job->findings)));
+    job->log ? WritePage(*job->log, sink) : WritePage(std::move(job->findings), sink);
     return 0;
   });
   if (status == 0 && output != "-") Say(absl::StrCat("wrote ", output));

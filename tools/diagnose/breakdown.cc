@@ -10,6 +10,7 @@
 #include "tools/diagnose/libraries.h"
 #include "tools/diagnose/peaks.h"
 #include "tools/diagnose/sites.h"
+#include "tools/diagnose/tally.h"
 #include "tools/replay/replay.h"
 
 namespace vramtrace {
@@ -49,8 +50,7 @@ class Namer {
       case Grouping::kLibrary:
         break;
     }
-    return {0, block.in_pool() ? NameOf(catalog_.books().pool(block.book).framework)
-                               : LibraryOf(catalog_.Frames(block.stack))};
+    return {0, LibraryOf(block, catalog_)};
   }
 
  private:
@@ -76,28 +76,17 @@ Breakdown BreakDown(TraceReader& trace, const DeviceSummary& device, uint64_t ev
   Breakdown breakdown{grouping, device.ordinal, Moment::Of(last), 0, {}};
   std::vector<Share>& shares = breakdown.shares;
   Namer namer(catalog, sites, grouping);
-  absl::flat_hash_map<std::pair<size_t, std::string>, size_t> places;
-  std::vector<const Event*> largest;
-  for (size_t i = 0; i < blocks.size(); ++i) {
-    const auto [place, is_new] =
-        places.try_emplace(namer.KeyOf(*blocks[i], categories[i]), shares.size());
-    if (is_new) {
-      shares.push_back({place->first.second, categories[i], {}});
-      largest.push_back(blocks[i]);
-    }
-    Share& share = shares[place->second];
-    share.owner.bytes += blocks[i]->size;
-    ++share.owner.blocks;
-    if (blocks[i]->size > largest[place->second]->size) {
-      largest[place->second] = blocks[i];
-      share.category = categories[i];
-    }
+  const auto key_of = [&namer](const Tally& each) {
+    return namer.KeyOf(*each.largest, each.category);
+  };
+  for (const Tally& group : Grouped(TallyEach(blocks, categories), key_of)) {
+    shares.push_back({key_of(group).second,
+                      group.category,
+                      {sites.Describe(group.largest->stack), group.bytes, group.blocks}});
   }
-  for (size_t i = 0; i < shares.size(); ++i)
-    shares[i].owner.site = sites.Describe(largest[i]->stack);
   if (grouping == Grouping::kLibrary && device.has_pool) {
     for (Holder& holder : HoldersOutsidePools(replay.ledger(), catalog, device.ordinal, sites)) {
-      shares.push_back({holder.library + ", outside the pools",
+      shares.push_back({ShareName(holder),
                         Category::kUnknown,
                         {std::move(holder.site), holder.bytes, holder.blocks}});
     }

@@ -16,6 +16,11 @@ std::vector<Holder> HoldersOutsidePools(const Ledger& ledger, const Catalog& cat
 // The pools of a device that have any memory.
 std::vector<PoolFigures> PoolsOf(const Ledger& ledger, const Catalog& catalog, int device);
 
+// Where it is listed among the pools' blocks.
+inline std::string ShareName(const Holder& holder) {
+  return holder.library + ", outside the pools";
+}
+
 }  // namespace vramtrace
 
 #endif  // VRAMTRACE_TOOLS_DIAGNOSE_HOLDERS_H_

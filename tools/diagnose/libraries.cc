@@ -100,4 +100,9 @@ bool HasUnseenPool(std::string_view library) {
   return found != kLibraries.end() && found->has_unseen_pool;
 }
 
+std::string LibraryOf(const Event& block, const Catalog& catalog) {
+  return block.in_pool() ? NameOf(catalog.books().pool(block.book).framework)
+                         : LibraryOf(catalog.Frames(block.stack));
+}
+
 }  // namespace vramtrace

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "trace_format/catalog.h"
 #include "trace_format/event.h"
 
 // Tells from paths alone whose code a frame is, so that it works on any machine.
@@ -22,6 +23,9 @@ bool IsKnownModule(std::string_view path);
 
 // Whether this library keeps a pool that the recorder has no adapter for.
 bool HasUnseenPool(std::string_view library);
+
+// A pool's block is its framework's.
+std::string LibraryOf(const Event& block, const Catalog& catalog);
 
 }  // namespace vramtrace
 

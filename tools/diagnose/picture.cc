@@ -29,38 +29,7 @@ std::vector<Segment> SegmentsOf(const Ledger& ledger, const DeviceSummary& devic
   return segments;
 }
 
-// Adds up the tallies that have the same key, in order of first appearance.
-template <typename Tally, typename KeyOf>
-std::vector<Tally> Grouped(const std::vector<Tally>& tallies, KeyOf key_of) {
-  std::vector<Tally> groups;
-  absl::flat_hash_map<std::invoke_result_t<KeyOf, const Tally&>, size_t> places;
-  for (const Tally& tally : tallies) {
-    const auto [place, is_new] = places.try_emplace(key_of(tally), groups.size());
-    if (is_new) {
-      groups.push_back(tally);
-    } else {
-      groups[place->second].Add(tally);
-    }
-  }
-  return groups;
-}
-
 }  // namespace
-
-struct Camera::Tally {
-  uint64_t bytes;
-  uint64_t blocks;
-  const Event* largest;
-  Category category;
-
-  void Add(const Tally& other) {
-    bytes += other.bytes;
-    blocks += other.blocks;
-    if (other.largest->size <= largest->size) return;
-    largest = other.largest;
-    category = other.category;
-  }
-};
 
 Camera::Camera(const Catalog& catalog, absl::flat_hash_set<uint64_t> pins, Limits limits,
                Phases& phases, SiteTable& table)
@@ -103,11 +72,7 @@ Picture Camera::Take(const Ledger& ledger, const DeviceSummary& device, StackId 
 
 void Camera::AddHoldings(std::span<const Event* const> blocks, std::span<const Category> categories,
                          Picture& picture) {
-  std::vector<Tally> tallies;
-  tallies.reserve(blocks.size());
-  for (size_t i = 0; i < blocks.size(); ++i)
-    tallies.push_back({blocks[i]->size, 1, blocks[i], categories[i]});
-  tallies = Grouped(tallies, [](const Tally& each) {
+  std::vector<Tally> tallies = Grouped(TallyEach(blocks, categories), [](const Tally& each) {
     return std::tuple(each.largest->stack, each.largest->book, each.category);
   });
   picture.by_line = Largest(
@@ -120,8 +85,8 @@ void Camera::AddHoldings(std::span<const Event* const> blocks, std::span<const C
 
 void Camera::AddHoldersOutsidePools(const Ledger& ledger, int device, Holdings& holdings) {
   for (const Holder& holder : HoldersOutsidePools(ledger, catalog_, device, sites_)) {
-    holdings.largest.push_back({holder.bytes, holder.blocks, Category::kUnknown,
-                                holder.library + ", outside the pools", SiteOf(holder.site.id)});
+    holdings.largest.push_back({holder.bytes, holder.blocks, Category::kUnknown, ShareName(holder),
+                                SiteOf(holder.site.id)});
     effort_ += kEffortPerFrame * holder.site.stack.size() + holder.blocks;
   }
   std::ranges::stable_sort(holdings.largest, std::greater(), &Holding::bytes);
@@ -157,10 +122,7 @@ SiteId Camera::SiteOf(StackId stack) {
 const std::string& Camera::LibraryOf(const Event& block) {
   const auto [entry, is_new] =
       libraries_.try_emplace({block.book, block.in_pool() ? 0 : block.stack});
-  if (is_new) {
-    entry->second = block.in_pool() ? NameOf(catalog_.books().pool(block.book).framework)
-                                    : vramtrace::LibraryOf(catalog_.Frames(block.stack));
-  }
+  if (is_new) entry->second = vramtrace::LibraryOf(block, catalog_);
   return entry->second;
 }
 

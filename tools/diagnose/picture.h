@@ -12,11 +12,12 @@
 #include "tools/diagnose/segment_map.h"
 #include "tools/diagnose/site_table.h"
 #include "tools/diagnose/sites.h"
+#include "tools/diagnose/tally.h"
 #include "tools/diagnose/timeline.h"
 
 namespace vramtrace {
 
-// Live blocks that have something in common, described by the largest of them.
+// A Tally that outlives its ledger.
 struct Holding {
   uint64_t bytes = 0;
   uint64_t blocks = 0;
@@ -60,8 +61,6 @@ class Camera {
   uint64_t effort() const { return effort_; }
 
  private:
-  struct Tally;
-
   SiteId SiteOf(StackId stack);
   const std::string& LibraryOf(const Event& block);
   Holdings Largest(std::vector<Tally> tallies);

@@ -7,6 +7,7 @@
 
 #include "absl/container/btree_map.h"
 #include "absl/container/btree_set.h"
+#include "tools/diagnose/pool_layout.h"
 
 namespace vramtrace {
 namespace {
@@ -25,16 +26,6 @@ struct Region {
 };
 
 uint64_t EndOf(const Event* block) { return block->address + block->held(); }
-
-std::vector<const Event*> ByAddress(const Ledger& ledger, BookId pool,
-                                    std::initializer_list<proto::Kind> kinds) {
-  std::vector<const Event*> events;
-  for (const proto::Kind kind : kinds) {
-    for (const Event& event : ledger.live().Of(pool, kind)) events.push_back(&event);
-  }
-  std::ranges::sort(events, {}, &Event::address);
-  return events;
-}
 
 Region RegionOf(Blocks all, uint64_t start, uint64_t end) {
   const auto first = std::ranges::upper_bound(all, start, {}, EndOf);

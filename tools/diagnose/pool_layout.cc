@@ -13,6 +13,8 @@ bool Continues(const PoolExtent& run, const Event& page, const Catalog& catalog)
          before.private_pool() == after.private_pool();
 }
 
+}  // namespace
+
 std::vector<const Event*> ByAddress(const Ledger& ledger, BookId pool,
                                     std::initializer_list<proto::Kind> kinds) {
   std::vector<const Event*> events;
@@ -22,8 +24,6 @@ std::vector<const Event*> ByAddress(const Ledger& ledger, BookId pool,
   std::ranges::sort(events, {}, &Event::address);
   return events;
 }
-
-}  // namespace
 
 std::vector<PoolExtent> LayOutPool(const Ledger& ledger, const Catalog& catalog, BookId pool) {
   std::vector<PoolExtent> extents;

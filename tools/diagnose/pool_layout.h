@@ -2,6 +2,7 @@
 #define VRAMTRACE_TOOLS_DIAGNOSE_POOL_LAYOUT_H_
 
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
 #include <vector>
 
@@ -17,6 +18,10 @@ struct PoolExtent {
   uint64_t end;
   std::vector<const Event*> blocks;  // By address; they do not overlap.
 };
+
+// The pool's live events of these kinds.
+std::vector<const Event*> ByAddress(const Ledger& ledger, BookId pool,
+                                    std::initializer_list<proto::Kind> kinds);
 
 // By address.
 std::vector<PoolExtent> LayOutPool(const Ledger& ledger, const Catalog& catalog, BookId pool);

@@ -70,9 +70,20 @@ std::optional<Doubt> DoubtAboutTrace(const TraceReader& trace, const Diagnosis& 
   return std::nullopt;
 }
 
+Trial Following(Trial trial) {
+  trial.follows_record = true;
+  return trial;
+}
+
+void Weigh(const TrialResult& contrary, Prediction& prediction) {
+  const auto [low, high] = std::minmax(contrary.peak_reserved, prediction.result.peak_reserved);
+  prediction.peak_spread = std::max(prediction.peak_spread, high - low);
+  if (contrary.succeeds() != prediction.result.succeeds()) prediction.doubt = Doubt::kTooClose;
+}
+
 }  // namespace
 
-Predictor::Predictor(TraceReader& trace, const Diagnosis& diagnosis)
+Predictor::Predictor(TraceReader& trace, const Diagnosis& diagnosis, const Variation& vary)
     : trace_(trace),
       recorded_{.settings = SettingsOnRecord(trace.catalog())},
       doubt_(DoubtAboutTrace(trace, diagnosis)),
@@ -103,17 +114,35 @@ Predictor::Predictor(TraceReader& trace, const Diagnosis& diagnosis)
   margin_ = std::min(kLargestMargin, total / kMarginDivisor);
   recorded_.descends = diagnosis.habits.addresses_descend;
   recorded_.settings.torch.expandable |= diagnosis.habits.maps_pages;
-  Reproduce();
+  vary ? ReproduceAndPredict(vary) : Reproduce(Run({{Following(recorded_)}}).front());
 }
 
-void Predictor::Reproduce() {
+void Predictor::ReproduceAndPredict(const Variation& vary) {
+  const Trial trial = vary(recorded_);
+  std::vector<Trial> trials = {Following(recorded_), trial};
+  // After a failure, most changes fail too, and their checks are other ones.
+  const bool expects_success = !known_.goal && !doubt_;
+  if (expects_success) std::ranges::move(Contraries(trial, true), std::back_inserter(trials));
+  const std::vector<TrialResult> results = Run(trials);
+  Reproduce(results[0]);
+  if (!results[0].succeeds()) {
+    of_variation_ = Predict({{vary(recorded_)}}).front();
+  } else if (!expects_success || !results[1].succeeds() || DoubtAbout(trial, results[1])) {
+    of_variation_ = Check({&trial, 1}, {&results[1], 1}).front();
+  } else {
+    of_variation_.result = results[1];
+    for (const TrialResult& contrary : results | std::views::drop(2))
+      Weigh(contrary, of_variation_);
+  }
+}
+
+void Predictor::Reproduce(const TrialResult& first_guess) {
   const auto went_further = [](const TrialResult& a, const TrialResult& b) {
     return std::pair(a.succeeds(), a.requests) > std::pair(b.succeeds(), b.requests);
   };
   const Books& books = trace_.catalog().books();
-  Trial best = recorded_;
-  best.follows_record = true;
-  reproduction_ = Run({&best, 1}).front();
+  Trial best = Following(recorded_);
+  reproduction_ = first_guess;
   while (!reproduction_.succeeds()) {
     const std::vector<Trial> trials =
         Alternatives(best, books.pool(reproduction_.at.book).framework);
@@ -167,7 +196,11 @@ std::vector<Trial> Predictor::Contraries(const Trial& trial, bool succeeded) con
 }
 
 std::vector<Prediction> Predictor::Predict(std::span<const Trial> trials) const {
-  const std::vector<TrialResult> results = Run(trials);
+  return Check(trials, Run(trials));
+}
+
+std::vector<Prediction> Predictor::Check(std::span<const Trial> trials,
+                                         std::span<const TrialResult> results) const {
   std::vector<Prediction> predictions;
   std::vector<Trial> checks;
   std::vector<size_t> checked;  // Which prediction each check is of.
@@ -183,11 +216,9 @@ std::vector<Prediction> Predictor::Predict(std::span<const Trial> trials) const 
 
   const std::vector<TrialResult> answers = Run(checks);
   for (size_t i = 0; i < checked.size(); ++i) {
-    auto& [result, doubt, spread] = predictions[checked[i]];
-    const auto [low, high] = std::minmax(answers[i].peak_reserved, result.peak_reserved);
-    spread = std::max(spread, high - low);
-    if (answers[i].succeeds() != result.succeeds()) doubt = Doubt::kTooClose;
-    if (known_.goal && answers.back().succeeds()) doubt = Doubt::kNotReproduced;
+    Prediction& prediction = predictions[checked[i]];
+    Weigh(answers[i], prediction);
+    if (known_.goal && answers.back().succeeds()) prediction.doubt = Doubt::kNotReproduced;
   }
   return predictions;
 }

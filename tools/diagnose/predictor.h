@@ -1,6 +1,7 @@
 #ifndef VRAMTRACE_TOOLS_DIAGNOSE_PREDICTOR_H_
 #define VRAMTRACE_TOOLS_DIAGNOSE_PREDICTOR_H_
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -15,8 +16,14 @@ namespace vramtrace {
 // Answers what-if questions about one trace, and says when an answer cannot be trusted.
 class Predictor {
  public:
-  // First finds the settings under which the models make every decision that was recorded.
-  Predictor(TraceReader& trace, const Diagnosis& diagnosis);
+  // Makes a trial from the job as it ran.
+  using Variation = std::function<Trial(const Trial& recorded)>;
+
+  // First finds the settings under which the models make every decision that was recorded. Its
+  // first guess at those is mostly right, so the same pass can try and check one variation.
+  Predictor(TraceReader& trace, const Diagnosis& diagnosis, const Variation& vary = nullptr);
+
+  const Prediction& of_variation() const { return of_variation_; }
 
   // The job as it ran, to vary.
   const Trial& recorded() const { return recorded_; }
@@ -33,14 +40,18 @@ class Predictor {
   std::vector<TrialResult> Run(std::span<const Trial> trials) const;
 
  private:
-  void Reproduce();
+  void Reproduce(const TrialResult& first_guess);
+  void ReproduceAndPredict(const Variation& vary);
   std::vector<Trial> Contraries(const Trial& trial, bool succeeded) const;
+  std::vector<Prediction> Check(std::span<const Trial> trials,
+                                std::span<const TrialResult> results) const;
   std::optional<Doubt> DoubtAbout(const Trial& trial, const TrialResult& result) const;
 
   TraceReader& trace_;
   Foreknowledge known_;
   Trial recorded_;
   TrialResult reproduction_;
+  Prediction of_variation_;
   std::optional<Doubt> doubt_;
   Habits habits_;
   bool knows_device_;

@@ -30,6 +30,52 @@ void DoubtPeak(Prediction& prediction) {
   }
 }
 
+Alternative Describe(std::string change, Prediction prediction, Sites& sites) {
+  DoubtPeak(prediction);
+  const TrialResult& result = prediction.result;
+  return {std::move(change), prediction,
+          result.succeeds() ? std::nullopt : std::optional(sites.Describe(result.at.stack)),
+          std::nullopt};
+}
+
+void Search(TraceReader& trace, const Diagnosis& diagnosis, const DeviceSummary& device,
+            WhatIf& answer) {
+  const Predictor predictor(trace, diagnosis);
+  answer.reproduction = predictor.reproduction();
+  std::vector<Choice> choices =
+      ChoicesFor(diagnosis.process, answer.framework, predictor.recorded(),
+                 device.at_end.limit.has_value(), diagnosis.habits.largest_segment);
+  choices.insert(choices.begin(), {"", predictor.recorded()});
+  std::vector<Trial> trials;
+  std::ranges::transform(choices, std::back_inserter(trials), &Choice::trial);
+  const std::vector<Prediction> predictions = predictor.Predict(trials);
+  Sites sites(trace.catalog());
+  for (size_t i = 0; i < choices.size(); ++i) {
+    answer.alternatives.push_back(Describe(choices[i].change, predictions[i], sites));
+  }
+  Rank(predictor, trials, device.peaks.allocated.bytes, answer.alternatives);
+}
+
+absl::Status TryOne(TraceReader& trace, const Diagnosis& diagnosis, const Question& question,
+                    WhatIf& answer) {
+  const auto choose = [&](const Trial& recorded) -> absl::StatusOr<Choice> {
+    if (!question.settings) return Choice{"", recorded};
+    return ParseChoice(diagnosis.process, answer.framework, recorded, *question.settings);
+  };
+  // Whether the settings can be read does not depend on the job.
+  const absl::StatusOr<Choice> choice = choose(Trial());
+  if (!choice.ok()) return choice.status();
+  const Predictor predictor(trace, diagnosis, [&](const Trial& recorded) {
+    Trial trial = choose(recorded)->trial;
+    trial.capacity = question.capacity;
+    return trial;
+  });
+  answer.reproduction = predictor.reproduction();
+  Sites sites(trace.catalog());
+  answer.alternatives.push_back(Describe(choice->change, predictor.of_variation(), sites));
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<WhatIf> Answer(TraceReader& trace, const Diagnosis& diagnosis,
@@ -41,44 +87,19 @@ absl::StatusOr<WhatIf> Answer(TraceReader& trace, const Diagnosis& diagnosis,
         "this job's memory was in none of them");
   }
   const DeviceSummary& device = *diagnosis.peak;
-  const Predictor predictor(trace, diagnosis);
   WhatIf answer{.framework = *framework,
                 .capacity = question.capacity ? question.capacity : device.total_bytes,
                 .ends_at_failure = diagnosis.failure.has_value(),
                 .is_search = !question.settings && !question.capacity,
                 .window_start = diagnosis.dropped_events != 0 ? std::optional(diagnosis.first_event)
                                                               : std::nullopt,
-                .reproduction = predictor.reproduction(),
+                .reproduction = {},
                 .alternatives = {}};
-
-  std::vector<Choice> choices = {{"", predictor.recorded()}};
-  if (question.settings) {
-    auto choice =
-        ParseChoice(diagnosis.process, *framework, predictor.recorded(), *question.settings);
-    if (!choice.ok()) return choice.status();
-    choices = {*std::move(choice)};
-  } else if (answer.is_search) {
-    std::ranges::move(ChoicesFor(diagnosis.process, *framework, predictor.recorded(),
-                                 device.at_end.limit.has_value(), diagnosis.habits.largest_segment),
-                      std::back_inserter(choices));
+  if (answer.is_search) {
+    Search(trace, diagnosis, device, answer);
+  } else if (absl::Status status = TryOne(trace, diagnosis, question, answer); !status.ok()) {
+    return status;
   }
-  std::vector<Trial> trials;
-  for (Choice& choice : choices) {
-    choice.trial.capacity = question.capacity;
-    trials.push_back(choice.trial);
-  }
-
-  Sites sites(trace.catalog());
-  std::vector<Prediction> predictions = predictor.Predict(trials);
-  std::ranges::for_each(predictions, DoubtPeak);
-  for (size_t i = 0; i < choices.size(); ++i) {
-    const TrialResult& result = predictions[i].result;
-    answer.alternatives.push_back(
-        {choices[i].change, predictions[i],
-         result.succeeds() ? std::nullopt : std::optional(sites.Describe(result.at.stack)),
-         std::nullopt});
-  }
-  if (answer.is_search) Rank(predictor, trials, device.peaks.allocated.bytes, answer.alternatives);
   return answer;
 }
 

@@ -23,6 +23,14 @@ constexpr std::array kLayers = {
     "live_bytes",         "rounding_bytes",        "cached_bytes", "outside_pools_bytes",
     "unattributed_bytes", "other_processes_bytes", "free_bytes"};
 
+// An ordered object that outgrows its room copies all its values, however large.
+Json Object() {
+  constexpr size_t kMostMembers = 12;
+  Json object = Json::object();
+  object.get_ref<Json::object_t&>().reserve(kMostMembers);
+  return object;
+}
+
 // Takes rows, and gives an object of columns.
 class Table {
  public:
@@ -36,7 +44,7 @@ class Table {
   }
 
   Json Finish() {
-    Json table = Json::object();
+    Json table = Object();
     for (size_t i = 0; i < names_.size(); ++i) table[names_[i]] = std::move(columns_[i]);
     return table;
   }
@@ -106,7 +114,7 @@ Json TimelineJson(const Timeline& timeline) {
     markers.Add(kMarkerNames.at(marker.kind), marker.at.event, marker.at.time_us,
                 Printable(marker.label));
   }
-  Json json;
+  Json json = Object();
   json["readings"] = ReadingsJson(timeline.buckets);
   json["phases"] = phases.Finish();
   json["markers"] = markers.Finish();
@@ -134,7 +142,7 @@ Json PictureJson(const Picture& picture) {
     }
   }
   const Reading& ledger = picture.ledger;
-  Json json = MomentJson(ledger.at);
+  Json json = With(Object(), MomentJson(ledger.at));
   const std::array<std::optional<uint64_t>, kLayers.size()> figures = {
       ledger.live,         ledger.rounding,        ledger.cached, ledger.outside_pools,
       ledger.unattributed, ledger.other_processes, ledger.free};
@@ -222,7 +230,7 @@ Json SitesJson(const SiteTable& table) {
     sites.Add(site.user || !site.operation ? Printable(Where(site)) : "",
               Printable(WhereInPackage(site)), innermost, forward);
   }
-  Json json;
+  Json json = Object();
   json["places"] = places.Finish();
   json["calls"] = calls.Finish();
   json["sites"] = sites.Finish();
@@ -257,7 +265,7 @@ std::string RenderJobData(const std::string& text, std::span<const ViewSummary> 
 
 std::string RenderViewData(const Diagnosis& process, const Album* album, SiteId request,
                            bool is_thinned) {
-  Json json;
+  Json json = Object();
   json["text"] = RenderText(std::span(&process, 1));
   json["pictures"] = json["merged"] = Json::array();
   if (album == nullptr || album->timeline.buckets.empty()) return Compact(json);
@@ -274,7 +282,7 @@ std::string RenderViewData(const Diagnosis& process, const Album* album, SiteId 
 
 std::string RenderLogViewData(const logs::Answer& answer, const std::optional<Picture>& picture,
                               SiteId request) {
-  Json json;
+  Json json = Object();
   json["has_pool"] = true;
   json["pictures"] = json["merged"] = Json::array();
   // The JSON answer knows which figures the log gives, and which are zero only for want of one.

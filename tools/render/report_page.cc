@@ -3,18 +3,17 @@
 #include <zlib.h>
 
 #include <new>
-#include <utility>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 
-// report.cmake makes these two files. The assembler takes a megabyte in at once, where the compiler
-// would need seconds for an array.
+// ReportPage.cmake makes these two files. The assembler takes a megabyte in at once, where the
+// compiler would need seconds for an array.
 asm(".pushsection .rodata\n"
     "vramtrace_page: .incbin \"" VRAMTRACE_REPORT_PARTS
     "/page.html\"\n"
     "vramtrace_plotly: .incbin \"" VRAMTRACE_REPORT_PARTS
-    "/plotly.js.gz\"\n"
+    "/plotly.base64\"\n"
     "vramtrace_parts_end:\n"
     ".popsection");
 extern "C" const char vramtrace_page[], vramtrace_plotly[], vramtrace_parts_end[];
@@ -34,27 +33,29 @@ std::string Deflate(std::string_view text) {
   return packed;
 }
 
+void WritePacked(const ByteSink& sink, const std::string& id, const char* format,
+                 std::string_view base64) {
+  sink(absl::StrCat(R"(<script type="text/plain" id="packed-)", id, R"(" data-format=")", format,
+                    R"(">)"));
+  sink(base64);
+  sink("</script>\n");
+}
+
 }  // namespace
 
-ReportPage::ReportPage() : html_(kReportSignature) {
-  html_.append(vramtrace_page, vramtrace_plotly);
-  Add("plotly", "gzip", {vramtrace_plotly, vramtrace_parts_end});
-}
-
 void ReportPage::AddView(std::string_view json) {
-  Add(absl::StrCat("view-", views_++), "deflate", Deflate(json));
+  views_.push_back(absl::Base64Escape(Deflate(json)));
 }
 
-std::string ReportPage::Finish(std::string_view job_json) && {
-  Add("job", "deflate", Deflate(job_json));
-  html_ += "</body>\n</html>\n";
-  return std::move(html_);
-}
-
-void ReportPage::Add(std::string_view id, std::string_view format, std::string_view compressed) {
-  absl::StrAppend(&html_, R"(<script type="text/plain" id="packed-)", std::string(id),
-                  R"(" data-format=")", std::string(format), R"(">)",
-                  absl::Base64Escape({compressed.data(), compressed.size()}), "</script>\n");
+void ReportPage::Write(std::string_view job_json, const ByteSink& sink) const {
+  sink(kReportSignature);
+  sink({vramtrace_page, vramtrace_plotly});
+  WritePacked(sink, "plotly", "gzip", {vramtrace_plotly, vramtrace_parts_end});
+  for (size_t i = 0; i < views_.size(); ++i) {
+    WritePacked(sink, absl::StrCat("view-", i), "deflate", views_[i]);
+  }
+  WritePacked(sink, "job", "deflate", absl::Base64Escape(Deflate(job_json)));
+  sink("</body>\n</html>\n");
 }
 
 }  // namespace vramtrace

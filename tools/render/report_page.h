@@ -3,6 +3,9 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include "tools/render/byte_sink.h"
 
 namespace vramtrace {
 
@@ -14,17 +17,12 @@ inline constexpr std::string_view kReportSignature =
 // is encoded, so no text of the job's is ever read as markup.
 class ReportPage {
  public:
-  ReportPage();
-
   // Views are numbered in the order in which they are added.
   void AddView(std::string_view json);
-  std::string Finish(std::string_view job_json) &&;
+  void Write(std::string_view job_json, const ByteSink& sink) const;
 
  private:
-  void Add(std::string_view id, std::string_view format, std::string_view compressed);
-
-  std::string html_;
-  size_t views_ = 0;
+  std::vector<std::string> views_;
 };
 
 }  // namespace vramtrace

@@ -3,8 +3,6 @@
 
 #include <cstdint>
 #include <deque>
-#include <set>
-#include <tuple>
 #include <vector>
 
 namespace vramtrace {
@@ -13,17 +11,12 @@ namespace vramtrace {
 struct Chunk {
   enum State : uint8_t { kFree, kInUse, kUnmapped };
 
-  // The order of best fit.
-  struct BySize {
-    using is_transparent = void;
-    bool operator()(const Chunk* a, const Chunk* b) const {
-      return std::tie(a->size, a->precedence, a->address) <
-             std::tie(b->size, b->precedence, b->address);
-    }
-    bool operator()(const Chunk* chunk, uint64_t size) const { return chunk->size < size; }
-    bool operator()(uint64_t size, const Chunk* chunk) const { return size < chunk->size; }
+  // Where it stands among FreeChunks.
+  struct Listing {
+    Chunk* older = nullptr;
+    Chunk* newer = nullptr;
+    bool is_sorted = false;
   };
-  using Bin = std::set<Chunk*, BySize>;
 
   uint64_t address = 0;
   uint64_t size = 0;
@@ -34,7 +27,7 @@ struct Chunk {
   uint64_t freed_at = 0;
   uint32_t queue = 0;
   State state = kFree;
-  Bin::const_iterator listing = {};  // While it is among FreeChunks.
+  Listing listing = {};
 
   uint64_t end() const { return address + size; }
   bool is_whole_segment() const { return previous == nullptr && next == nullptr; }

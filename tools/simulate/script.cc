@@ -10,7 +10,7 @@ namespace vramtrace {
 namespace {
 
 // Enough to be worth threads, and few enough to stay in a cache.
-constexpr size_t kActionsAtOnce = 16'384;
+constexpr size_t kActionsAtOnce = 32'768;
 
 }  // namespace
 
@@ -199,14 +199,18 @@ void Script::Free(Pool& pool, const Event& event) {
   is_deferred_[free.slot] ? pool.completions.push_back(free) : Emit(free);
 }
 
-void Script::Complete(Pool& pool) {
+inline void Script::Complete(Pool& pool) {
+  if (pool.completions.empty()) return;
   for (const Action& free : pool.completions) Emit(free);
   pool.completions.clear();
 }
 
-void Script::Flush(Pool& pool) {
+inline void Script::Flush(Pool& pool) {
   Complete(pool);
-  if (!pool.emptying && !pool.removal) return;
+  if (pool.emptying || pool.removal) EmitEmptying(pool);
+}
+
+void Script::EmitEmptying(Pool& pool) {
   // Snapshots and older traces show an emptying only by the segments that go.
   const Event& event = pool.emptying ? *pool.emptying : *pool.removal;
   const uint64_t only = pool.emptying ? trace_.catalog().origin(event.origin).private_pool() : 0;
@@ -235,6 +239,7 @@ uint32_t Script::NewSlot(Pool& pool, uint64_t address) {
   if (spare_slots_.empty()) {
     spare_slots_.push_back(is_deferred_.size());
     is_deferred_.push_back(false);
+    KeepSparse(pool.slots);
   }
   const uint32_t slot = spare_slots_.back();
   spare_slots_.pop_back();
@@ -242,9 +247,11 @@ uint32_t Script::NewSlot(Pool& pool, uint64_t address) {
   return pool.slots[address] = slot;
 }
 
-void Script::Emit(const Action& action) {
+inline void Script::Emit(const Action& action) {
   if (action.type == Action::kFree) spare_slots_.push_back(action.slot);
   actions_.push_back(action);
+  // Other cores read this buffer last.
+  __builtin_prefetch(&actions_.back() + 16, 1);
 }
 
 }  // namespace vramtrace

@@ -8,6 +8,9 @@
 namespace vramtrace {
 namespace {
 
+// No segment or page is smaller.
+constexpr uint64_t kLeastToRelease = TorchRules::kSmallSegment;
+
 // A hole at the end of an expandable segment counts as large as it could become.
 uint64_t GrownSize(const Chunk* hole) {
   return hole->size + (IsIn(hole->next, Chunk::kUnmapped) ? hole->next->size : 0);
@@ -108,7 +111,8 @@ void TorchModel::CollectGarbage() {
   if (reserved_ <= threshold) return;
   std::vector<Chunk*> empty;
   for (const Queue& queue : queues_ | std::views::filter(&Queue::is_collected)) {
-    std::ranges::copy_if(queue.free.All(), std::back_inserter(empty), &Chunk::is_whole_segment);
+    std::ranges::copy_if(queue.free.All(kLeastToRelease), std::back_inserter(empty),
+                         &Chunk::is_whole_segment);
   }
   while (reserved_ > threshold && !empty.empty()) {
     uint64_t total_age = 0;
@@ -141,7 +145,7 @@ void TorchModel::EmptyCache(uint64_t private_pool) {
   for (Queue& queue : queues_) {
     const bool may_go = queue.private_pool == 0 || retired_.contains(queue.private_pool);
     if (!may_go || (private_pool != 0 && private_pool != queue.private_pool)) continue;
-    for (Chunk* hole : queue.free.All()) {
+    for (Chunk* hole : queue.free.All(kLeastToRelease)) {
       if (settings_.expandable) {
         UnmapPages(queue, hole);
       } else if (hole->is_whole_segment()) {
@@ -152,7 +156,7 @@ void TorchModel::EmptyCache(uint64_t private_pool) {
 }
 
 uint64_t TorchModel::LargestHole(const Ask& ask) {
-  const Queue& queue = QueueOf(ask, TorchRules::IsSmallRequest(ask.size));
+  Queue& queue = QueueOf(ask, TorchRules::IsSmallRequest(ask.size));
   const Chunk* largest = queue.free.Largest();
   return largest != nullptr ? largest->size : 0;
 }

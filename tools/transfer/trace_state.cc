@@ -3,7 +3,7 @@
 #include <cstring>
 #include <utility>
 
-#include "trace_format/layout.h"
+#include "trace_format/heading.h"
 
 namespace vramtrace {
 namespace {
@@ -13,16 +13,13 @@ using Part = TraceSource::Part;
 // Kept as bytes, so that a copy has the version and the counts of its original.
 class RawHeader {
  public:
-  RawHeader(TraceSource& trace, Part part) : bytes_(trace.Read(part, 0, Header::kSize)) {}
+  RawHeader(TraceSource& trace, Part part)
+      : bytes_(trace.Read(part, 0, Header::kSize)), header_(ParseHeader(bytes_)) {}
 
-  bool is_valid() const {
-    return bytes_.size() == Header::kSize && bytes_.starts_with(kMagic) &&
-           static_cast<uint8_t>(bytes_[kMagic.size() + 1]) <= kFormatVersion &&
-           chunks_end() >= Header::kSize;
-  }
-  uint64_t chunks_end() const { return WordAt(Header::kCommitAt) >> Header::kTailSizeBits; }
-  uint64_t tail_size() const { return WordAt(Header::kCommitAt) % (1U << Header::kTailSizeBits); }
-  uint64_t tail_offset() const { return WordAt(Header::kTailOffsetAt); }
+  bool is_valid() const { return header_.ok() && chunks_end() >= Header::kSize; }
+  uint64_t chunks_end() const { return header_->chunks_end; }
+  uint64_t tail_size() const { return header_->tail_size; }
+  uint64_t tail_offset() const { return header_->tail_offset; }
 
   TraceState Closed() const { return {bytes_, chunks_end(), {}, false}; }
 
@@ -36,13 +33,8 @@ class RawHeader {
   }
 
  private:
-  uint64_t WordAt(size_t offset) const {
-    uint64_t word = 0;
-    std::memcpy(&word, &bytes_[offset], sizeof word);
-    return word;
-  }
-
   std::string bytes_;
+  absl::StatusOr<Header> header_;
 };
 
 RawHeader ReadOwnHeader(TraceSource& trace) {

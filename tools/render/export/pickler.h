@@ -6,6 +6,7 @@
 #include <cstring>
 #include <string_view>
 
+#include "tools/pickle_opcodes.h"
 #include "tools/render/export/buffer.h"
 
 namespace vramtrace::exports {
@@ -14,29 +15,17 @@ namespace vramtrace::exports {
 // PyTorch's MemoryViz.js knows.
 class Pickler {
  public:
-  enum Op : uint8_t {
-    kMark = '(',
-    kStop = '.',
-    kEmptyList = ']',
-    kAppends = 'e',  // All since the mark, to the list before it.
-    kSetItem = 's',
-    kSetItems = 'u',
-    kEmptyDict = '}',
-    kPair = 0x86,
-    kTrue = 0x88,
-    kFalse = 0x89,
-  };
   using Memo = uint32_t;
 
   explicit Pickler(Buffer& out) : out_(out) {}
 
-  void Put(Op op) { Put(op, 0, 0); }
+  void Put(pickle::Opcode op) { Put(op, 0, 0); }
 
   void Integer(uint64_t number) {
-    if (number <= UINT8_MAX) return Put(kByte, number, 1);
-    if (number <= INT32_MAX) return Put(kInt32, number, sizeof(int32_t));
+    if (number <= UINT8_MAX) return Put(pickle::kBinInt1, number, 1);
+    if (number <= INT32_MAX) return Put(pickle::kBinInt, number, sizeof(int32_t));
     const size_t bytes = std::bit_width(number) / 8 + 1;  // With room for the sign.
-    Put(kLong, bytes, 1);
+    Put(pickle::kLong1, bytes, 1);
     char* at = out_.Room(sizeof number + 1);
     std::memcpy(at, &number, sizeof number);
     at[sizeof number] = 0;
@@ -45,32 +34,22 @@ class Pickler {
 
   // It has to be valid UTF-8.
   void Text(std::string_view text) {
-    Put(kText, text.size(), sizeof(uint32_t));
+    Put(pickle::kBinUnicode, text.size(), sizeof(uint32_t));
     out_.Append(text);
   }
 
   // Lets Recall give the last value again.
   Memo Remember() {
-    Put(kMemoize, 0, 0);
+    Put(pickle::kMemoize, 0, 0);
     return memos_++;
   }
   void Recall(Memo memo) {
-    memo <= UINT8_MAX ? Put(kGet, memo, 1) : Put(kLongGet, memo, sizeof memo);
+    memo <= UINT8_MAX ? Put(pickle::kBinGet, memo, 1) : Put(pickle::kLongBinGet, memo, sizeof memo);
   }
 
  private:
-  enum : uint8_t {
-    kInt32 = 'J',
-    kByte = 'K',
-    kText = 'X',
-    kGet = 'h',
-    kLongGet = 'j',
-    kLong = 0x8a,
-    kMemoize = 0x94
-  };
-
   // Arguments are little-endian, as the host is.
-  void Put(uint8_t op, uint64_t argument, size_t bytes) {
+  void Put(pickle::Opcode op, uint64_t argument, size_t bytes) {
     char* at = out_.Room(1 + sizeof argument);
     *at = static_cast<char>(op);
     std::memcpy(at + 1, &argument, sizeof argument);

@@ -88,10 +88,10 @@ class SnapshotWriter {
       pickle_.Text(word);
       pickle_.Remember();
     }
-    pickle_.Put(Pickler::kAppends);
-    pickle_.Put(Pickler::kSetItem);
+    pickle_.Put(pickle::kAppends);
+    pickle_.Put(pickle::kSetItem);
 
-    pickle_.Put(Pickler::kMark);
+    pickle_.Put(pickle::kMark);
     pickle_.Text("segments");
     segments_ = NewList();
     pickle_.Text("device_traces");
@@ -100,13 +100,13 @@ class SnapshotWriter {
       const size_t device = catalog.books().pool(pool).device;
       while (histories_.size() <= device) histories_.push_back(NewList());
     }
-    pickle_.Put(Pickler::kAppends);
+    pickle_.Put(pickle::kAppends);
     pickle_.Text("allocator_settings");
     OpenDict();
     pickle_.Text("PYTORCH_CUDA_ALLOC_CONF");
     pickle_.Text(Printable(TorchOptions(catalog.process()).Text()));
-    pickle_.Put(Pickler::kSetItems);
-    pickle_.Put(Pickler::kSetItems);
+    pickle_.Put(pickle::kSetItems);
+    pickle_.Put(pickle::kSetItems);
   }
 
   // `before` does not have the event applied.
@@ -149,34 +149,34 @@ class SnapshotWriter {
     pickle_.Text("segment_pool_id");
     pickle_.Integer(origin.private_pool() >> 32);
     pickle_.Integer(static_cast<uint32_t>(origin.private_pool()));
-    pickle_.Put(Pickler::kPair);
+    pickle_.Put(pickle::kTuple2);
     pickle_.Text("is_expandable");
-    pickle_.Put(first.kind == proto::MAP ? Pickler::kTrue : Pickler::kFalse);
+    pickle_.Put(first.kind == proto::MAP ? pickle::kNewTrue : pickle::kNewFalse);
     FramesField(first.stack);
     BlockFields(extent, live);
-    pickle_.Put(Pickler::kSetItems);
+    pickle_.Put(pickle::kSetItems);
   }
 
   void Finish() {
     CloseBatch();
     pickle_.Recall(kOwnKey);
     pickle_.Text(VRAMTRACE_VERSION);
-    pickle_.Put(Pickler::kSetItem);
-    pickle_.Put(Pickler::kStop);
+    pickle_.Put(pickle::kSetItem);
+    pickle_.Put(pickle::kStop);
     out_.Flush();
   }
 
  private:
   void OpenDict() {
-    pickle_.Put(Pickler::kEmptyDict);
-    pickle_.Put(Pickler::kMark);
+    pickle_.Put(pickle::kEmptyDict);
+    pickle_.Put(pickle::kMark);
   }
   void OpenList() {
-    pickle_.Put(Pickler::kEmptyList);
-    pickle_.Put(Pickler::kMark);
+    pickle_.Put(pickle::kEmptyList);
+    pickle_.Put(pickle::kMark);
   }
   Pickler::Memo NewList() {
-    pickle_.Put(Pickler::kEmptyList);
+    pickle_.Put(pickle::kEmptyList);
     return pickle_.Remember();
   }
   void Field(Word key, uint64_t number) {
@@ -196,12 +196,12 @@ class SnapshotWriter {
     batch_size_ = 0;
     pickle_.Recall(kOwnKey);
     pickle_.Recall(list);
-    pickle_.Put(Pickler::kMark);
+    pickle_.Put(pickle::kMark);
   }
   void CloseBatch() {
     if (!std::exchange(open_list_, std::nullopt)) return;
-    pickle_.Put(Pickler::kAppends);
-    pickle_.Put(Pickler::kSetItem);
+    pickle_.Put(pickle::kAppends);
+    pickle_.Put(pickle::kSetItem);
   }
 
   void AddFree(const Event& event, const LiveSet& live) {
@@ -224,7 +224,7 @@ class SnapshotWriter {
     Field(kStream, catalog_.origin(block.origin).stream());
     Field(kTime, static_cast<uint64_t>(catalog_.process().start_unix_us()) + event.time_us);
     FramesField(block.stack);
-    pickle_.Put(Pickler::kSetItems);
+    pickle_.Put(pickle::kSetItems);
   }
 
   // Blocks tile their segment, so the holes are blocks too.
@@ -237,8 +237,8 @@ class SnapshotWriter {
     const auto add = [&](uint64_t size, Word state, const Event& block) {
       if (size == 0) return;
       if (++count % kMostItemsInBatch == 0) {
-        pickle_.Put(Pickler::kAppends);
-        pickle_.Put(Pickler::kMark);
+        pickle_.Put(pickle::kAppends);
+        pickle_.Put(pickle::kMark);
       }
       OpenDict();
       Field(kAddress, std::exchange(address, address + size));
@@ -247,7 +247,7 @@ class SnapshotWriter {
       pickle_.Recall(kState);
       pickle_.Recall(state);
       FramesField(block.stack);
-      pickle_.Put(Pickler::kSetItems);
+      pickle_.Put(pickle::kSetItems);
     };
     pickle_.Text("blocks");
     OpenList();
@@ -260,7 +260,7 @@ class SnapshotWriter {
       requested += block->size;
     }
     add(extent.end - address, kInactive, {});
-    pickle_.Put(Pickler::kAppends);
+    pickle_.Put(pickle::kAppends);
     Field("active_size", active);
     Field("allocated_size", allocated);
     Field(kRequestedSize, requested);
@@ -273,7 +273,7 @@ class SnapshotWriter {
 
   void DefineStack(StackId stack) {
     stacks_[stack] = NewList();
-    pickle_.Put(Pickler::kMark);
+    pickle_.Put(pickle::kMark);
     for (const proto::Frame* frame : catalog_.Frames(stack)) {
       Pickler::Memo& memo = frames_[std::distance(catalog_.frames().data(), frame)];
       if (memo != 0) {
@@ -287,10 +287,10 @@ class SnapshotWriter {
       pickle_.Recall(kName);
       pickle_.Text(names.function);
       Field(kLine, names.line);
-      pickle_.Put(Pickler::kSetItems);
+      pickle_.Put(pickle::kSetItems);
       memo = pickle_.Remember();
     }
-    pickle_.Put(Pickler::kAppends);
+    pickle_.Put(pickle::kAppends);
   }
 
   const Catalog& catalog_;

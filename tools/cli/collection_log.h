@@ -1,5 +1,5 @@
-#ifndef VRAMTRACE_TOOLS_TRANSFER_PROGRESS_H_
-#define VRAMTRACE_TOOLS_TRANSFER_PROGRESS_H_
+#ifndef VRAMTRACE_TOOLS_CLI_COLLECTION_LOG_H_
+#define VRAMTRACE_TOOLS_CLI_COLLECTION_LOG_H_
 
 #include <chrono>
 #include <cstddef>
@@ -12,7 +12,7 @@
 namespace vramtrace {
 
 // Tells on standard error how a collection goes, and keeps its counts. Any thread may call it.
-class Progress {
+class CollectionLog {
  public:
   struct Counts {
     size_t found = 0;
@@ -21,8 +21,6 @@ class Progress {
     size_t failures = 0;
     uint64_t bytes = 0;
   };
-
-  Progress();
 
   void Found(size_t traces);
   void Advance(const std::string& name, uint64_t arrived, uint64_t left);
@@ -34,9 +32,6 @@ class Progress {
  private:
   using Clock = std::chrono::steady_clock;
 
-  void Write(const std::string& line, bool is_passing = false) const;
-
-  const bool is_terminal_;
   std::mutex mutex_;
   Counts counts_;
   Clock::time_point last_shown_ = Clock::now();
@@ -44,4 +39,4 @@ class Progress {
 
 }  // namespace vramtrace
 
-#endif  // VRAMTRACE_TOOLS_TRANSFER_PROGRESS_H_
+#endif  // VRAMTRACE_TOOLS_CLI_COLLECTION_LOG_H_

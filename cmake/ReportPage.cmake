@@ -1,3 +1,5 @@
+# Makes the parts that render/report_page.cc embeds.
+#
 # plotly.js comes from PyPI's `plotly`: the one that the scripts install, else the one that Python
 # finds, as it does in a pip build.
 if(NOT VRAMTRACE_PLOTLY_JS)
@@ -25,27 +27,9 @@ add_custom_command(OUTPUT "${report_parts}/page.html"
     "-DLICENCE=${plotly_licence}" -P "${page_sources}/assemble.cmake"
   DEPENDS ${page_files} "${VRAMTRACE_PLOTLY_JS}" VERBATIM)
 file(MAKE_DIRECTORY "${report_parts}")
-add_custom_command(OUTPUT "${report_parts}/plotly.js.gz"
-  COMMAND gzip -9 --no-name < "${VRAMTRACE_PLOTLY_JS}" > "${report_parts}/plotly.js.gz"
+add_custom_command(OUTPUT "${report_parts}/plotly.base64"
+  COMMAND gzip -9 --no-name < "${VRAMTRACE_PLOTLY_JS}" | base64 -w0 > "${report_parts}/plotly.base64"
   DEPENDS "${VRAMTRACE_PLOTLY_JS}" VERBATIM)
 set_source_files_properties(render/report_page.cc PROPERTIES
   COMPILE_DEFINITIONS "VRAMTRACE_REPORT_PARTS=\"${report_parts}\""
-  OBJECT_DEPENDS "${report_parts}/page.html;${report_parts}/plotly.js.gz")
-
-add_library(report STATIC
-  diagnose/album.cc
-  import/log/dump_picture.cc
-  diagnose/picture.cc
-  diagnose/segment_map.cc
-  diagnose/site_table.cc
-  diagnose/timeline.cc
-  render/report_json.cc
-  render/report_page.cc)
-target_link_libraries(report PUBLIC importers PRIVATE nlohmann_json::nlohmann_json "${ZLIB_LIBRARY}")
-
-target_sources(vramtrace PRIVATE cli/report.cc)
-target_link_libraries(vramtrace PRIVATE report)
-
-if(VRAMTRACE_BUILD_TESTS)
-  add_subdirectory("${PROJECT_SOURCE_DIR}/tests/report" "${PROJECT_BINARY_DIR}/tests/report")
-endif()
+  OBJECT_DEPENDS "${report_parts}/page.html;${report_parts}/plotly.base64")
