@@ -11,22 +11,23 @@
 
 namespace vramtrace {
 
-// Calls `work` with each number below `count`, on the cores that we may use, and waits. Its first
-// exception is passed on.
-template <typename Work>
-void InParallel(size_t count, Work work) {
-  // Each thread may hold a trace's live blocks.
-  constexpr size_t kMostThreads = 16;
+// The cores that we may use, but not too many: each thread may hold a trace's live blocks.
+inline size_t UsualThreads() {
+  constexpr int kMostThreads = 16;
   cpu_set_t allowed;
-  const size_t cores =
-      sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+  const int cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+  return std::min(cores, kMostThreads);
+}
 
+// Calls `work` with each number below `count`, and waits. Its first exception is passed on.
+template <typename Work>
+void InParallel(size_t count, Work work, size_t threads = UsualThreads()) {
   std::atomic<size_t> next = 0;
   const auto take_turns = [&] {
     for (size_t number = next++; number < count; number = next++) work(number);
   };
   std::vector<std::future<void>> helpers;
-  while (helpers.size() + 1 < std::min({count, cores, kMostThreads})) {
+  while (helpers.size() + 1 < std::min(count, threads)) {
     helpers.push_back(std::async(take_turns));
   }
   take_turns();

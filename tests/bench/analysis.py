@@ -76,13 +76,20 @@ def beside_peers(rig: Rig, rounds: int) -> Iterator[Row]:
     yield from beside_heap_profilers(rig, rounds)
 
 
+def synthetic(rig: Rig, ranks: int, events: int, live: int) -> Path:
+    folder = rig.new_folder()
+    milliseconds(PROGRAMS / "synthetic_job", folder, ranks, events, live)
+    return folder
+
+
 def commands(rig: Rig, rounds: int) -> Iterator[Row]:
     jobs: dict[str, list[Word]] = {
         f"GPT-2, {steps} steps": [WORKLOADS, "gpt2", steps] for steps in (5, 50, 500)
     }
     jobs["varying stacks, 4M events"] = [LOOP, "varying", 2_000_000]
-    for job, words in jobs.items():
-        trace = rig.trace(rig.python, *words).succeeded().folder
+    traces = {job: rig.trace(rig.python, *words).succeeded().folder for job, words in jobs.items()}
+    traces["64 ranks"] = synthetic(rig, 64, 100_000, 1000)
+    for job, trace in traces.items():
         asked: dict[str, list[Word]] = {
             "explain": ["explain", trace],
             "replay": ["replay", trace, "--alloc-conf", "expandable_segments:True"],
@@ -101,12 +108,6 @@ def commands(rig: Rig, rounds: int) -> Iterator[Row]:
         base = times.pop("explain")
         for name, time in times.items():
             yield Row(f"ms, {name} of {job}; explain", time, base, 3)
-
-
-def synthetic(rig: Rig, ranks: int, events: int, live: int) -> Path:
-    folder = rig.new_folder()
-    milliseconds(PROGRAMS / "synthetic_job", folder, ranks, events, live)
-    return folder
 
 
 def scale(rig: Rig, rounds: int) -> Iterator[Row]:

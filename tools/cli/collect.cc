@@ -1,15 +1,14 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <atomic>
 #include <csignal>
 #include <filesystem>
 #include <functional>
-#include <thread>
 
 #include "absl/strings/str_cat.h"
 #include "tools/cli/collection_log.h"
 #include "tools/cli/commands.h"
+#include "tools/parallel.h"
 #include "tools/render/words.h"
 #include "tools/transfer/address.h"
 #include "tools/transfer/collection.h"
@@ -94,19 +93,14 @@ class Collector {
   }
 
   void RunInParallel(const std::vector<Task>& tasks) {
-    std::atomic<size_t> next = 0;
-    std::vector<std::jthread> threads(std::min<size_t>(options_.parallel, tasks.size()));
-    for (std::jthread& thread : threads) {
-      thread = std::jthread([&] {
-        for (size_t index = next++; index < tasks.size(); index = next++) {
-          try {
-            tasks[index].work();
-          } catch (const std::exception& error) {
-            log_.Fail(tasks[index].subject, error.what());
-          }
-        }
-      });
-    }
+    const auto run = [&](size_t number) {
+      try {
+        tasks[number].work();
+      } catch (const std::exception& error) {
+        log_.Fail(tasks[number].subject, error.what());
+      }
+    };
+    InParallel(tasks.size(), run, options_.parallel);
   }
 
   const CollectOptions& options_;

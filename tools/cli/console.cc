@@ -1,5 +1,6 @@
 #include "tools/cli/console.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <unistd.h>
@@ -63,6 +64,13 @@ std::string ColouredFor(int descriptor, const std::string& answer) {
 bool IsScreen(int descriptor) { return isatty(descriptor) != 0 && Variable("TERM") != "dumb"; }
 
 bool TakesColour(int descriptor) { return IsScreen(descriptor) && Variable("NO_COLOR").empty(); }
+
+void KeepOnlyStandardError() {
+  const int null = open("/dev/null", O_RDWR);
+  dup2(null, STDIN_FILENO);
+  dup2(null, STDOUT_FILENO);
+  if (fcntl(STDERR_FILENO, F_GETFD) < 0) dup2(null, STDERR_FILENO);
+}
 
 int WriteAll(int descriptor, std::string_view bytes) {
   const int error = WriteOrFail(descriptor, bytes);

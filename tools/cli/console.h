@@ -12,6 +12,9 @@ bool IsScreen(int descriptor);
 // Such a terminal, unless NO_COLOR is set.
 bool TakesColour(int descriptor);
 
+// Points the other two streams at /dev/null, and this one too if it is closed.
+void KeepOnlyStandardError();
+
 // Writes all of `bytes`. Returns 0 or an errno, but dies quietly of SIGPIPE if the reader is gone.
 int WriteAll(int descriptor, std::string_view bytes);
 [[noreturn]] void DieOfClosedPipe();

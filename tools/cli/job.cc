@@ -12,6 +12,7 @@
 #include <string>
 #include <utility>
 
+#include "tools/cli/console.h"
 #include "tools/cli/signal_witness.h"
 
 namespace vramtrace {
@@ -35,10 +36,7 @@ void Suffer(int signal) {
 
 // So that a pipe's other end sees the job close its own. Standard error carries our answer.
 void LetGoOfDescriptors() {
-  const int null = open("/dev/null", O_RDWR);
-  dup2(null, STDIN_FILENO);
-  dup2(null, STDOUT_FILENO);
-  if (fcntl(STDERR_FILENO, F_GETFD) < 0) dup2(null, STDERR_FILENO);
+  KeepOnlyStandardError();
   // Those that we inherited are the ones that survive an exec.
   std::error_code without_proc;
   for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", without_proc)) {

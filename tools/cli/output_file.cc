@@ -14,6 +14,7 @@
 
 #include "tools/cli/commands.h"
 #include "tools/cli/console.h"
+#include "tools/descriptor.h"
 
 namespace vramtrace {
 namespace {
@@ -24,25 +25,10 @@ void Check(bool succeeded) {
   if (!succeeded) throw std::system_error(errno, std::generic_category());
 }
 
-class Descriptor {
- public:
-  Descriptor(const fs::path& path, int flags, mode_t mode = 0)
-      : number_(open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY | flags, mode)) {
-    Check(number_ >= 0);
-  }
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor() {
-    if (number_ >= 0) close(number_);
-  }
-
-  int number() const { return number_; }
-  // A network file system may report a full disk only now.
-  void Close() { Check(close(std::exchange(number_, -1)) == 0); }
-
- private:
-  int number_;
-};
+Descriptor OpenToWrite(const fs::path& path, int flags = 0) {
+  return Descriptor(
+      Checked(open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY | flags, 0666), path));
+}
 
 // Removes a file when it goes, or when a signal ends the process first.
 class Removal {
@@ -101,11 +87,11 @@ int Replace(const std::string& path, std::string_view opening,
 
   const fs::path draft =
       target.parent_path() / (".vramtrace-" + std::to_string(getpid()) + ".part");
-  Descriptor file(draft, O_CREAT | O_EXCL, 0666);
+  Descriptor file = OpenToWrite(draft, O_CREAT | O_EXCL);
   const Removal removal(draft);
   if (exists) fs::permissions(draft, fs::status(target).permissions());
-  if (const int status = produce(SinkFor(file.number())); status != 0) return status;
-  file.Close();
+  if (const int status = produce(SinkFor(file.get())); status != 0) return status;
+  Check(close(file.Release()) == 0);  // A network file system may report a full disk only now.
   if (!MayReplace(target, opening)) return refuse();  // It may have appeared meanwhile.
   fs::rename(draft, target);
   return 0;
@@ -119,8 +105,8 @@ int WriteOutput(const std::string& path, std::string_view opening,
   if (path.empty()) return Refuse("-o takes the name of a file");
   if (fs::is_directory(path)) return Refuse(path + " is a folder; -o takes the name of a file");
   if (!fs::is_fifo(path) && !fs::is_character_file(path)) return Replace(path, opening, produce);
-  const Descriptor stream(path, 0);
-  return produce(SinkFor(stream.number()));
+  const Descriptor stream = OpenToWrite(path);
+  return produce(SinkFor(stream.get()));
 } catch (const std::system_error& error) {
   return Refuse("cannot write " + (path == "-" ? "the output" : path) + ": " +
                 error.code().message());

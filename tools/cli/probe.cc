@@ -50,11 +50,7 @@ std::string TextOf(const fs::path& path) {
 }  // namespace
 
 Prober::Prober() {
-  std::string path = fs::temp_directory_path() / "vramtrace-doctor-XXXXXX";
-  if (mkdtemp(path.data()) == nullptr)
-    throw std::system_error(errno, std::generic_category(), path);
-  folder_ = path;
-  PrepareToRecord(folder_, "");
+  PrepareToRecord(folder_.path(), "");
   // Others may be using the GPU, so no framework is to take most of it, or to look for a cloud.
   for (const auto& [name, value] : {std::pair("XLA_PYTHON_CLIENT_PREALLOCATE", "false"),
                                     {"TF_FORCE_GPU_ALLOW_GROWTH", "true"},
@@ -65,27 +61,22 @@ Prober::Prober() {
   }
 }
 
-Prober::~Prober() {
-  std::error_code ignored;
-  fs::remove_all(folder_, ignored);
-}
-
 Probe Prober::Run(std::vector<std::string> command) {
   (void)fflush(stdout);
   const pid_t pid = fork();
-  if (pid == 0) Become(command, folder_);
+  if (pid == 0) Become(command, folder_.path());
   int status = 0;
   if (pid < 0 || waitpid(pid, &status, 0) < 0)
     throw std::system_error(errno, std::generic_category());
 
-  const std::string errors = TextOf(folder_ / "error");
+  const std::string errors = TextOf(folder_.path() / "error");
   Probe probe{.succeeded = status == 0,
-              .output = TextOf(folder_ / "output"),
+              .output = TextOf(folder_.path() / "output"),
               .error = errors.substr(errors.rfind('\n') + 1),
               .recorded = std::nullopt};
   if (WIFSIGNALED(status))
     probe.error = absl::StrCat("it was ended by: ", strsignal(WTERMSIG(status)));
-  const std::vector<std::string> traces = ListTraces(folder_);
+  const std::vector<std::string> traces = ListTraces(folder_.path());
   if (const std::vector<Diagnosis> processes = DiagnoseAll(traces); !processes.empty()) {
     probe.recorded = processes.front();
   }

@@ -1,12 +1,12 @@
 #ifndef VRAMTRACE_TOOLS_CLI_PROBE_H_
 #define VRAMTRACE_TOOLS_CLI_PROBE_H_
 
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "tools/diagnose/diagnosis.h"
+#include "tools/scratch_folder.h"
 
 namespace vramtrace {
 
@@ -22,14 +22,10 @@ struct Probe {
 class Prober {
  public:
   Prober();
-  Prober(const Prober&) = delete;
-  Prober& operator=(const Prober&) = delete;
-  ~Prober();
-
   Probe Run(std::vector<std::string> command);
 
  private:
-  std::filesystem::path folder_;
+  ScratchFolder folder_;
 };
 
 // The job that `doctor` runs to try the driver: makes a context and allocates once.

@@ -9,6 +9,7 @@
 #include "tools/cli/output_file.h"
 #include "tools/diagnose/album.h"
 #include "tools/import/log/dump_picture.h"
+#include "tools/parallel.h"
 #include "tools/render/log_text.h"
 #include "tools/render/report_json.h"
 #include "tools/render/report_page.h"
@@ -24,11 +25,11 @@ SiteId SiteOfRequest(const Diagnosis& process, SiteTable& table) {
 }
 
 void WritePage(const logs::Answer& answer, const ByteSink& sink) {
-  ReportPage page;
+  ReportPage page(1);
   SiteTable table;
   const std::optional<Picture> picture = PictureOfDump(answer, table);
-  page.AddView(RenderLogViewData(answer, picture, SiteOfRequest(answer.diagnosis, table)));
-  const ViewSummary view{&answer.diagnosis, std::nullopt};
+  page.SetView(0, RenderLogViewData(answer, picture, SiteOfRequest(answer.diagnosis, table)));
+  const View view{&answer.diagnosis};
   page.Write(RenderJobData(RenderLogText(answer), {&view, 1}, table), sink);
 }
 
@@ -52,24 +53,28 @@ std::vector<Album> AlbumsOf(const Diagnosis& process, std::unique_ptr<TraceReade
 
 void WritePage(Findings findings, const ByteSink& sink) {
   const std::vector<Diagnosis>& processes = findings.processes;
-  ReportPage page;
+  std::vector<std::vector<Album>> albums(processes.size());
+  std::vector<SiteTable> tables(processes.size());
+  // The process that explains the job is shown in full, and the others share as much room again.
+  const auto thinning_of = [&processes](size_t i) { return i == 0 ? 1 : processes.size() - 1; };
+  InParallel(processes.size(), [&](size_t i) {
+    albums[i] = AlbumsOf(processes[i], i == 0 ? std::move(findings.lead_trace) : nullptr,
+                         thinning_of(i), tables[i]);
+  });
+
   SiteTable table;
-  std::vector<ViewSummary> views;
-  for (const Diagnosis& process : processes) {
-    // The process that explains the job is shown in full, and the others share as much room again.
-    const size_t thinning = &process == processes.data() ? 1 : processes.size() - 1;
-    const std::vector<Album> albums =
-        AlbumsOf(process, std::exchange(findings.lead_trace, nullptr), thinning, table);
-    const SiteId request = SiteOfRequest(process, table);
-    for (const Album& album : albums) {
-      page.AddView(RenderViewData(process, &album, request, thinning > 1));
-      views.push_back({&process, album.device});
-    }
-    if (albums.empty()) {
-      page.AddView(RenderViewData(process, nullptr, request, false));
-      views.push_back({&process, std::nullopt});
+  std::vector<View> views;
+  for (size_t i = 0; i < processes.size(); ++i) {
+    const std::vector<SiteId> numbers = table.Merge(std::move(tables[i]));
+    const View view{&processes[i], nullptr, SiteOfRequest(processes[i], table), thinning_of(i) > 1};
+    if (albums[i].empty()) views.push_back(view);
+    for (Album& album : albums[i]) {
+      RenumberSites(album, numbers);
+      views.emplace_back(view).album = &album;
     }
   }
+  ReportPage page(views.size());
+  InParallel(views.size(), [&](size_t i) { page.SetView(i, RenderViewData(views[i])); });
   page.Write(RenderJobData(RenderText(processes), views, table), sink);
 }
 

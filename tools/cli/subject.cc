@@ -1,10 +1,14 @@
 #include "tools/cli/subject.h"
 
+#include <algorithm>
+#include <mutex>
+
 #include "absl/strings/str_cat.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/inputs.h"
 #include "tools/diagnose/diagnose.h"
 #include "tools/diagnose/fate.h"
+#include "tools/parallel.h"
 
 namespace vramtrace {
 
@@ -14,16 +18,24 @@ std::optional<Subject> OpenSubject(const std::string& input) {
     SayUnreadable(input, paths.status());
     return std::nullopt;
   }
+  std::vector<absl::Status> statuses(paths->size());
+  std::mutex mutex;
   std::optional<Subject> lead;
-  for (const std::string& path : *paths) {
-    auto trace = OpenEvents(path);
-    if (!trace.ok()) {
-      SayUnreadable(path, trace.status());
-      return std::nullopt;
-    }
+  size_t leads_place = 0;
+  InParallel(paths->size(), [&](size_t place) {
+    auto trace = OpenEvents((*paths)[place]);
+    statuses[place] = trace.status();
+    if (!trace.ok()) return;
     Diagnosis measures = Measure(**trace);
-    if (!lead || Precedes(measures, lead->measures))
-      lead = {*std::move(trace), std::move(measures)};
+    const std::scoped_lock lock(mutex);
+    if (lead && !Displaces(measures, place, lead->measures, leads_place)) return;
+    lead = {*std::move(trace), std::move(measures)};
+    leads_place = place;
+  });
+  if (const auto bad = std::ranges::find_if_not(statuses, &absl::Status::ok);
+      bad != statuses.end()) {
+    SayUnreadable((*paths)[bad - statuses.begin()], *bad);
+    return std::nullopt;
   }
   if (lead && paths->size() > 1) {
     Say(absl::StrCat("of ", paths->size(), " processes, this is ", lead->measures.path));

@@ -1,6 +1,5 @@
 #include "tools/cli/upload.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -12,8 +11,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/console.h"
 #include "tools/cli/inputs.h"
 #include "tools/render/words.h"
+#include "tools/scratch_folder.h"
 #include "tools/transfer/rclone.h"
 #include "tools/transfer/staging.h"
 
@@ -81,8 +82,9 @@ pid_t Uploader::StartUpload(const std::string& remote) const {
       if (!std::filesystem::exists(folder_)) return;
       const std::vector<std::string> traces = ListTraces(folder_, prefix_);
       if (traces.empty()) return;
-      const Staging staging(traces);
-      DespiteSignals([&] { rclone::CopyFolder(staging.folder(), remote, kUploadPatience); });
+      const ScratchFolder staging;
+      Stage(traces, staging.path());
+      DespiteSignals([&] { rclone::CopyFolder(staging.path(), remote, kUploadPatience); });
       Say(absl::StrCat("uploaded ", Counted(traces.size(), "trace"), " to ", remote));
     } catch (const std::exception& error) {
       Say(absl::StrCat("the upload to ", remote, " failed: ", error.what()));
@@ -105,10 +107,7 @@ pid_t Uploader::Detach(const std::function<void()>& work) const {
   setsid();
   (void)std::signal(SIGCHLD, SIG_DFL);
   umask(S_IRWXG | S_IRWXO);  // The remote may be a folder.
-  const int null = open("/dev/null", O_RDWR);
-  dup2(null, STDIN_FILENO);
-  dup2(null, STDOUT_FILENO);
-  if (fcntl(STDERR_FILENO, F_GETFD) < 0) dup2(null, STDERR_FILENO);
+  KeepOnlyStandardError();
   closefrom(STDERR_FILENO + 1);
   std::vector<std::string> variables = environment_;
   clearenv();

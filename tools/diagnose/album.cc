@@ -161,4 +161,16 @@ std::vector<Album> MakeAlbums(TraceReader& trace, const Diagnosis& diagnosis, si
   return albums;
 }
 
+void RenumberSites(Album& album, const std::vector<SiteId>& numbers) {
+  for (Picture& picture : album.pictures) {
+    for (Segment& segment : picture.segments) {
+      for (Piece& piece : segment.pieces) piece.site = numbers[piece.site];
+    }
+    for (Holdings* holdings :
+         {&picture.by_stack, &picture.by_line, &picture.by_category, &picture.by_library}) {
+      for (Holding& holding : holdings->largest) holding.site = numbers[holding.site];
+    }
+  }
+}
+
 }  // namespace vramtrace

@@ -24,6 +24,9 @@ struct Album {
 std::vector<Album> MakeAlbums(TraceReader& trace, const Diagnosis& diagnosis, size_t thinning,
                               SiteTable& table);
 
+// After SiteTable::Merge.
+void RenumberSites(Album& album, const std::vector<SiteId>& numbers);
+
 }  // namespace vramtrace
 
 #endif  // VRAMTRACE_TOOLS_DIAGNOSE_ALBUM_H_

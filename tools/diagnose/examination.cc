@@ -25,7 +25,7 @@ void Examination::Add(size_t number, std::unique_ptr<TraceReader> trace) {
   Diagnosis* behind = &(processes_[number] = std::move(examined));
   if (!lead_trace_) lead_ = number;
   Diagnosis& lead = processes_[lead_];
-  if (number <= lead_ ? !Precedes(lead, *behind) : Precedes(*behind, lead)) {
+  if (Displaces(*behind, number, lead, lead_)) {
     behind = std::exchange(lead_, number) == number ? nullptr : &lead;
     lead_trace_ = std::move(trace);
   }

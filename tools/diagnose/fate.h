@@ -38,6 +38,12 @@ void BlameOomKiller(Diagnosis& process);
 // has a leak, else a trace that leaves the question open, else the highest peak.
 bool Precedes(const Diagnosis& first, const Diagnosis& second);
 
+// For processes that are examined in any order. Their places among the inputs settle ties.
+inline bool Displaces(const Diagnosis& process, size_t place, const Diagnosis& lead,
+                      size_t leads_place) {
+  return place <= leads_place ? !Precedes(lead, process) : Precedes(process, lead);
+}
+
 }  // namespace vramtrace
 
 #endif  // VRAMTRACE_TOOLS_DIAGNOSE_FATE_H_

@@ -138,7 +138,9 @@ class Estimator {
 
   void Add(std::string change, uint64_t saving) {
     if (saving < failure_.evidence.device.live / 10) return;
-    fixes_.push_back({.change = std::move(change), .saving = saving});
+    Fix& fix = fixes_.emplace_back();
+    fix.change = std::move(change);
+    fix.saving = saving;
   }
 
   const Diagnosis& diagnosis_;

@@ -31,6 +31,8 @@ class SiteTable {
   };
 
   SiteId Add(Site site);
+  // Returns the new number of each of the other's sites, by its old one.
+  std::vector<SiteId> Merge(SiteTable other);
 
   const std::vector<Place>& places() const { return places_; }
   const std::vector<Call>& calls() const { return calls_; }
@@ -38,6 +40,8 @@ class SiteTable {
 
  private:
   PlaceId Add(Place place);
+  CallId Add(Call call);
+  SiteId Add(Entry entry);
 
   std::vector<Place> places_;
   std::vector<Call> calls_;

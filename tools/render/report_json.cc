@@ -239,19 +239,19 @@ Json SitesJson(const SiteTable& table) {
 
 }  // namespace
 
-std::string RenderJobData(const std::string& text, std::span<const ViewSummary> views,
+std::string RenderJobData(const std::string& text, std::span<const View> views,
                           const SiteTable& table) {
   Table list({"program", "host", "pid", "rank", "causes", "failed", "device", "device_name",
               "total_bytes", "peak_live_bytes", "peak_reserved_bytes"});
-  for (const auto& [process, used] : views) {
-    const DeviceSummary device = used.value_or(DeviceSummary());
+  for (const View& view : views) {
+    const Diagnosis* process = view.process;
+    const bool is_used = view.album != nullptr;
+    const DeviceSummary device = is_used ? view.album->device : DeviceSummary();
     const std::optional<Failure>& failure = process->failure;
-    const auto if_used = [is_used = used.has_value()](uint64_t number) {
-      return is_used ? Json(number) : Json();
-    };
+    const auto if_used = [is_used](uint64_t number) { return is_used ? Json(number) : Json(); };
     list.Add(Printable(process->process.program()), Printable(process->process.host()),
              UnlessZero(process->process.pid()), OrNull(process->rank), CauseNames(*process),
-             failure && (!used || failure->device == device.ordinal), if_used(device.ordinal),
+             failure && (!is_used || failure->device == device.ordinal), if_used(device.ordinal),
              Printable(device.name), OrNull(device.total_bytes), if_used(device.peaks.live.bytes),
              if_used(device.peaks.reserved.bytes));
   }
@@ -263,8 +263,9 @@ std::string RenderJobData(const std::string& text, std::span<const ViewSummary> 
   return Compact(json);
 }
 
-std::string RenderViewData(const Diagnosis& process, const Album* album, SiteId request,
-                           bool is_thinned) {
+std::string RenderViewData(const View& view) {
+  const Diagnosis& process = *view.process;
+  const Album* album = view.album;
   Json json = Object();
   json["text"] = RenderText(std::span(&process, 1));
   json["pictures"] = json["merged"] = Json::array();
@@ -272,10 +273,11 @@ std::string RenderViewData(const Diagnosis& process, const Album* album, SiteId 
   json["has_pool"] = album->device.has_pool;
   json["timeline"] = TimelineJson(album->timeline);
   json["pictures"] = ArrayOf(album->pictures, PictureJson);
-  json["merged"] = MergingNotes(process, *album, is_thinned);
+  json["merged"] = MergingNotes(process, *album, view.is_thinned);
   if (const auto& failure = process.failure; failure && failure->device == album->device.ordinal) {
-    json["request"] = RequestJson(UnlessZero(failure->evidence.request),
-                                  failure->pool ? Json(failure->largest_hole) : Json(), request);
+    json["request"] =
+        RequestJson(UnlessZero(failure->evidence.request),
+                    failure->pool ? Json(failure->largest_hole) : Json(), view.request);
   }
   return Compact(json);
 }

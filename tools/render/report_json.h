@@ -13,19 +13,19 @@
 // columns, which is smaller and quicker to write than a list of objects.
 namespace vramtrace {
 
-// What the overview shows of one process on one device.
-struct ViewSummary {
+// One process on one device.
+struct View {
   const Diagnosis* process;
-  std::optional<DeviceSummary> device;
+  const Album* album = nullptr;  // Without one, the view is its verdict alone.
+  SiteId request = 0;            // That of the process's failure.
+  bool is_thinned = false;
 };
 
 // The verdict, the list of views, and the sites that they share. `text` is `explain`'s answer.
-std::string RenderJobData(const std::string& text, std::span<const ViewSummary> views,
+std::string RenderJobData(const std::string& text, std::span<const View> views,
                           const SiteTable& table);
 
-// `request` is the site of the process's failure. Without an album, the view is its verdict alone.
-std::string RenderViewData(const Diagnosis& process, const Album* album, SiteId request,
-                           bool is_thinned);
+std::string RenderViewData(const View& view);
 std::string RenderLogViewData(const logs::Answer& answer, const std::optional<Picture>& picture,
                               SiteId request);
 

@@ -43,8 +43,8 @@ void WritePacked(const ByteSink& sink, const std::string& id, const char* format
 
 }  // namespace
 
-void ReportPage::AddView(std::string_view json) {
-  views_.push_back(absl::Base64Escape(Deflate(json)));
+void ReportPage::SetView(size_t number, std::string_view json) {
+  views_[number] = absl::Base64Escape(Deflate(json));
 }
 
 void ReportPage::Write(std::string_view job_json, const ByteSink& sink) const {

@@ -17,8 +17,10 @@ inline constexpr std::string_view kReportSignature =
 // is encoded, so no text of the job's is ever read as markup.
 class ReportPage {
  public:
-  // Views are numbered in the order in which they are added.
-  void AddView(std::string_view json);
+  explicit ReportPage(size_t views) : views_(views) {}
+
+  // Each view may be set on a thread of its own.
+  void SetView(size_t number, std::string_view json);
   void Write(std::string_view job_json, const ByteSink& sink) const;
 
  private:

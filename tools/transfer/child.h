@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "tools/transfer/descriptor.h"
+#include "tools/descriptor.h"
 
 namespace vramtrace {
 

@@ -1,12 +1,10 @@
 #include "tools/transfer/local_trace.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
 #include "trace_format/bytes.h"
-#include "trace_format/layout.h"
+#include "trace_format/heading.h"
 
 namespace vramtrace {
 namespace {
@@ -19,13 +17,7 @@ InputFile Open(const std::string& path) {
 
 }  // namespace
 
-LocalTrace::LocalTrace(const std::string& path) : trace_(Open(path)) {
-  // Anyone can create files where spools lie.
-  const std::string spool = SpoolPath(path);
-  struct stat status {};
-  if (lstat(spool.c_str(), &status) != 0 || status.st_uid != geteuid()) return;
-  if (absl::StatusOr<InputFile> file = InputFile::Open(spool); file.ok()) spool_ = *std::move(file);
-}
+LocalTrace::LocalTrace(const std::string& path) : trace_(Open(path)), spool_(OpenSpool(path)) {}
 
 void LocalTrace::Stream(Part part, uint64_t offset, uint64_t size, const Sink& sink) {
   if (part == Part::kSpool && !spool_) return;

@@ -1,7 +1,5 @@
 #include "tools/transfer/staging.h"
 
-#include <cstdlib>
-
 #include "tools/transfer/local_trace.h"
 #include "tools/transfer/trace_copy.h"
 
@@ -25,19 +23,11 @@ bool CopyIfOpen(const std::string& path, const fs::path& to) {
 
 }  // namespace
 
-Staging::Staging(const std::vector<std::string>& traces) {
-  std::string path = fs::temp_directory_path() / "vramtrace-upload-XXXXXX";
-  Checked(mkdtemp(path.data()) == nullptr ? -1 : 0, path);
-  folder_ = path;
+void Stage(const std::vector<std::string>& traces, const fs::path& folder) {
   for (const std::string& trace : traces) {
-    const fs::path staged = folder_ / fs::path(trace).filename();
+    const fs::path staged = folder / fs::path(trace).filename();
     if (!CopyIfOpen(trace, staged)) fs::create_symlink(fs::absolute(trace), staged);
   }
-}
-
-Staging::~Staging() {
-  std::error_code ignored;
-  fs::remove_all(folder_, ignored);
 }
 
 }  // namespace vramtrace

@@ -7,19 +7,8 @@
 
 namespace vramtrace {
 
-// A temporary folder in which traces hold still for a program that copies whole files.
-class Staging {
- public:
-  explicit Staging(const std::vector<std::string>& traces);
-  Staging(const Staging&) = delete;
-  Staging& operator=(const Staging&) = delete;
-  ~Staging();
-
-  const std::filesystem::path& folder() const { return folder_; }
-
- private:
-  std::filesystem::path folder_;
-};
+// Puts traces into `folder` such that they hold still for a program that copies whole files.
+void Stage(const std::vector<std::string>& traces, const std::filesystem::path& folder);
 
 }  // namespace vramtrace
 

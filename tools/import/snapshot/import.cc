@@ -11,6 +11,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "tools/import/snapshot/device_events.h"
+#include "tools/scratch_folder.h"
 
 namespace vramtrace {
 namespace {
@@ -18,26 +19,6 @@ namespace {
 using snapshot::DeviceEvents;
 using snapshot::Snapshot;
 using Devices = std::deque<DeviceEvents>;
-
-// A free name in the temporary folder. A file made under it outlives the name while it is open.
-class ScratchName {
- public:
-  ScratchName() : folder_(std::filesystem::temp_directory_path() / "vramtrace-XXXXXX") {
-    if (mkdtemp(folder_.data()) == nullptr) throw std::system_error(errno, std::generic_category());
-  }
-  ScratchName(const ScratchName&) = delete;
-  ScratchName& operator=(const ScratchName&) = delete;
-  ~ScratchName() {
-    unlink(path().c_str());
-    rmdir(folder_.c_str());
-  }
-
-  // The file's own name is unique too, since a spool is named after it.
-  std::string path() const { return folder_ + folder_.substr(folder_.rfind('/')); }
-
- private:
-  std::string folder_;
-};
 
 define::Process ProcessOf(const std::string& path, const Snapshot& snapshot) {
   define::Process process{.program = path == "-" ? "the snapshot" : path};
@@ -97,10 +78,12 @@ void StateGaps(const Snapshot& snapshot, const Devices& devices, bool has_stacks
 absl::StatusOr<InputFile> WriteTrace(const std::string& path, const pickle::Document& document,
                                      Snapshot& snapshot) try {
   const define::Process process = ProcessOf(path, snapshot);
-  std::optional<ScratchName> name(std::in_place);
-  TraceWriter writer(name->path(), process);
-  absl::StatusOr<InputFile> trace = InputFile::Open(name->path());
-  name.reset();
+  // The file outlives its name while it is open. That is unique, since a spool is named after it.
+  std::optional<ScratchFolder> folder(std::in_place);
+  const std::string name = folder->path() / folder->path().filename();
+  TraceWriter writer(name, process);
+  absl::StatusOr<InputFile> trace = InputFile::Open(name);
+  folder.reset();
 
   snapshot::Stacks stacks(document, writer);
   Devices devices;

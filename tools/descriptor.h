@@ -1,5 +1,5 @@
-#ifndef VRAMTRACE_TOOLS_TRANSFER_DESCRIPTOR_H_
-#define VRAMTRACE_TOOLS_TRANSFER_DESCRIPTOR_H_
+#ifndef VRAMTRACE_TOOLS_DESCRIPTOR_H_
+#define VRAMTRACE_TOOLS_DESCRIPTOR_H_
 
 #include <unistd.h>
 
@@ -30,6 +30,7 @@ class Descriptor {
   }
 
   int get() const { return number_; }
+  int Release() { return std::exchange(number_, -1); }
 
  private:
   int number_;
@@ -37,4 +38,4 @@ class Descriptor {
 
 }  // namespace vramtrace
 
-#endif  // VRAMTRACE_TOOLS_TRANSFER_DESCRIPTOR_H_
+#endif  // VRAMTRACE_TOOLS_DESCRIPTOR_H_
