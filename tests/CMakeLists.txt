@@ -8,6 +8,7 @@ add_executable(unit_tests
   preload/own_share_test.cc
   preload/secrets_test.cc
   preload/stopwatch_test.cc
+  tools/broadcast_test.cc
   tools/causes_test.cc
   tools/failures_test.cc
   tools/free_chunks_test.cc

@@ -143,20 +143,19 @@ def threads(rig: Rig, rounds: int) -> Iterator[Row]:
 
 
 def start_up(rig: Rig, rounds: int) -> Iterator[Row]:
-    def compare(repeats: int, *command: Word) -> dict[str, float]:
-        ways = {"ours": {"LD_PRELOAD": str(RECORDER)}, "base": {}}
-        return medians(
-            repeats * rounds,
-            {
-                name: functools.partial(milliseconds, *command, env=env)
-                for name, env in ways.items()
-            },
+    def compare(repeats: int, *command: Word) -> tuple[float, float]:
+        preload = {"LD_PRELOAD": str(RECORDER)}
+        return median_pair(
+            [
+                (milliseconds(*command, env=preload), milliseconds(*command))
+                for _ in range(repeats * rounds)
+            ]
         )
 
-    times = compare(200, "true")
-    yield Row("added ms, a process without CUDA; the limit", times["ours"] - times["base"], 0.5, 1)
-    times = compare(4, rig.python, "-c", "import torch, os; os._exit(0)")
-    yield Row("ms, import torch; untraced", times["ours"], times["base"], 1.01)
+    ours, base = compare(200, "true")
+    yield Row("added ms, a process without CUDA; the limit", ours - base, 0.5, 1)
+    times = compare(12, rig.python, "-c", "import torch, os; os._exit(0)")
+    yield Row("ms, import torch; untraced", *times, 1.01)
 
 
 def ram(rig: Rig, rounds: int) -> Iterator[Row]:

@@ -25,12 +25,12 @@ SiteId SiteOfRequest(const Diagnosis& process, SiteTable& table) {
 }
 
 void WritePage(const logs::Answer& answer, const ByteSink& sink) {
-  ReportPage page(1);
   SiteTable table;
   const std::optional<Picture> picture = PictureOfDump(answer, table);
-  page.SetView(0, RenderLogViewData(answer, picture, SiteOfRequest(answer.diagnosis, table)));
+  const std::vector parts = {
+      Pack(RenderLogViewData(answer, picture, SiteOfRequest(answer.diagnosis, table)))};
   const View view{&answer.diagnosis};
-  page.Write(RenderJobData(RenderLogText(answer), {&view, 1}, table), sink);
+  WriteReportPage(Pack(RenderJobData(RenderLogText(answer), {&view, 1}, table)), {&parts, 1}, sink);
 }
 
 // The verdict's device comes first.
@@ -49,6 +49,20 @@ std::vector<Album> AlbumsOf(const Diagnosis& process, std::unique_ptr<TraceReade
     return process.peak && process.peak->ordinal == album.device.ordinal;
   });
   return albums;
+}
+
+std::vector<std::vector<Packed>> PackViews(const std::vector<View>& views) {
+  std::vector<std::vector<Packed>> packed(views.size());
+  std::vector<std::pair<size_t, size_t>> parts;
+  for (size_t view = 0; view < views.size(); ++view) {
+    packed[view].resize(CountParts(views[view]));
+    for (size_t part = 0; part < packed[view].size(); ++part) parts.emplace_back(view, part);
+  }
+  InParallel(parts.size(), [&](size_t number) {
+    const auto [view, part] = parts[number];
+    packed[view][part] = Pack(RenderViewData(views[view], part));
+  });
+  return packed;
 }
 
 void WritePage(Findings findings, const ByteSink& sink) {
@@ -73,9 +87,7 @@ void WritePage(Findings findings, const ByteSink& sink) {
       views.emplace_back(view).album = &album;
     }
   }
-  ReportPage page(views.size());
-  InParallel(views.size(), [&](size_t i) { page.SetView(i, RenderViewData(views[i])); });
-  page.Write(RenderJobData(RenderText(processes), views, table), sink);
+  WriteReportPage(Pack(RenderJobData(RenderText(processes), views, table)), PackViews(views), sink);
 }
 
 }  // namespace

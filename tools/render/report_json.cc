@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -16,6 +17,8 @@ namespace vramtrace {
 namespace {
 
 using absl::StrCat;
+
+constexpr size_t kPicturesPerPart = 4;
 
 constexpr std::array kMarkerNames = {"step",     "phase",   "peak", "fragmentation_point",
                                      "last_fit", "failure", "end"};
@@ -263,7 +266,17 @@ std::string RenderJobData(const std::string& text, std::span<const View> views,
   return Compact(json);
 }
 
-std::string RenderViewData(const View& view) {
+size_t CountParts(const View& view) {
+  const size_t pictures = view.album != nullptr ? view.album->pictures.size() : 0;
+  return 1 + (pictures + kPicturesPerPart - 1) / kPicturesPerPart;
+}
+
+std::string RenderViewData(const View& view, size_t part) {
+  if (part > 0) {
+    return Compact(ArrayOf(view.album->pictures | std::views::drop((part - 1) * kPicturesPerPart) |
+                               std::views::take(kPicturesPerPart),
+                           PictureJson));
+  }
   const Diagnosis& process = *view.process;
   const Album* album = view.album;
   Json json = Object();
@@ -272,7 +285,6 @@ std::string RenderViewData(const View& view) {
   if (album == nullptr || album->timeline.buckets.empty()) return Compact(json);
   json["has_pool"] = album->device.has_pool;
   json["timeline"] = TimelineJson(album->timeline);
-  json["pictures"] = ArrayOf(album->pictures, PictureJson);
   json["merged"] = MergingNotes(process, *album, view.is_thinned);
   if (const auto& failure = process.failure; failure && failure->device == album->device.ordinal) {
     json["request"] =

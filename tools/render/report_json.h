@@ -25,7 +25,10 @@ struct View {
 std::string RenderJobData(const std::string& text, std::span<const View> views,
                           const SiteTable& table);
 
-std::string RenderViewData(const View& view);
+// A view comes in parts, so that threads can share the work. All but the first are lists of
+// pictures.
+size_t CountParts(const View& view);
+std::string RenderViewData(const View& view, size_t part);
 std::string RenderLogViewData(const logs::Answer& answer, const std::optional<Picture>& picture,
                               SiteId request);
 

@@ -6,6 +6,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 
 // ReportPage.cmake makes these two files. The assembler takes a megabyte in at once, where the
 // compiler would need seconds for an array.
@@ -33,29 +34,29 @@ std::string Deflate(std::string_view text) {
   return packed;
 }
 
-void WritePacked(const ByteSink& sink, const std::string& id, const char* format,
-                 std::string_view base64) {
-  sink(absl::StrCat(R"(<script type="text/plain" id="packed-)", id, R"(" data-format=")", format,
-                    R"(">)"));
-  sink(base64);
-  sink("</script>\n");
+std::string Opening(const std::string& id, const char* format = "deflate") {
+  return absl::StrCat(R"(<script type="text/plain" id="packed-)", id, R"(" data-format=")", format,
+                      R"(">)");
 }
 
 }  // namespace
 
-void ReportPage::SetView(size_t number, std::string_view json) {
-  views_[number] = absl::Base64Escape(Deflate(json));
-}
+Packed Pack(std::string_view json) { return {absl::Base64Escape(Deflate(json))}; }
 
-void ReportPage::Write(std::string_view job_json, const ByteSink& sink) const {
+void WriteReportPage(const Packed& job, std::span<const std::vector<Packed>> views,
+                     const ByteSink& sink) {
+  constexpr const char* kClosing = "</script>\n";
   sink(kReportSignature);
   sink({vramtrace_page, vramtrace_plotly});
-  WritePacked(sink, "plotly", "gzip", {vramtrace_plotly, vramtrace_parts_end});
-  for (size_t i = 0; i < views_.size(); ++i) {
-    WritePacked(sink, absl::StrCat("view-", i), "deflate", views_[i]);
+  sink(Opening("plotly", "gzip"));
+  sink({vramtrace_plotly, vramtrace_parts_end});
+  sink(kClosing);
+  const auto append = [](std::string* text, const Packed& part) { *text += part.base64; };
+  for (size_t i = 0; i < views.size(); ++i) {
+    sink(absl::StrCat(Opening(absl::StrCat("view-", i)), absl::StrJoin(views[i], " ", append),
+                      kClosing));
   }
-  WritePacked(sink, "job", "deflate", absl::Base64Escape(Deflate(job_json)));
-  sink("</body>\n</html>\n");
+  sink(absl::StrCat(Opening("job"), job.base64, kClosing, "</body>\n</html>\n"));
 }
 
 }  // namespace vramtrace

@@ -1,31 +1,29 @@
 #ifndef VRAMTRACE_TOOLS_RENDER_REPORT_PAGE_H_
 #define VRAMTRACE_TOOLS_RENDER_REPORT_PAGE_H_
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "tools/render/byte_sink.h"
 
+// One HTML file: the page, the charting library, and data.
 namespace vramtrace {
 
 // Every report starts with this.
 inline constexpr std::string_view kReportSignature =
     "<!DOCTYPE html>\n<!-- Written by vramtrace report. -->\n";
 
-// One HTML file: the page, the charting library, and data. Data is compressed as it is added, and
-// is encoded, so no text of the job's is ever read as markup.
-class ReportPage {
- public:
-  explicit ReportPage(size_t views) : views_(views) {}
-
-  // Each view may be set on a thread of its own.
-  void SetView(size_t number, std::string_view json);
-  void Write(std::string_view job_json, const ByteSink& sink) const;
-
- private:
-  std::vector<std::string> views_;
+// Data is compressed and encoded, so no text of the job's is ever read as markup.
+struct Packed {
+  std::string base64;
 };
+Packed Pack(std::string_view json);
+
+// Each view is a list of parts.
+void WriteReportPage(const Packed& job, std::span<const std::vector<Packed>> views,
+                     const ByteSink& sink);
 
 }  // namespace vramtrace
 

@@ -9,7 +9,7 @@
 namespace vramtrace {
 namespace {
 
-// Enough to be worth threads, and few enough to stay in a cache.
+// A model may change cores between two batches, and then has to fetch its state again.
 constexpr size_t kActionsAtOnce = 32'768;
 
 }  // namespace
@@ -31,7 +31,7 @@ Script::Script(TraceReader& trace, const Foreknowledge& known)
   }
 }
 
-void Script::Next(std::vector<Action>& actions) {
+bool Script::Next(std::vector<Action>& actions) {
   actions_.clear();
   if (!std::exchange(has_begun_, true)) InheritCheckpoint();
   while (!has_ended_ && actions_.size() < kActionsAtOnce) {
@@ -43,6 +43,7 @@ void Script::Next(std::vector<Action>& actions) {
     }
   }
   actions.swap(actions_);
+  return !actions.empty();
 }
 
 void Script::InheritCheckpoint() {

@@ -59,8 +59,8 @@ class Script {
 
   Script(TraceReader& trace, const Foreknowledge& known);
 
-  // Replaces `actions` with the next few; with none at the end.
-  void Next(std::vector<Action>& actions);
+  // Replaces `actions` with the next few. False if there are none.
+  bool Next(std::vector<Action>& actions);
 
  private:
   struct Pool {

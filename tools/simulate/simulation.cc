@@ -7,7 +7,7 @@
 #include <memory>
 #include <utility>
 
-#include "tools/parallel.h"
+#include "tools/broadcast.h"
 #include "tools/simulate/bfc_model.h"
 #include "tools/simulate/torch_model.h"
 
@@ -31,12 +31,13 @@ class Simulation {
   Simulation(const Catalog& catalog, const Foreknowledge& known, const Trial& trial)
       : catalog_(catalog), known_(known), trial_(trial) {}
 
-  void Play(const std::vector<Action>& actions) {
+  // False once the trial is over.
+  bool Play(const std::vector<Action>& actions) {
     for (auto action = actions.begin(); action != actions.end() && !is_over(); ++action) {
       Play(*action);
     }
+    return !is_over();
   }
-  bool is_over() const { return result_.end != TrialResult::kFits; }
   TrialResult Finish();
 
  private:
@@ -63,6 +64,7 @@ class Simulation {
     uint64_t born = 0;
   };
 
+  bool is_over() const { return result_.end != TrialResult::kFits; }
   void Play(const Action& action);
   Device& DeviceOf(int ordinal);
   Pool& PoolOf(const Event& event) {
@@ -358,15 +360,11 @@ std::vector<TrialResult> Simulate(TraceReader& trace, const Foreknowledge& known
   std::deque<Simulation> simulations;
   for (const Trial& trial : trials) simulations.emplace_back(trace.catalog(), known, trial);
   Script script(trace, known);
-  std::vector<Action> actions;
-  std::vector<Action> next;
-  for (script.Next(actions);
-       !actions.empty() && !std::ranges::all_of(simulations, &Simulation::is_over);
-       actions.swap(next)) {
-    InParallel(simulations.size() + 1, [&](size_t number) {
-      number == 0 ? script.Next(next) : simulations[number - 1].Play(actions);
-    });
-  }
+  using Actions = std::vector<Action>;
+  const auto play = [&](size_t number, const Actions& actions) {
+    return simulations[number].Play(actions);
+  };
+  Broadcast<Actions>(std::bind_front(&Script::Next, &script), simulations.size(), play).Run();
   std::vector<TrialResult> results;
   results.reserve(simulations.size());
   for (Simulation& simulation : simulations) results.push_back(simulation.Finish());

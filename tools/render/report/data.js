@@ -1,14 +1,17 @@
 // Unpacks what report_json.cc wrote.
 
-async function unpack(id) {
-  const holder = document.getElementById(`packed-${id}`);
-  const binary = atob(holder.textContent);
+function inflate(base64, format) {
+  const binary = atob(base64);
   const bytes = new Uint8Array(binary.length);
   for (let i = 0; i < binary.length; i++) bytes[i] = binary.charCodeAt(i);
-  const stream = new Blob([bytes])
-    .stream()
-    .pipeThrough(new DecompressionStream(holder.dataset.format));
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream(format));
   return new Response(stream).text();
+}
+
+// The text of each part.
+function unpack(id) {
+  const { textContent, dataset } = document.getElementById(`packed-${id}`);
+  return Promise.all(textContent.split(" ").map((part) => inflate(part, dataset.format)));
 }
 
 function rowsOf(table) {
@@ -71,7 +74,7 @@ class Sites {
 }
 
 async function loadJob() {
-  const job = JSON.parse(await unpack("job"));
+  const job = JSON.parse((await unpack("job"))[0]);
   return {
     text: job.text,
     categories: job.categories,
@@ -81,7 +84,10 @@ async function loadJob() {
 }
 
 async function loadView(summary) {
-  const view = { ...summary, ...JSON.parse(await unpack(`view-${summary.index}`)) };
+  const parts = await unpack(`view-${summary.index}`);
+  const [first, ...pictures] = parts.map((text) => JSON.parse(text));
+  const view = { ...summary, ...first };
+  view.pictures.push(...pictures.flat());
   view.markers = view.timeline ? rowsOf(view.timeline.markers) : [];
   for (const column of Object.values(view.timeline?.readings ?? {})) {
     for (let i = 1; i < column.length; i++) column[i] += column[i - 1];
@@ -91,6 +97,6 @@ async function loadView(summary) {
 
 async function loadPlotly() {
   const script = document.createElement("script");
-  script.textContent = await unpack("plotly");
+  [script.textContent] = await unpack("plotly");
   document.head.append(script);
 }
