@@ -61,7 +61,7 @@ void ForgetParent() {
   const KeepErrno keep_errno;
   if (state.writer != nullptr && !state.mutex.is_held()) state.writer->LetGo();
   new (&state) State();
-  ForgetThreadId();
+  ForgetThread();
 }
 
 void FinishAtExit(int status, void* /*unused*/) {

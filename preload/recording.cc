@@ -12,14 +12,20 @@
 namespace vramtrace::preload {
 namespace {
 
-constinit thread_local uint32_t thread_id = 0;
+// What threads share has to move between their cores, so each keeps its own last origin.
+struct Thread {
+  uint32_t id = 0;
+  define::Origin last_origin;
+  InternedOrigin last_interned;
+};
+constinit thread_local Thread this_thread;
 
 // A job that starts threads without end must not grow us. A forgotten origin is defined again.
 constexpr size_t kMaxOrigins = 4096;
 
 uint32_t ThreadId() {
-  if (thread_id == 0) thread_id = static_cast<uint32_t>(syscall(SYS_gettid));
-  return thread_id;
+  if (this_thread.id == 0) this_thread.id = static_cast<uint32_t>(syscall(SYS_gettid));
+  return this_thread.id;
 }
 
 bool AsksForMemory(proto::Kind kind) {
@@ -34,7 +40,7 @@ bool InPython(bool (PythonRuntime::*question)() const) {
 
 }  // namespace
 
-void ForgetThreadId() { thread_id = 0; }
+void ForgetThread() { this_thread = {}; }
 
 Recording::Recording(TraceWriter& writer) : writer_(writer), stacks_(writer) {
   writer_.State(define::Component{"vramtrace", VRAMTRACE_VERSION});
@@ -49,7 +55,7 @@ void Recording::Add(const define::Origin& origin, const Observation& observation
   if (origin.device < 0 || origin.device >= kMaxDevices) return;
   const bool handling_exception = has_failed_ && AsksForMemory(observation.kind) &&
                                   InPython(&PythonRuntime::IsHandlingException);
-  const Interned interned = Intern(origin, handling_exception);
+  const InternedOrigin interned = Intern(origin, handling_exception);
   if (!borrowers_.empty() &&
       (observation.kind == proto::FREE || observation.kind == proto::UNMAP)) {
     EndAdoptedSegment(interned.book, observation.address);
@@ -168,18 +174,20 @@ size_t Recording::OriginHash::operator()(const define::Origin& origin) const {
                      uint64_t{origin.thread} << 8 | static_cast<uint64_t>(origin.device)});
 }
 
-Recording::Interned Recording::Intern(define::Origin origin, bool handling_exception) {
+InternedOrigin Recording::Intern(define::Origin origin, bool handling_exception) {
   origin.thread = ThreadId();
   origin.handling_exception = handling_exception;
-  return origin == last_origin_ ? last_interned_ : InternOther(origin);
+  if (origin != this_thread.last_origin) [[unlikely]] {
+    this_thread.last_interned = InternOther(origin);
+    this_thread.last_origin = origin;
+  }
+  return this_thread.last_interned;
 }
 
-Recording::Interned Recording::InternOther(define::Origin origin) {
+InternedOrigin Recording::InternOther(define::Origin origin) {
   if (origins_.size() >= kMaxOrigins) origins_.clear();
-  Interned& interned = origins_[origin];
+  InternedOrigin& interned = origins_[origin];
   if (interned.id == 0) interned = {writer_.Define(origin), writer_.BookOf(origin)};
-  last_origin_ = origin;
-  last_interned_ = interned;
   return interned;
 }
 

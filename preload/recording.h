@@ -25,6 +25,11 @@ struct Observation {
   uint64_t extra = 0;
 };
 
+struct InternedOrigin {
+  OriginId id = 0;
+  BookId book = 0;
+};
+
 // Turns one process's observations into its trace. A reference to it proves that the recorder's
 // lock is held; see recorder.h.
 class Recording {
@@ -68,22 +73,16 @@ class Recording {
   struct OriginHash {
     size_t operator()(const define::Origin& origin) const;
   };
-  struct Interned {
-    OriginId id = 0;
-    BookId book = 0;
-  };
 
-  Interned Intern(define::Origin origin, bool handling_exception);
-  Interned InternOther(define::Origin origin);
+  InternedOrigin Intern(define::Origin origin, bool handling_exception);
+  InternedOrigin InternOther(define::Origin origin);
   StackId CurrentStack(const define::Origin& origin, proto::Kind kind);
   void EndAdoptedSegment(BookId lender, uint64_t address);
 
   TraceWriter& writer_;
   Stopwatch stopwatch_;
   StackTable stacks_;
-  tsl::robin_map<define::Origin, Interned, OriginHash> origins_;
-  define::Origin last_origin_;
-  Interned last_interned_;
+  tsl::robin_map<define::Origin, InternedOrigin, OriginHash> origins_;
   bool has_failed_ = false;
   int64_t next_notice_us_ = 0;
   std::set<std::string, std::less<>> gaps_;
@@ -91,8 +90,8 @@ class Recording {
   tsl::robin_map<std::pair<uint64_t, uint64_t>, define::Origin, WordHash> borrowers_;
 };
 
-// A forked child's thread has a new id.
-void ForgetThreadId();
+// A forked child's thread has a new id, and a new recording.
+void ForgetThread();
 
 }  // namespace vramtrace::preload
 

@@ -13,7 +13,6 @@ from harness.rig import Rig
 Part = Callable[[Rig, int], Iterator[Row]]
 USUAL: dict[str, Part] = {
     "events": recording.event_cost,
-    "saving": recording.saving,
     "steps": recording.training_steps,
     "threads": recording.threads,
     "start": recording.start_up,

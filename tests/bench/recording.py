@@ -3,14 +3,13 @@
 import functools
 import itertools
 import json
-import os
 import shutil
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from bench.table import Row, median_pair, medians, milliseconds
-from bench.turns import WORKLOADS, time_in_turns
+from bench.turns import ONE_CORE, WORKLOADS, time_in_turns
 from harness.rig import (
     MIB,
     PROGRAMS,
@@ -29,7 +28,8 @@ from harness.rig import (
 LOOP = Path(__file__).with_name("allocation_loop.py")
 # As PyTorch counts: alloc, free_requested, free_completed. We store the last two as one.
 EVENTS_PER_PAIR = 3
-PAIRS = 1_000_000 // EVENTS_PER_PAIR + 1
+TURNS = 50
+PAIRS = TURNS * (1_000_000 // EVENTS_PER_PAIR // TURNS + 1)
 HISTORY: list[Word] = ["--history", sys.maxsize]
 RING: list[Word] = ["--history", 10_000]
 RAM_MIB = 32
@@ -48,51 +48,40 @@ def figure(rig: Rig, traced: bool, name: str, *command: Word) -> float:
     return float(facts_of(run)[name])
 
 
-def require_every_event(run: Run) -> None:
-    answer = run.explain()
+def added_ms(runs: list[list[list[float]]], peer: int, turns: int) -> tuple[float, float]:
+    """By us and by a peer in the first turns. Each run has the base first, and then us."""
+    totals = [[1000 * sum(seconds[:turns]) for seconds in run] for run in runs]
+    return median_pair([(total[1] - total[0], total[peer] - total[0]) for total in totals])
+
+
+def require_every_event(folder: Path) -> None:
+    answer = explain(folder)
     events, frames = answer["processes"][0]["events"], answer["peak"]["owners"][0]["stack"]
-    if events < 2 * (PAIRS - 100) or len(frames) != 30:
+    if events < 2 * PAIRS or len(frames) != 30:
         raise RuntimeError("the loop was not recorded with every event and its 30 frames")
 
 
 def event_cost(rig: Rig, rounds: int) -> Iterator[Row]:
-    for stacks in ("repeated", "varying"):
-        loop: list[Word] = [rig.python, LOOP, stacks, PAIRS]
-        require_every_event(rig.trace(*loop))
-        ways: dict[str, list[Word]] = {"base": [], "ours": [], "PyTorch": HISTORY, "its ring": RING}
-        times = medians(
-            rounds,
-            {
-                name: functools.partial(figure, rig, name == "ours", "ns_per_pair", *loop, *words)
-                for name, words in ways.items()
-            },
-        )
-        added = {name: (time - times["base"]) / EVENTS_PER_PAIR for name, time in times.items()}
-        what = f"added ns an event, {stacks} stacks"
-        yield Row(f"{what}; PyTorch's recorder", added["ours"], added["PyTorch"], 1 / 3)
-        yield Row(f"{what}; the same, keeping 10,000", added["ours"], added["its ring"])
-
-
-def saving(rig: Rig, rounds: int) -> Iterator[Row]:
     snapshot = rig.work / "snapshot.pickle"
+    turns = [1, *[PAIRS // TURNS] * TURNS, 0]
     for stacks in ("repeated", "varying"):
-        loop: list[Word] = [rig.python, LOOP, stacks, PAIRS]
-        ways: dict[str, list[Word]] = {
-            "base": [],
-            "ours": [],
-            "PyTorch": [*HISTORY, "--dump", snapshot],
-        }
-        times = medians(
-            rounds,
-            {
-                name: functools.partial(figure, rig, name == "ours", "ms_in_all", *loop, *words)
-                for name, words in ways.items()
-            },
-        )
+        loop, folder = [*ONE_CORE, rig.python, LOOP, stacks], rig.new_folder()
+        ways = [
+            loop,
+            [VRAMTRACE, "run", "-o", folder, *loop],
+            [*loop, *HISTORY, "--dump", snapshot],
+            [*loop, *RING],
+        ]
+        runs = [time_in_turns(rig, ways, turns) for _ in range(rounds)]
+        require_every_event(folder)
+
+        # For a million events, milliseconds are also nanoseconds an event.
+        what = f"added ns an event, {stacks} stacks"
+        yield Row(f"{what}; PyTorch's recorder", *added_ms(runs, 2, TURNS), 1 / 3)
+        yield Row(f"{what}; the same, keeping 10,000", *added_ms(runs, 3, TURNS))
         what = f"added ms to record and save 1M events, {stacks}; PyTorch"
-        yield Row(what, times["ours"] - times["base"], times["PyTorch"] - times["base"], 1 / 30)
-        (trace,) = rig.trace(*loop).traces
-        sizes = trace.stat().st_size / MIB, snapshot.stat().st_size / MIB
+        yield Row(what, *added_ms(runs, 2, TURNS + 1), 1 / 30)
+        sizes = next(folder.iterdir()).stat().st_size / MIB, snapshot.stat().st_size / MIB
         yield Row(f"MiB of trace, {stacks}; PyTorch's pickle", *sizes, 1 / 15)
 
     run = rig.trace(rig.python, WORKLOADS, "gpt2", 20, "--dump", snapshot).succeeded()
@@ -108,24 +97,22 @@ def training_steps(rig: Rig, rounds: int) -> Iterator[Row]:
         ("jax", python_of("jax"), 200),
         ("cupy", python_of("cupy"), 2000),
     ]
-    one_core: list[Word] = ["taskset", "--cpu-list", min(os.sched_getaffinity(0))]
     for name, python, steps in jobs:
-        job = [*one_core, python, WORKLOADS, name]
+        job = [*ONE_CORE, python, WORKLOADS, name]
         folder = rig.new_folder()
         ways = [job, [VRAMTRACE, "run", "-o", folder, *job]]
         if python == rig.python:
             ways.append([*job, "--history"])
-        runs = [time_in_turns(rig, ways, steps, 200) for _ in range(rounds)]
+        runs = [time_in_turns(rig, ways, [steps] * 201) for _ in range(rounds)]
         if not explain(folder)["peak"]["live_bytes"]:
             raise RuntimeError(f"the pool of {name} was not recorded")
         for turns in (2, 20, 200):
-            times = median_pair([(run[1][turns - 1], run[0][turns - 1]) for run in runs])
-            yield Row(f"ms a step, {name}, {steps * turns:,} steps; untraced", *times, 1.03)
+            totals = median_pair([(sum(run[1][:turns]), sum(run[0][:turns])) for run in runs])
+            ours, base = (1000 * total / (steps * turns) for total in totals)
+            yield Row(f"ms a step, {name}, {steps * turns:,} steps; untraced", ours, base, 1.03)
         if python == rig.python:
-            times = median_pair(
-                [(run[1][-1] - run[0][-1], run[2][-1] - run[0][-1]) for run in runs]
-            )
-            yield Row(f"added ms a step, {name}; PyTorch's recorder", *times, 1 / 3)
+            ours, peer = (added / (steps * 200) for added in added_ms(runs, 2, 200))
+            yield Row(f"added ms a step, {name}; PyTorch's recorder", ours, peer, 1 / 3)
 
 
 def threads(rig: Rig, rounds: int) -> Iterator[Row]:

@@ -1,10 +1,9 @@
-"""Times a training job in several ways at once, in processes that take short turns.
+"""Times a job in several ways at once, in processes that take short turns.
 
 A shared machine's speed changes by the second, and by far more than recording costs.
 """
 
 import contextlib
-import itertools
 import os
 import subprocess
 from collections.abc import Sequence
@@ -13,6 +12,7 @@ from pathlib import Path
 from harness.rig import Rig, Word
 
 WORKLOADS = Path(__file__).with_name("workloads.py")
+ONE_CORE: list[Word] = ["taskset", "--cpu-list", min(os.sched_getaffinity(0))]
 
 
 def seconds_for(job: "subprocess.Popen[str]", steps: int) -> float:
@@ -22,9 +22,9 @@ def seconds_for(job: "subprocess.Popen[str]", steps: int) -> float:
 
 
 def time_in_turns(
-    rig: Rig, commands: Sequence[Sequence[Word]], steps: int, turns: int
+    rig: Rig, commands: Sequence[Sequence[Word]], turns: Sequence[int]
 ) -> list[list[float]]:
-    """For each command, the mean ms a step until each turn's end. One turn comes before."""
+    """For each command, the seconds that each turn's steps took. The first turn only warms up."""
     times: list[list[float]] = [[] for _ in commands]
     with contextlib.ExitStack() as stack:
         jobs = [
@@ -40,10 +40,7 @@ def time_in_turns(
             )
             for command in commands
         ]
-        for _ in range(1 + turns):
-            for each, seconds in zip(jobs, times, strict=True):
-                seconds.append(seconds_for(each, steps))
-    return [
-        [1000 * total / (steps * n) for n, total in enumerate(itertools.accumulate(each[1:]), 1)]
-        for each in times
-    ]
+        for steps in turns:
+            for job, seconds in zip(jobs, times, strict=True):
+                seconds.append(seconds_for(job, steps))
+    return [seconds[1:] for seconds in times]

@@ -3,6 +3,7 @@
 import contextlib
 import importlib.util
 import os
+import statistics
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -190,10 +191,10 @@ def cupti_cost(rig: Rig) -> str:
 def step_cost(rig: Rig) -> str:
     folder = rig.new_folder()
     job: list[Word] = [rig.python, WORKLOADS, "gpt2"]
-    traced, untraced = time_in_turns(rig, [[VRAMTRACE, "run", "-o", folder, *job], job], 5, 100)
+    traced, untraced = time_in_turns(rig, [[VRAMTRACE, "run", "-o", folder, *job], job], [5] * 101)
     assert explain(folder)["processes"][0]["cupti_off_because"] is None
-    base = untraced[-1]
-    cost = traced[-1] / base - 1
+    base = 1000 * statistics.mean(untraced) / 5
+    cost = sum(traced) / sum(untraced) - 1
     said = f"recording with CUPTI adds {cost:.1%} to GPT-2's step of {base:.1f} ms"
     assert cost <= 0.01, said
     return said
