@@ -139,15 +139,14 @@ std::vector<PythonFrame> PythonRuntime::Walk() const {
 }
 
 uint64_t PythonRuntime::Fingerprint(uint64_t seed) const {
-  // Frames go into two hashes by turns, so that one multiplication need not wait for the last.
-  std::pair<uint64_t, uint64_t> hashes(WordHash()(seed + 1), WordHash()(~seed));
-  ForEachFrame([&hashes](const PythonFrame& frame) {
+  uint64_t hash = WordHash()(seed + 1);
+  ForEachFrame([&hash](const PythonFrame& frame) {
     // Addresses differ in their low halves, so turning one keeps the two apart.
     const uint64_t place =
         reinterpret_cast<uintptr_t>(frame.code) ^ std::rotl(frame.instruction, 32);
-    hashes = {hashes.second, WordHash()(hashes.first + place)};
+    hash = WordHash()(hash + place);
   });
-  return WordHash()(hashes);
+  return hash;
 }
 
 std::optional<define::Frame> PythonRuntime::Describe(const PythonFrame& frame) const {

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.rig import MIB, PROGRAMS, SCENARIOS, causes_of
+from harness.rig import MIB, PROGRAMS, SCENARIOS, causes_of, python_of
 
 
 def trace(rig, body, env=None):
@@ -124,3 +124,25 @@ weight.sum().backward()
 """
     run = trace(rig, body, env).succeeded()
     assert not run.folder.exists() and "no process was recorded" in run.stderr
+
+
+@pytest.mark.parametrize("environment", ["torch-2.10", "torch-2.11", "torch-2.16"])
+def test_the_size_that_pytorch_gives_a_free_is_its_blocks(rig, stock, environment):
+    """The recorder takes it on trust, so as not to look the block up."""
+    rig.python = python_of(environment)
+    body = """
+side = torch.cuda.Stream()
+for size in (1, 513, 3 << 20, (11 << 20) + 1):
+    block(size)
+    block(size).record_stream(side)
+block(1)
+torch.cuda.empty_cache()
+"""
+    sizes, freed = {}, 0
+    for kind, _, origin, address, size, *_ in stock.events(trace(rig, body).succeeded().traces[0]):
+        if origin.layer == stock.pb.POOL and kind == stock.pb.ALLOC:
+            sizes[address] = size
+        elif origin.layer == stock.pb.POOL and kind == stock.pb.FREE:
+            assert size == sizes.pop(address)
+            freed += 1
+    assert freed == 9
