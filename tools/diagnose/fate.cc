@@ -37,9 +37,9 @@ void BlameOomKiller(Diagnosis& process) {
   });
   const auto limit = kill->limit_bytes() != 0 ? std::optional(kill->limit_bytes()) : std::nullopt;
   process.causes.insert(process.causes.begin(), {CauseKind::kHostOom, limit});
-  process.fixes.insert(process.fixes.begin(),
-                       {"give the job more RAM, or have it use less: fewer data-loading workers, "
-                        "less prefetching, or a data set that is read as it is needed"});
+  process.fixes.emplace(process.fixes.begin())->change =
+      "give the job more RAM, or have it use less: fewer data-loading workers, "
+      "less prefetching, or a data set that is read as it is needed";
 }
 
 Trouble TroubleOf(const Diagnosis& process) {

@@ -208,12 +208,11 @@ inline void Script::Complete(Pool& pool) {
 
 inline void Script::Flush(Pool& pool) {
   Complete(pool);
-  if (pool.emptying || pool.removal) EmitEmptying(pool);
+  // Snapshots and older traces show an emptying only by the segments that go.
+  if (const auto& sign = pool.emptying ? pool.emptying : pool.removal) EmitEmptying(pool, *sign);
 }
 
-void Script::EmitEmptying(Pool& pool) {
-  // Snapshots and older traces show an emptying only by the segments that go.
-  const Event& event = pool.emptying ? *pool.emptying : *pool.removal;
+void Script::EmitEmptying(Pool& pool, const Event& event) {
   const uint64_t only = pool.emptying ? trace_.catalog().origin(event.origin).private_pool() : 0;
   Emit({Action::kEmptyCache, 0, only, event});
   pool.emptying.reset();

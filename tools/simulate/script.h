@@ -92,7 +92,7 @@ class Script {
   void Free(Pool& pool, const Event& event);
   void Complete(Pool& pool);
   void Flush(Pool& pool);
-  void EmitEmptying(Pool& pool);
+  void EmitEmptying(Pool& pool, const Event& event);
   void Count(const Event& event);
   void StateRoom(const Event& event);
   uint32_t NewSlot(Pool& pool, uint64_t address);
