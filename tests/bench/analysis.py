@@ -87,6 +87,7 @@ def commands(rig: Rig, rounds: int) -> Iterator[Row]:
         f"GPT-2, {steps} steps": [WORKLOADS, "gpt2", steps] for steps in (5, 50, 500)
     }
     jobs["varying stacks, 4M events"] = [LOOP, "varying", 2_000_000]
+    jobs["two streams, 1M events"] = [WORKLOADS, "streams", 500_000]
     traces = {job: rig.trace(rig.python, *words).succeeded().folder for job, words in jobs.items()}
     traces["64 ranks"] = synthetic(rig, 64, 100_000, 1000)
     for job, trace in traces.items():

@@ -140,6 +140,16 @@ def hoard(count: int) -> Facts:
     return {"peak_mib": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}
 
 
+def streams(count: int) -> None:
+    """One free in twenty waits on another stream."""
+    generator, side = random.Random(0), load("torch").cuda.Stream()
+    kept = [None] * 500
+    for i in range(count):
+        kept[generator.randrange(len(kept))] = tensor = block(generator.randrange(1, 1 << 18))
+        if i % 20 == 0:
+            tensor.record_stream(side)
+
+
 def fail_beside(kept: list[Any]) -> None:
     """Asks for all that is free, in the pool and outside it, of which the pool's part is pinned."""
     cuda = load("torch").cuda
@@ -180,7 +190,7 @@ def segments(count: int) -> None:
 
 
 STEPS = {"gpt2": gpt2, "resnet": resnet, "jax": jax_perceptron, "cupy": cupy_stencil}
-SHAPES = {job.__name__: job for job in (hoard, pins, stacks, recursion, segments)}
+SHAPES = {job.__name__: job for job in (hoard, streams, pins, stacks, recursion, segments)}
 
 
 def main() -> None:
