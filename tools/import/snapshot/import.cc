@@ -1,10 +1,6 @@
 #include "tools/import/snapshot/import.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
-#include <cstdlib>
 #include <deque>
 #include <filesystem>
 #include <system_error>
