@@ -96,8 +96,8 @@ std::optional<define::Origin> OriginOfUnhooked(Recording& recording,
   return origin;
 }
 
-void AddAllocation(Recording& recording, const CUpti_ActivityMemory4& record,
-                   proto::Memory memory) {
+void AddAllocation(Recording& recording, const CUpti_ActivityMemory4& record, proto::Memory memory,
+                   StackId caller) {
   Matching& matching = recording.state<Matching>();
   const uint64_t address = record.address;
   if (matching.allocations.Take(address)) {
@@ -113,8 +113,10 @@ void AddAllocation(Recording& recording, const CUpti_ActivityMemory4& record,
   if (recording.live().Find(proto::DRIVER, proto::ALLOC, address) != nullptr) return;
   if (const auto origin = OriginOfUnhooked(recording, record, memory)) {
     matching.added[address] = *origin;
-    recording.Add(*origin, {proto::ALLOC, address, record.bytes},
-                  recording.stacks().Call(reinterpret_cast<const void*>(record.PC)));
+    const bool is_plain =
+        origin->layer == proto::DRIVER && record.memoryKind == CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
+    const uint64_t rounding = is_plain ? DriverBytesFor(record.bytes) - record.bytes : 0;
+    recording.Add(*origin, {proto::ALLOC, address, record.bytes, rounding, caller});
   }
 }
 
@@ -138,14 +140,14 @@ void AddRelease(Recording& recording, const CUpti_ActivityMemory4& record) {
 }
 
 // Later versions of these two records only add fields.
-void AddMemoryRecord(Recording& recording, const CUpti_ActivityMemory4& record) {
+void AddMemoryRecord(Recording& recording, const CUpti_ActivityMemory4& record, StackId caller) {
   const std::optional<proto::Memory> memory = MemoryOf(record.memoryKind);
   if (!memory || record.address == 0 ||
       recording.state<Matching>().disregarded.contains(record.address)) {
     return;
   }
   if (record.memoryOperationType == CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION) {
-    AddAllocation(recording, record, *memory);
+    AddAllocation(recording, record, *memory, caller);
   } else if (record.memoryOperationType == CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE) {
     AddRelease(recording, record);
   }
@@ -192,9 +194,14 @@ void Disregard(Recording& recording, uint64_t address) {
   if (is_matching) recording.state<Matching>().disregarded.insert(address);
 }
 
-void AddRecord(Recording& recording, const CUpti_Activity& record) {
+const void* CallerOf(const CUpti_Activity& record) {
+  if (record.kind != CUPTI_ACTIVITY_KIND_MEMORY2) return nullptr;
+  return reinterpret_cast<const void*>(reinterpret_cast<const CUpti_ActivityMemory4&>(record).PC);
+}
+
+void AddRecord(Recording& recording, const CUpti_Activity& record, StackId caller) {
   if (record.kind == CUPTI_ACTIVITY_KIND_MEMORY2) {
-    AddMemoryRecord(recording, reinterpret_cast<const CUpti_ActivityMemory4&>(record));
+    AddMemoryRecord(recording, reinterpret_cast<const CUpti_ActivityMemory4&>(record), caller);
   } else if (record.kind == CUPTI_ACTIVITY_KIND_MEMORY_POOL) {
     AddPoolRecord(recording, reinterpret_cast<const CUpti_ActivityMemoryPool3&>(record));
   }

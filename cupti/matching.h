@@ -22,7 +22,9 @@ void NoteHooked(Recording& recording, const define::Origin& origin, const Observ
 // For an address whose memory the hooks count in another way.
 void Disregard(Recording& recording, uint64_t address);
 
-void AddRecord(Recording& recording, const CUpti_Activity& record);
+// The address of the call that allocated, or null.
+const void* CallerOf(const CUpti_Activity& record);
+void AddRecord(Recording& recording, const CUpti_Activity& record, StackId caller);
 
 }  // namespace vramtrace::preload::cupti
 

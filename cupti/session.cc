@@ -18,9 +18,11 @@
 #include "preload/hooks/call.h"
 #include "preload/keep_errno.h"
 #include "preload/modules.h"
+#include "preload/no_fork.h"
 #include "preload/pools/package_version.h"
 #include "preload/recorder.h"
 #include "preload/settings.h"
+#include "preload/stacks/capture.h"
 #include "preload/surroundings.h"
 
 namespace vramtrace::preload::cupti {
@@ -46,6 +48,15 @@ struct Session {
 };
 constinit Session session;
 
+// Surrounds our own calls to CUPTI, which calls the driver in turn.
+class OwnCalls {
+  LockScope scope_;
+  CallScope call_;
+  driver::RelaxedCapture capture_;
+  NoFork no_fork_;
+  std::lock_guard<std::mutex> lock_{session.mutex};
+};
+
 void GiveBuffer(uint8_t** buffer, size_t* size, size_t* max_records) {
   *buffer = static_cast<uint8_t*>(std::malloc(kBufferBytes));
   *size = *buffer != nullptr ? kBufferBytes : 0;
@@ -56,7 +67,8 @@ void TakeBuffer(CUcontext /*context*/, uint32_t /*stream*/, uint8_t* buffer, siz
                 size_t filled) {
   for (CUpti_Activity* record = nullptr;
        filled != 0 && session.next_record(buffer, filled, &record) == CUPTI_SUCCESS;) {
-    RecordIfStarted([&](Recording& recording) { AddRecord(recording, *record); });
+    const StackId caller = CaptureCall(CallerOf(*record));
+    RecordIfStarted([&](Recording& recording) { AddRecord(recording, *record, caller); });
   }
   std::free(buffer);
 }
@@ -83,8 +95,7 @@ bool CrashesOnError(const std::string& library) {
 // True if we were attached.
 bool Detach() {
   if (!session.is_attached()) return false;
-  const CallScope own_calls;
-  const std::lock_guard lock(session.mutex);
+  const OwnCalls own_calls;
   if (session.attached_in.exchange(0) == 0) return false;
   for (const CUpti_ActivityKind kind : kKinds) session.disable(kind);
   session.flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
@@ -97,7 +108,6 @@ bool Detach() {
 
 // Returns why not, or null.
 const char* TryToAttach() {
-  if (!GetSettings().use_cupti) return "it was switched off";
   if (std::ranges::any_of(kProfilerVariables, [](const char* name) { return std::getenv(name); })) {
     return "a profiler is injected into the job";
   }
@@ -115,8 +125,7 @@ const char* TryToAttach() {
     return "libcupti lacks the activity functions";
   }
 
-  const CallScope own_calls;
-  const std::lock_guard lock(session.mutex);
+  const OwnCalls own_calls;
   if (session.is_decided.exchange(true)) return nullptr;  // The job got there first.
   StartMatching();
   if (set_callbacks(GiveBuffer, TakeBuffer) != CUPTI_SUCCESS ||
@@ -134,21 +143,36 @@ const char* TryToAttach() {
   return nullptr;
 }
 
-}  // namespace
-
 void Attach() noexcept try {
   static constinit std::atomic<bool> has_tried = false;
-  if (session.is_decided || driver::TotalBytes(0) == 0 || has_tried.exchange(true)) return;
+  if (session.is_decided || has_tried.exchange(true)) return;
   const KeepErrno keep_errno;
   if (const char* problem = TryToAttach()) NoteGap(proto::Gap::CUPTI, problem);
 } catch (const std::bad_alloc&) {
   NoteGap(proto::Gap::CUPTI, "the host ran out of memory");
 }
 
+}  // namespace
+
+void StartIfAskedFor() noexcept {
+  static constinit std::atomic<bool> has_looked = false;
+  if (has_looked || driver::TotalBytes(0) == 0 || has_looked.exchange(true)) return;
+  const CuptiSetting setting = GetSettings().cupti;
+  if (setting == CuptiSetting::kAlways) return Attach();
+  NoteGap(proto::Gap::CUPTI,
+          setting == CuptiSetting::kNever ? "it was switched off" : kCuptiNotAskedFor);
+}
+
+void NoteEscape() noexcept {
+  static constinit std::atomic<bool> has_escaped = false;
+  if (GetSettings().cupti == CuptiSetting::kAfterEscape && !has_escaped.exchange(true)) {
+    LockScope::WhenUnlocked(Attach);
+  }
+}
+
 void Flush() noexcept {
   if (!session.is_attached()) return;
-  const CallScope own_calls;
-  const std::lock_guard lock(session.mutex);
+  const OwnCalls own_calls;
   if (session.is_attached()) session.flush(0);
 }
 
@@ -156,7 +180,7 @@ void YieldToJob() noexcept {
   const KeepErrno keep_errno;
   const bool is_first = !session.is_decided.exchange(true);
   if (!is_first) {
-    const std::lock_guard wait_for_attach(session.mutex);
+    const OwnCalls wait_for_attach;
   }
   if (is_first || Detach()) NoteGap(proto::Gap::CUPTI, "the job wanted it for itself");
 }

@@ -1,11 +1,13 @@
 # Apart from the rest, so that unit tests can link them without the hooks.
-add_library(recorder_rules STATIC device/own_share.cc stacks/secrets.cc)
+add_library(recorder_rules STATIC device/own_share.cc device/process_list.cc)
 target_include_directories(recorder_rules PUBLIC "${PROJECT_SOURCE_DIR}")
 
 add_library(recorder OBJECT
   driver_queries.cc
+  lock_scope.cc
   marks.cc
   modules.cc
+  no_fork.cc
   notices.cc
   process_info.cc
   python_api.cc
@@ -15,6 +17,7 @@ add_library(recorder OBJECT
   settings.cc
   stocktaking.cc
   surroundings.cc
+  unmapped_segments.cc
   device/nvml.cc
   device/sampler.cc
   hooks/arrays.cc
@@ -41,6 +44,7 @@ add_library(recorder OBJECT
   pools/torch_autograd.cc
   pools/torch_binary.cc
   pools/torch_exports.cc
+  stacks/capture.cc
   stacks/cells.cc
   stacks/python_runtime.cc
   stacks/source_lines.cc
@@ -51,8 +55,9 @@ target_link_libraries(recorder PUBLIC recorder_rules trace_writer cuda_headers $
 target_include_directories(recorder SYSTEM PRIVATE "${UTFCPP_INCLUDE_DIR}")
 # A preloaded library's thread-locals exist from the start, so they need no lookup.
 target_compile_options(recorder PUBLIC -ftls-model=initial-exec)
+target_link_options(recorder INTERFACE LINKER:--wrap=dl_iterate_phdr)  # See no_fork.cc.
 
-# A test can link all of the recorder but this hook.
+# A test can link all of the recorder but the loader's hooks.
 add_library(vramtrace_preload SHARED hooks/dlsym.cc)
 target_link_libraries(vramtrace_preload PRIVATE recorder)
 target_link_options(vramtrace_preload PRIVATE

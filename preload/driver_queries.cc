@@ -11,44 +11,75 @@
 namespace vramtrace::preload::driver {
 namespace {
 
-// Goes through any other interposer, so that a GPU limiter's figures are the ones recorded.
-template <typename Function>
+// Where the capture mode cannot be set, only questions about devices and contexts are asked. They
+// may come before there is a context, and no capture forbids them.
+// clang-format off
+#define VRAMTRACE_QUERIES(X)                                                                  \
+  X(get_context, cuCtxGetCurrent, PFN_cuCtxGetCurrent_v4000, true)                            \
+  X(get_device, cuCtxGetDevice, PFN_cuCtxGetDevice_v2000, true)                               \
+  X(get_name, cuDeviceGetName, PFN_cuDeviceGetName_v2000, true)                               \
+  X(get_of_device, cuDeviceGetAttribute, PFN_cuDeviceGetAttribute_v2000, true)                \
+  X(get_state, cuDevicePrimaryCtxGetState, PFN_cuDevicePrimaryCtxGetState_v7000, true)        \
+  X(get_total, cuDeviceTotalMem_v2, PFN_cuDeviceTotalMem_v3020, true)                         \
+  X(get_uuid, cuDeviceGetUuid_v2, PFN_cuDeviceGetUuid_v11040, true)                           \
+  X(get_version, cuDriverGetVersion, PFN_cuDriverGetVersion_v2020, true)                      \
+  X(get_capture, cuStreamIsCapturing, PFN_cuStreamIsCapturing_v10000, false)                  \
+  X(get_memory, cuMemGetInfo_v2, PFN_cuMemGetInfo_v3020, false)                               \
+  X(get_of_graphs, cuDeviceGetGraphMemAttribute, PFN_cuDeviceGetGraphMemAttribute_v11040, false) \
+  X(get_of_pool, cuMemPoolGetAttribute, PFN_cuMemPoolGetAttribute_v11020, false)              \
+  X(get_pointer, cuPointerGetAttributes, PFN_cuPointerGetAttributes_v7000, false)             \
+  X(get_pool, cuDeviceGetMemPool, PFN_cuDeviceGetMemPool_v11020, false)                       \
+  X(get_range, cuMemGetAddressRange_v2, PFN_cuMemGetAddressRange_v3020, false)
+// clang-format on
+
+constinit std::atomic<PFN_cuThreadExchangeStreamCaptureMode_v10010> exchange_mode = nullptr;
+constinit std::atomic<bool> has_functions = false;
+
+// The only way to a driver function. It goes through any other interposer, so that a GPU limiter's
+// figures are the ones recorded.
+template <typename Function, bool kIsAboutDevice>
 class Query {
  public:
-  explicit constexpr Query(const char* symbol) noexcept : symbol_(symbol) {}
+  void Find(const char* symbol) {
+    function_ = reinterpret_cast<Function>(DriverDefinition(symbol));
+  }
 
   template <typename... Arguments>
   bool operator()(Arguments... arguments) {
-    if (function_ == nullptr) function_ = DriverDefinition(symbol_);
-    const auto function = reinterpret_cast<Function>(function_.load());
-    return function != nullptr && function(arguments...) == CUDA_SUCCESS;
+    const RelaxedCapture capture;
+    const Function function = function_;
+    return function != nullptr && (capture.is_relaxed() || kIsAboutDevice) &&
+           function(arguments...) == CUDA_SUCCESS;
   }
 
  private:
-  const char* symbol_;
-  std::atomic<void*> function_ = nullptr;
+  std::atomic<Function> function_ = nullptr;
 };
 
-constinit Query<PFN_cuCtxGetDevice_v2000> get_device("cuCtxGetDevice");
-constinit Query<PFN_cuCtxGetCurrent_v4000> get_context("cuCtxGetCurrent");
-constinit Query<PFN_cuDevicePrimaryCtxGetState_v7000> get_state("cuDevicePrimaryCtxGetState");
-constinit Query<PFN_cuStreamIsCapturing_v10000> get_capture("cuStreamIsCapturing");
-constinit Query<PFN_cuThreadExchangeStreamCaptureMode_v10010> exchange_capture_mode(
-    "cuThreadExchangeStreamCaptureMode");
-constinit Query<PFN_cuMemGetInfo_v3020> get_memory("cuMemGetInfo_v2");
-constinit Query<PFN_cuPointerGetAttributes_v7000> get_pointer("cuPointerGetAttributes");
-constinit Query<PFN_cuDeviceGetMemPool_v11020> get_pool("cuDeviceGetMemPool");
-constinit Query<PFN_cuMemPoolGetAttribute_v11020> get_of_pool("cuMemPoolGetAttribute");
-constinit Query<PFN_cuDeviceGetGraphMemAttribute_v11040> get_of_graphs(
-    "cuDeviceGetGraphMemAttribute");
-constinit Query<PFN_cuMemGetAddressRange_v3020> get_range("cuMemGetAddressRange_v2");
-constinit Query<PFN_cuDeviceTotalMem_v3020> get_total("cuDeviceTotalMem_v2");
-constinit Query<PFN_cuDeviceGetAttribute_v2000> get_of_device("cuDeviceGetAttribute");
-constinit Query<PFN_cuDeviceGetName_v2000> get_name("cuDeviceGetName");
-constinit Query<PFN_cuDeviceGetUuid_v11040> get_uuid("cuDeviceGetUuid_v2");
-constinit Query<PFN_cuDriverGetVersion_v2020> get_version("cuDriverGetVersion");
+#define VRAMTRACE_DEFINE_QUERY(name, symbol, Function, is_about_device) \
+  constinit Query<Function, is_about_device> name;
+VRAMTRACE_QUERIES(VRAMTRACE_DEFINE_QUERY)
 
 }  // namespace
+
+void FindFunctions() noexcept {
+  if (has_functions || DriverDefinition("cuInit") == nullptr) return;
+#define VRAMTRACE_FIND_QUERY(name, symbol, ...) name.Find(#symbol);
+  VRAMTRACE_QUERIES(VRAMTRACE_FIND_QUERY)
+  exchange_mode = reinterpret_cast<PFN_cuThreadExchangeStreamCaptureMode_v10010>(
+      DriverDefinition("cuThreadExchangeStreamCaptureMode"));
+  has_functions = true;
+}
+
+RelaxedCapture::RelaxedCapture() noexcept {
+  FindFunctions();
+  const auto exchange = exchange_mode.load();
+  is_relaxed_ = exchange != nullptr && exchange(&mode_) == CUDA_SUCCESS;
+}
+
+RelaxedCapture::~RelaxedCapture() {
+  if (is_relaxed_) exchange_mode.load()(&mode_);
+}
 
 std::optional<int> CurrentDevice() {
   CUdevice device = 0;
@@ -77,11 +108,7 @@ std::optional<uint64_t> FreeBytes(int device) {
   if (CurrentDevice() != device) return std::nullopt;
   size_t free = 0;
   size_t total = 0;
-  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-  const bool is_relaxed = exchange_capture_mode(&mode);
-  const bool answered = get_memory(&free, &total);
-  if (is_relaxed) exchange_capture_mode(&mode);
-  return answered ? std::optional(free) : std::nullopt;
+  return get_memory(&free, &total) ? std::optional(free) : std::nullopt;
 }
 
 Pointer Describe(CUdeviceptr address) {

@@ -14,6 +14,25 @@
 // under the recorder's lock, which CUPTI's callbacks take from inside the driver.
 namespace vramtrace::preload::driver {
 
+// Looks up every function that the queries call, so that no later one takes the loader's lock.
+void FindFunctions() noexcept;
+
+// The driver refuses many calls during a graph capture and invalidates it, another thread's too,
+// unless the calling thread's capture mode is relaxed. Every query is made within one of these.
+class RelaxedCapture {
+ public:
+  RelaxedCapture() noexcept;
+  RelaxedCapture(const RelaxedCapture&) = delete;
+  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
+  ~RelaxedCapture();
+
+  bool is_relaxed() const { return is_relaxed_; }
+
+ private:
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+  bool is_relaxed_;
+};
+
 std::optional<int> CurrentDevice();
 CUcontext CurrentContext();
 bool HasPrimaryContext(int device);

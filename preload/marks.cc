@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "preload/recorder.h"
+#include "trace_format/secrets.h"
 
 namespace vramtrace::preload {
 namespace {
@@ -25,7 +26,9 @@ void AddMark(Recording& recording) {
   auto& labels = recording.state<Labels>().by_name;
   if (labels.size() >= kMaxLabels) labels.clear();
   LabelId& label = labels[name];
-  if (label == 0 && !name.empty()) label = recording.writer().Define(define::Label{name});
+  if (label == 0 && !name.empty()) {
+    label = recording.writer().Define(define::Label{HideSecretsInText(name)});
+  }
   recording.Restate({.layer = proto::DEVICE, .api = "mark"}, {.kind = proto::MARK, .size = label});
 }
 
@@ -35,10 +38,11 @@ void AddEarlyMark(Recording& recording) { AddMark(recording); }
 
 // What follows belongs to the phase `name`; to none if that is null or empty.
 extern "C" [[gnu::visibility("default")]] void vramtrace_mark(const char* name) noexcept {
-  RecorderAccess access;
-  if (!access.has_lock()) return;
-  (void)snprintf(current_name.data(), current_name.size(), "%s", name != nullptr ? name : "");
-  access.Run({.may_start = false, .is_event = true}, AddMark);
+  RecorderAccess access({.may_start = false, .is_event = true});
+  if (access.has_lock()) {
+    (void)snprintf(current_name.data(), current_name.size(), "%s", name != nullptr ? name : "");
+  }
+  access.Run(AddMark);
 }
 
 }  // namespace vramtrace::preload

@@ -2,12 +2,17 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
+#include <climits>
+#include <cstring>
 #include <span>
 #include <string_view>
 
+#include "preload/no_fork.h"
 #include "preload/peek.h"
 
 // The linker defines these for each library.
@@ -45,14 +50,51 @@ std::optional<Loaded> FindLoaded(Predicate matches) noexcept {
   return found;
 }
 
+// glibc's dl_find_object, which older headers lack.
+struct FoundObject {
+  uint64_t flags;
+  const void* start;
+  const void* end;
+  const link_map* map;
+  std::array<uint64_t, 8> rest;
+};
+constinit std::atomic<int (*)(const void*, FoundObject*)> find_object = nullptr;
+constinit std::atomic<const char*> executable_path = nullptr;
+constinit std::atomic<uint64_t> unload_epoch = 0;
+
+std::optional<Loaded> LoadedAt(const void* address) noexcept {
+  if (const auto find = find_object.load()) {
+    FoundObject found{};
+    if (find(address, &found) != 0) return std::nullopt;
+    // The range starts at the file's header, unless an executable's segments lie apart.
+    const auto* file = static_cast<const ElfW(Ehdr)*>(found.start);
+    if (std::memcmp(file->e_ident, ELFMAG, SELFMAG) == 0 && file->e_phoff == sizeof *file) {
+      const auto* headers = reinterpret_cast<const ElfW(Phdr)*>(file + 1);
+      const Loaded loaded{found.map->l_name, found.map->l_addr, {headers, file->e_phnum}};
+      return loaded.Contains(address) ? std::optional(loaded) : std::nullopt;
+    }
+  }
+  return FindLoaded([address](const Loaded& each) { return each.Contains(address); });
+}
+
 const char* LibraryAt(const void* address) noexcept {
-  const auto loaded = FindLoaded([address](const Loaded& each) { return each.Contains(address); });
+  const auto loaded = LoadedAt(address);
   return loaded ? loaded->name : "";
 }
 
 void* Quiet(void* symbol) {
   if (symbol == nullptr) dlerror();
   return symbol;
+}
+
+void* Open(const char* library, int flags) noexcept {
+  const NoFork no_fork;
+  return Quiet(dlopen(library, RTLD_LAZY | flags));
+}
+
+void* LookUp(void* handle, const char* name) noexcept {
+  const NoFork no_fork;
+  return Quiet(LibcDlsym()(handle, name));
 }
 
 void* AnyDefinition(const char* name) noexcept {
@@ -100,8 +142,22 @@ std::optional<Module> Describe(const std::optional<Loaded>& loaded) {
 
 }  // namespace
 
-std::optional<Module> ModuleAt(const void* address) {
-  return Describe(FindLoaded([address](const Loaded& each) { return each.Contains(address); }));
+std::optional<Module> ModuleAt(const void* address) { return Describe(LoadedAt(address)); }
+
+std::string AbsolutePathOf(const Module& module) {
+  if (module.path.starts_with('/')) return module.path;
+  if (module.path.empty()) return executable_path != nullptr ? executable_path.load() : "";
+  std::array<char, PATH_MAX> folder{};
+  if (getcwd(folder.data(), folder.size()) == nullptr) return module.path;
+  return folder.data() + ('/' + module.path.substr(module.path.starts_with("./") ? 2 : 0));
+}
+
+void PrepareModuleLookups() noexcept {
+  if (executable_path != nullptr) return;
+  find_object =
+      reinterpret_cast<int (*)(const void*, FoundObject*)>(GlobalSymbol("_dl_find_object"));
+  const char* path = realpath("/proc/self/exe", nullptr);
+  executable_path = path != nullptr ? path : "";
 }
 
 std::optional<Module> ModuleNamed(std::string_view name) {
@@ -114,7 +170,7 @@ std::optional<Module> ModuleNamed(std::string_view name) {
 
 std::vector<Module> AllModules() {
   std::vector<Loaded> all;
-  all.reserve(CountLoads().loaded + 64);
+  all.reserve(CountLoads() + 64);
   FindLoaded([&all](const Loaded& each) {
     all.push_back(each);
     return all.size() == all.capacity();
@@ -125,21 +181,24 @@ std::vector<Module> AllModules() {
   return modules;
 }
 
-Loads CountLoads() noexcept {
-  Loads loads;
+uint64_t CountLoads() noexcept {
+  uint64_t loads = 0;
   dl_iterate_phdr(
       [](dl_phdr_info* info, size_t /*size*/, void* result) {
-        *static_cast<Loads*>(result) = {info->dlpi_adds, info->dlpi_subs};
+        *static_cast<uint64_t*>(result) = info->dlpi_adds;
         return 1;
       },
       &loads);
   return loads;
 }
 
-bool Load(const char* library) noexcept { return Quiet(dlopen(library, RTLD_LAZY)) != nullptr; }
+uint64_t UnloadEpoch() noexcept { return unload_epoch; }
+void NoteUnload() noexcept { ++unload_epoch; }
+
+bool Load(const char* library) noexcept { return Open(library, 0) != nullptr; }
 
 bool AreInOneModule(const void* first, const void* second) noexcept {
-  const auto loaded = FindLoaded([first](const Loaded& each) { return each.Contains(first); });
+  const auto loaded = LoadedAt(first);
   return loaded && loaded->Contains(second);
 }
 
@@ -153,18 +212,19 @@ Dlsym LibcDlsym() {
   return cached;
 }
 
-void* GlobalSymbol(const char* name) noexcept { return Quiet(LibcDlsym()(RTLD_DEFAULT, name)); }
+void* GlobalSymbol(const char* name) noexcept { return LookUp(RTLD_DEFAULT, name); }
 
 void* SymbolIn(const char* library, const char* name) noexcept {
-  void* handle = Quiet(dlopen(library, RTLD_LAZY | RTLD_NOLOAD));
+  const NoFork no_fork;
+  void* handle = Open(library, RTLD_NOLOAD);
   if (handle == nullptr) return nullptr;
-  void* symbol = Quiet(LibcDlsym()(handle, name));
+  void* symbol = LookUp(handle, name);
   dlclose(handle);
   return IsOurs(symbol) ? nullptr : symbol;
 }
 
 void* VisibleDefinition(const char* name, const void* caller) noexcept {
-  void* global = Quiet(LibcDlsym()(RTLD_NEXT, name));
+  void* global = LookUp(RTLD_NEXT, name);
   // These have versioned symbols: with two major releases loaded, each caller has its own.
   const std::string_view library = LibraryAt(global);
   const bool is_versioned = library.find("/libcudart") != std::string_view::npos ||
@@ -177,7 +237,7 @@ void* VisibleDefinition(const char* name, const void* caller) noexcept {
 void* NextDefinition(const char* name, const void* caller) noexcept {
   void* symbol = VisibleDefinition(name, caller);
   if (symbol == nullptr) symbol = AnyDefinition(name);
-  if (symbol != nullptr) Quiet(dlopen(LibraryAt(symbol), RTLD_LAZY | RTLD_NOLOAD));
+  if (symbol != nullptr) Open(LibraryAt(symbol), RTLD_NOLOAD);
   return symbol;
 }
 
@@ -185,7 +245,7 @@ void* DriverDefinition(const char* name) noexcept {
   void* symbol = SymbolIn("libcuda.so.1", name);
   if (symbol == nullptr) return nullptr;
   Load("libcuda.so.1");
-  void* global = Quiet(LibcDlsym()(RTLD_NEXT, name));
+  void* global = LookUp(RTLD_NEXT, name);
   return global != nullptr ? global : symbol;
 }
 

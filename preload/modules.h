@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-// Questions for the dynamic loader. Those that look up a symbol take its lock, so they must not be
-// asked while the recorder's is held.
+// Questions for the dynamic loader. They take its locks, so none may be asked within a LockScope,
+// unless it says so.
 namespace vramtrace::preload {
 
 struct Module {
@@ -27,16 +27,22 @@ struct Module {
   }
 };
 
+// From glibc 2.35 it takes no lock once PrepareModuleLookups has run. Before that release it takes
+// the lock of the list of libraries, under which no constructor runs. So it may be asked within a
+// framework's lock, as may AbsolutePathOf.
 std::optional<Module> ModuleAt(const void* address);
+std::string AbsolutePathOf(const Module& module);
+void PrepareModuleLookups() noexcept;
+
 // The first whose path has `name` just after a slash.
 std::optional<Module> ModuleNamed(std::string_view name);
 std::vector<Module> AllModules();
 
-struct Loads {
-  uint64_t loaded = 0;
-  uint64_t unloaded = 0;
-};
-Loads CountLoads() noexcept;
+uint64_t CountLoads() noexcept;
+
+// Changes whenever a library may have been unloaded. These two ask nothing of the loader.
+uint64_t UnloadEpoch() noexcept;
+void NoteUnload() noexcept;
 
 // Loads a library with local scope, or keeps a loaded one, for good.
 bool Load(const char* library) noexcept;

@@ -1,8 +1,9 @@
 #include "preload/notices.h"
 
+#include <poll.h>
 #include <unistd.h>
 
-#include <cstring>
+#include <cerrno>
 
 #include "preload/keep_errno.h"
 #include "preload/settings.h"
@@ -11,46 +12,43 @@
 namespace vramtrace::preload {
 namespace {
 
-// A signal's stack may have no room for a whole Notice.
-struct ShortNotice {
-  Notice::Type type;
-  int32_t sender;
-  int32_t child;
-  int32_t wait_status;
-};
-static_assert(sizeof(ShortNotice) == offsetof(Notice, trace));
-
-void Send(Notice::Type type, pid_t child, int wait_status, std::string_view trace) {
+// Calls `await_reply` with the connection. False if there was no descriptor for one.
+template <typename AwaitReply>
+bool Send(const Notice& notice, std::string_view trace, AwaitReply await_reply) {
   const Settings& settings = GetSettings();
-  if (settings.disabled || settings.notices.front() == '\0') return;
+  if (settings.disabled) return true;
   const KeepErrno keep_errno;
   const NoCancel no_cancel;
-  const int line = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-  if (line < 0) return;
-  ShortNotice head;
-  std::memset(&head, 0, sizeof head);  // Its padding too.
-  head.type = type;
-  head.sender = getpid();
-  head.child = child;
-  head.wait_status = wait_status;
-  const sockaddr_un address = NoticeAddress(settings.notices.data());
-  if (connect(line, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0) {
-    std::array<iovec, 2> parts = {
-        {{&head, sizeof head}, {const_cast<char*>(trace.data()), trace.size()}}};
-    msghdr packet{};
-    packet.msg_iov = parts.data();
-    packet.msg_iovlen = parts.size();
-    sendmsg(line, &packet, MSG_NOSIGNAL);
-  }
-  close(line);
+  const int connection = SendNotice(settings.notices.data(), notice, trace);
+  if (connection < 0) return errno != EMFILE && errno != ENFILE;
+  await_reply(connection);
+  close(connection);
+  return true;
 }
+
+void AwaitNothing(int /*connection*/) {}
 
 }  // namespace
 
-void NotifyOfTrace(Notice::Type type, const std::string& path) noexcept { Send(type, 0, 0, path); }
+bool NotifyOfTrace(Notice::Type type, const std::string& path, int error) noexcept {
+  return Send({.type = type, .status = error}, path, AwaitNothing);
+}
 
 void NotifyOfChild(pid_t child, int wait_status) noexcept {
-  Send(Notice::Type::kReaped, child, wait_status, {});
+  Send({.type = Notice::Type::kReaped, .child = child, .status = wait_status}, {}, AwaitNothing);
+}
+
+int AskRunToOpen(const std::string& path, File::Mode mode) noexcept {
+  constexpr int kPatienceMs = 2000;
+  const Notice::Type type =
+      mode == File::Mode::kCreate ? Notice::Type::kCreateTrace : Notice::Type::kReopenTrace;
+  int descriptor = -1;
+  Send({.type = type}, path, [&descriptor](int connection) {
+    pollfd reply{.fd = connection, .events = POLLIN, .revents = 0};
+    poll(&reply, 1, kPatienceMs);
+    descriptor = ReceiveDescriptor(connection);
+  });
+  return descriptor;
 }
 
 }  // namespace vramtrace::preload

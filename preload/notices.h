@@ -5,15 +5,20 @@
 
 #include <string>
 
+#include "trace_format/file.h"
 #include "trace_format/notice.h"
 
-// Tells `vramtrace run` what happens, if it is listening. These never wait, keep errno, and hold no
-// descriptor afterwards.
+// Tells `vramtrace run` what happens, if it is listening. These keep errno, and hold no socket
+// afterwards. Call them with no lock held.
 namespace vramtrace::preload {
 
-void NotifyOfTrace(Notice::Type type, const std::string& path) noexcept;
-// Safe in a signal handler.
+// Never waits. False if the process had no descriptor to spare, so that it is worth trying again.
+bool NotifyOfTrace(Notice::Type type, const std::string& path, int error = 0) noexcept;
+// Never waits, and is safe in a signal handler.
 void NotifyOfChild(pid_t child, int wait_status) noexcept;
+
+// A File::Opener, for a process that may no longer write to the trace's folder.
+int AskRunToOpen(const std::string& path, File::Mode mode) noexcept;
 
 }  // namespace vramtrace::preload
 

@@ -14,7 +14,7 @@ define::Process DescribeProcess();
 // "self".
 std::string ProgramOf(const std::string& process);
 
-// Creates the output folder if need be. The name is unique across hosts, restarts and exec.
+// The name is unique across hosts, restarts and exec.
 std::string NewTracePath(const define::Process& process);
 
 int64_t UnixMicroseconds();

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "cupti/session.h"
+#include "preload/lock_scope.h"
 #include "preload/notices.h"
 #include "preload/stacks/python_runtime.h"
 
@@ -42,17 +44,12 @@ bool InPython(bool (PythonRuntime::*question)() const) {
 
 void ForgetThread() { this_thread = {}; }
 
-Recording::Recording(TraceWriter& writer) : writer_(writer), stacks_(writer) {
+Recording::Recording(TraceWriter& writer) : writer_(writer), stacks_(writer), unmapped_(writer) {
   writer_.State(define::Component{"vramtrace", VRAMTRACE_VERSION});
 }
 
 void Recording::Add(const define::Origin& origin, const Observation& observation) {
-  Add(origin, observation,
-      AsksForMemory(observation.kind) ? CurrentStack(origin, observation.kind) : 0);
-}
-
-void Recording::Add(const define::Origin& origin, const Observation& observation, StackId stack) {
-  if (origin.device < 0 || origin.device >= kMaxDevices) return;
+  if (origin.device < 0 || origin.device >= kMaxDevices) return writer_.CountLostEvents(1);
   const bool handling_exception = has_failed_ && AsksForMemory(observation.kind) &&
                                   InPython(&PythonRuntime::IsHandlingException);
   const InternedOrigin interned = Intern(origin, handling_exception);
@@ -60,7 +57,7 @@ void Recording::Add(const define::Origin& origin, const Observation& observation
       (observation.kind == proto::FREE || observation.kind == proto::UNMAP)) {
     EndAdoptedSegment(interned.book, observation.address);
   }
-  writer_.Append({
+  const Event event{
       .time_us = stopwatch_.Microseconds(),
       .address = observation.address,
       .size = observation.size,
@@ -68,23 +65,40 @@ void Recording::Add(const define::Origin& origin, const Observation& observation
                    ? static_cast<uint64_t>(InPython(&PythonRuntime::IsCollecting))
                    : observation.extra,
       .origin = interned.id,
-      .stack = stack,
+      .stack = observation.stack,
       .kind = observation.kind,
       .book = interned.book,
       .device = static_cast<uint8_t>(origin.device),
       .memory = static_cast<uint8_t>(origin.memory),
-  });
+  };
+  if (unmapped_.Takes(event)) return;
+  if (event.kind == proto::SEGMENT_ADD || event.kind == proto::MAP || event.kind == proto::UNMAP) {
+    return AddLayoutChange(event);
+  }
+  writer_.Append(event);
 }
 
-void Recording::AddFailure(const define::Origin& origin, uint64_t size, proto::Refusal refusal) {
-  Add(origin, {.kind = proto::FAILURE, .size = size, .extra = static_cast<uint64_t>(refusal)});
+void Recording::AddLayoutChange(const Event& event) {
+  if (!event.in_pool() && event.kind == proto::UNMAP) unmapped_.BeforeUnmap(event);
+  writer_.Append(event);
+  if (!event.in_pool() && event.kind == proto::MAP) unmapped_.AfterMap(event);
+  // A pool that grew with no call to the driver has a way around the hooks.
+  if (event.in_pool() && event.kind != proto::UNMAP &&
+      writer_.ledger().pool(event.book).unbacked != 0) {
+    cupti::NoteEscape();
+  }
+}
+
+void Recording::AddFailure(const define::Origin& origin, uint64_t size, proto::Refusal refusal,
+                           StackId stack) {
+  Add(origin, {proto::FAILURE, 0, size, static_cast<uint64_t>(refusal), stack});
   has_failed_ = true;
   writer_.Safeguard();
   // `run` looks at the trace more than a second after each notice, so these few are enough.
   const int64_t now_us = stopwatch_.Microseconds();
   if (refusal == proto::OPTIONAL || now_us < next_notice_us_) return;
   next_notice_us_ = now_us + 1'000'000;
-  NotifyOfTrace(Notice::Type::kFailed, writer_.path());
+  LockScope::WhenUnlocked([this] { NotifyOfTrace(Notice::Type::kFailed, writer_.path()); });
 }
 
 bool Recording::Restate(const define::Origin& origin, const Observation& observation) {
@@ -94,7 +108,7 @@ bool Recording::Restate(const define::Origin& origin, const Observation& observa
   return true;
 }
 
-uint64_t Recording::AdoptSegment(const define::Origin& pool, uint64_t address) {
+uint64_t Recording::AdoptSegment(const define::Origin& pool, uint64_t address, StackId stack) {
   const BookId own = writer_.BookOf(pool);
   const Event* newest = live().Find(proto::DRIVER, proto::MAP, address);
   const auto consider = [&](BookId book) {
@@ -103,10 +117,13 @@ uint64_t Recording::AdoptSegment(const define::Origin& pool, uint64_t address) {
   };
   consider(proto::DRIVER);
   std::ranges::for_each(writer_.books().pools(), consider);
-  if (newest == nullptr) return 0;
+  if (newest == nullptr) {
+    cupti::NoteEscape();
+    return 0;
+  }
   const uint64_t size = newest->size;
   borrowers_[{newest->book, address}] = pool;
-  Add(pool, {proto::SEGMENT_ADD, address, size});
+  Add(pool, {proto::SEGMENT_ADD, address, size, 0, stack});
   return size;
 }
 
@@ -156,16 +173,6 @@ uint64_t Recording::TakenBytes(int device) {
   }
   for (const BookId pool : writer_.books().pools()) add(pool, proto::RESERVED);
   return bytes;
-}
-
-// Unwinding takes microseconds, which is little only next to a driver call. The pools that C++
-// programs call directly have no other stack to give.
-StackId Recording::CurrentStack(const define::Origin& origin, proto::Kind kind) {
-  const StackId stack = stacks_.Current();
-  if (origin.layer == proto::DRIVER) return kind == proto::MAP ? stack : stacks_.Native(stack);
-  const bool has_native_callers =
-      origin.framework == proto::STREAM_ORDERED || origin.framework == proto::RMM;
-  return stack == 0 && has_native_callers ? stacks_.Native(0) : stack;
 }
 
 size_t Recording::OriginHash::operator()(const define::Origin& origin) const {

@@ -11,18 +11,20 @@
 
 #include "preload/stacks/stack_table.h"
 #include "preload/stopwatch.h"
+#include "preload/unmapped_segments.h"
 #include "trace_format/definitions.h"
 #include "trace_format/hash.h"
 #include "trace_format/writer.h"
 
 namespace vramtrace::preload {
 
-// What a hook knows about an event. The recording adds thread, time and stack.
+// What a hook knows about an event. The recording adds thread and time.
 struct Observation {
   proto::Kind kind;
   uint64_t address = 0;
   uint64_t size = 0;
   uint64_t extra = 0;
+  StackId stack = 0;  // See stacks/capture.h.
 };
 
 struct InternedOrigin {
@@ -37,15 +39,14 @@ class Recording {
   explicit Recording(TraceWriter& writer);
 
   void Add(const define::Origin& origin, const Observation& observation);
-  // For an event that did not happen on the calling thread.
-  void Add(const define::Origin& origin, const Observation& observation, StackId stack);
-  void AddFailure(const define::Origin& origin, uint64_t size, proto::Refusal refusal);
+  void AddFailure(const define::Origin& origin, uint64_t size, proto::Refusal refusal,
+                  StackId stack);
   // For a figure that stays in force: adds it only if it has changed, and says whether it had.
   bool Restate(const define::Origin& origin, const Observation& observation);
 
   // Makes the newest block or mapping at `address`, the driver's or another pool's, a segment of
   // `pool` for as long as it lives. Returns its size, or 0 if there is none.
-  uint64_t AdoptSegment(const define::Origin& pool, uint64_t address);
+  uint64_t AdoptSegment(const define::Origin& pool, uint64_t address, StackId stack);
   void EndBlocks(const define::Origin& pool, uint64_t begin = 0, uint64_t end = UINT64_MAX);
 
   // Each gap is stated once.
@@ -76,12 +77,13 @@ class Recording {
 
   InternedOrigin Intern(define::Origin origin, bool handling_exception);
   InternedOrigin InternOther(define::Origin origin);
-  StackId CurrentStack(const define::Origin& origin, proto::Kind kind);
+  void AddLayoutChange(const Event& event);
   void EndAdoptedSegment(BookId lender, uint64_t address);
 
   TraceWriter& writer_;
   Stopwatch stopwatch_;
   StackTable stacks_;
+  UnmappedSegments unmapped_;
   tsl::robin_map<define::Origin, InternedOrigin, OriginHash> origins_;
   bool has_failed_ = false;
   int64_t next_notice_us_ = 0;

@@ -24,7 +24,9 @@ Settings ReadSettings() {
   Settings settings;
   const std::string_view disable = Variable("VRAMTRACE_DISABLE");
   settings.disabled = !disable.empty() && disable != "0";
-  settings.use_cupti = std::string_view(Variable("VRAMTRACE_CUPTI")) != "0";
+  if (const std::string_view cupti = Variable("VRAMTRACE_CUPTI"); !cupti.empty()) {
+    settings.cupti = cupti == "0" ? CuptiSetting::kNever : CuptiSetting::kAlways;
+  }
   (void)snprintf(settings.file_prefix.data(), settings.file_prefix.size(), "%s",
                  Variable("VRAMTRACE_PREFIX"));
 

@@ -12,6 +12,7 @@
 #include "preload/keep_errno.h"
 #include "preload/pools/growth.h"
 #include "preload/recorder.h"
+#include "preload/stacks/capture.h"
 #include "preload/stacks/python_runtime.h"
 #include "preload/surroundings.h"
 
@@ -44,14 +45,16 @@ void TakeStock(int device) noexcept { RecordSample(device, driver::FreeBytes(dev
 
 void TakeStockIfDue(int device) noexcept {
   if (device < 0 || device >= kMaxDevices) return;
-  const Clock::time_point start = Clock::now();
+  const Clock::time_point now = Clock::now();
   Clock::time_point due = next_due[device];
-  if (start < due || !next_due[device].compare_exchange_strong(due, start + kShortestInterval)) {
-    return;
-  }
-  PythonRuntime::Discover();  // A program may start an interpreter after its first use of CUDA.
-  RecordSample(device, std::nullopt);
-  next_due[device] = start + std::max(kShortestInterval, (Clock::now() - start) * kIntervalPerCost);
+  if (now < due || !next_due[device].compare_exchange_strong(due, now + kShortestInterval)) return;
+  LockScope::WhenUnlocked([device] {
+    const Clock::time_point start = Clock::now();
+    PythonRuntime::Discover();  // A program may start an interpreter after its first use of CUDA.
+    RecordSample(device, std::nullopt);
+    next_due[device] =
+        start + std::max(kShortestInterval, (Clock::now() - start) * kIntervalPerCost);
+  });
 }
 
 void RecordFailure(const define::Origin& origin, uint64_t size, proto::Refusal refusal,
@@ -64,9 +67,10 @@ void RecordFailure(const define::Origin& origin, uint64_t size, proto::Refusal r
   DescribeSurroundings(origin.device);
   const Sample sample =
       Gather(origin.device, free_bytes ? free_bytes : driver::FreeBytes(origin.device));
+  const StackId stack = CaptureStackFor(origin);
   Record([&](Recording& recording) {
     sample.AddTo(recording);
-    recording.AddFailure(origin, size, refusal);
+    recording.AddFailure(origin, size, refusal, stack);
   });
 }
 

@@ -9,6 +9,7 @@
 #include "preload/device/nvml.h"
 #include "preload/driver_queries.h"
 #include "preload/keep_errno.h"
+#include "preload/modules.h"
 #include "preload/recorder.h"
 #include "preload/stacks/python_runtime.h"
 
@@ -67,6 +68,16 @@ void DescribeProcessOnce(Recording& recording, int driver_version, const std::st
 
 }  // namespace
 
+void LoadDependencies() noexcept try {
+  const KeepErrno keep_errno;
+  PrepareModuleLookups();
+  driver::FindFunctions();
+  nvml::Problem();
+  PythonRuntime::Discover();
+  cupti::StartIfAskedFor();
+} catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the next call tries again.
+}
+
 void DescribeSurroundings(int device) noexcept try {
   if (device < 0 || device >= kMaxDevices) return;
   bool is_new = false;
@@ -75,8 +86,8 @@ void DescribeSurroundings(int device) noexcept try {
   if (!is_new) return;
 
   const KeepErrno keep_errno;
-  cupti::Attach();  // For a context that was made out of our sight.
-  const PythonRuntime::Discovery python = PythonRuntime::Discover();
+  if (!LockScope::IsActive()) LoadDependencies();
+  const PythonRuntime::Discovery python = PythonRuntime::Discovered();
   const std::string name = driver::Name(device);
   const std::string uuid = driver::Uuid(device);
   const define::Device description{device, name, driver::TotalBytes(device),

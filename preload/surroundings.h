@@ -7,7 +7,12 @@
 
 namespace vramtrace::preload {
 
-// Finds the Python interpreter, and describes it, the driver and `device` in the trace, once each.
+// Does the loading and the lookups that recording needs: the driver's functions, NVML, the Python
+// interpreter and, if it was asked for, CUPTI. An adapter calls it before its pool first takes a
+// lock.
+void LoadDependencies() noexcept;
+
+// Describes the interpreter, the driver and `device` in the trace, once each.
 // Call it before recording anything slow enough to involve the driver, outside the recorder's lock.
 void DescribeSurroundings(int device) noexcept;
 

@@ -6,7 +6,7 @@ add_subdirectory(report)
 find_package(GTest REQUIRED)
 add_executable(unit_tests
   preload/own_share_test.cc
-  preload/secrets_test.cc
+  preload/process_list_test.cc
   preload/stopwatch_test.cc
   tools/broadcast_test.cc
   tools/causes_test.cc
@@ -19,6 +19,8 @@ add_executable(unit_tests
   trace_format/batch_decoder_test.cc
   trace_format/retention_test.cc
   trace_format/row_encoder_test.cc
+  trace_format/secrets_test.cc
+  trace_format/shortage_test.cc
   trace_format/trace_test.cc)
 target_link_libraries(unit_tests PRIVATE analysis recorder_rules GTest::gtest_main)
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST)

@@ -37,8 +37,8 @@ class TraceBuilder {
  public:
   static constexpr uint32_t kPid = 100;
 
-  explicit TraceBuilder(uint64_t max_bytes = UINT64_MAX)
-      : writer_(file_.path(), {.pid = kPid, .host = "elsewhere"}, max_bytes) {}
+  explicit TraceBuilder(const TraceWriter::Options& options = {})
+      : writer_(file_.path(), {.pid = kPid, .host = "elsewhere"}, options) {}
 
   define::Origin origin{.layer = proto::POOL, .api = "PyTorch", .thread = kPid};
 

@@ -162,6 +162,7 @@ add_executable(vramtrace
   cli/probe.cc
   cli/progress_bar.cc
   cli/quantities.cc
+  cli/recorder_library.cc
   cli/replay.cc
   cli/report.cc
   cli/run.cc

@@ -8,8 +8,8 @@ add_custom_target(trace_proto DEPENDS ${generated})
 
 # What the recorder links: no protobuf library, no Abseil.
 add_library(trace_writer STATIC
-  batch_encoder.cc definitions.cc draft.cc file.cc landmarks.cc layout.cc ledger.cc live_set.cc
-  overview.cc retention.cc storage.cc writer.cc)
+  batch_encoder.cc definitions.cc disk_budget.cc draft.cc file.cc landmarks.cc layout.cc ledger.cc
+  live_set.cc notice.cc overview.cc retention.cc secrets.cc storage.cc tail.cc writer.cc)
 add_dependencies(trace_writer trace_proto)
 target_include_directories(trace_writer PUBLIC "${PROJECT_SOURCE_DIR}")
 target_include_directories(trace_writer SYSTEM PUBLIC

@@ -2,38 +2,42 @@
 #define VRAMTRACE_TRACE_FORMAT_DRAFT_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "trace_format/file.h"
 #include "trace_format/layout.h"
 
 namespace vramtrace {
 
-// A file that is filled with chunks and then takes a trace's place in one step, so that a reader or
-// a crash meets either the old trace or the new one. Unless it does, it is removed.
+// The chunks of a trace that is being rewritten. In a file, they take the trace's place in one
+// step, so that a reader or a crash meets either the old trace or the new one.
 class Draft {
  public:
-  explicit Draft(File& trace);
+  // In RAM.
+  Draft() = default;
+  // The file is removed unless it is installed.
+  explicit Draft(std::string path) : file_(std::in_place, std::move(path), File::Mode::kCreate) {}
   Draft(const Draft&) = delete;
   Draft& operator=(const Draft&) = delete;
   ~Draft();
 
-  // These offsets are the trace's, and lie between its chunks.
-  void Copy(uint64_t begin, uint64_t end);
-  void Append(std::string_view chunk);
+  // Takes chunks as they stand in a file, in pieces of any size.
+  void Write(std::string_view bytes);
+  // Takes an encoded proto::Chunk.
+  void Append(std::string_view chunk) { Write(AsTraceField(chunk)); }
   uint64_t size() const { return size_; }
 
-  // From here on, the trace's File is the new one.
-  void Install(const Header& header);
+  // From here on, `trace` is the draft's file.
+  void Install(const Header& header, File& trace);
+  std::string TakeBytes() && { return std::move(bytes_); }
 
  private:
-  void Write(std::string_view bytes);
-
-  File& trace_;
-  File file_;
+  std::optional<File> file_;
+  std::string bytes_;
   uint64_t size_ = Header::kSize;
-  bool is_installed_ = false;
 };
 
 }  // namespace vramtrace

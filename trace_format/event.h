@@ -25,6 +25,16 @@ inline constexpr int kMaxDevices = 128;
 inline constexpr const char* kCuptiApi = "CUPTI";
 inline constexpr const char* kStaticMemoryApi = "static memory";
 
+// The reason of a CUPTI gap where the job could have had it.
+inline constexpr const char* kCuptiNotAskedFor = "it was not asked for";
+
+// What the driver takes for a plain request: whole 2 MiB pages. Requests of up to 1 MiB are
+// believed to share pages, so what they waste is left unattributed.
+constexpr uint64_t DriverBytesFor(uint64_t size) {
+  constexpr uint64_t kPage = uint64_t{2} << 20;
+  return size <= kPage / 2 || size > UINT64_MAX - kPage ? size : (size + kPage - 1) / kPage * kPage;
+}
+
 // The result is a constant, at one address for each framework.
 inline const char* NameOf(proto::Framework framework) {
   static constexpr std::array<const char*, proto::Framework_ARRAYSIZE> kNames = {

@@ -8,6 +8,8 @@
 #include <sys/statfs.h>
 #include <unistd.h>
 
+#include <array>
+#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <system_error>
@@ -27,38 +29,84 @@ Result Check(Result result) {
 }
 
 void CheckSizeLimit(uint64_t size) {
-  rlimit limit{};
-  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur) Fail(EFBIG);
+  if (size > LargestFileAllowed()) Fail(EFBIG);
 }
 
 void MakeFoldersOf(const std::string& path) {
   for (size_t end = 0; (end = path.find('/', end + 1)) != std::string::npos;) {
-    mkdir(path.substr(0, end).c_str(), 0777);  // Creating the file reports any failure.
+    mkdir(path.substr(0, end).c_str(), 0755);  // Creating the file reports any failure.
+  }
+}
+
+// The lowest free number may be one that the host has closed and will use again, such as a standard
+// stream's. Numbers from 64 up would make the kernel grow its table, which stalls the thread.
+int MoveAside(int descriptor) {
+  constexpr int kUnusualNumber = 48;
+  int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, kUnusualNumber);
+  if (moved < 0 && descriptor > STDERR_FILENO) return descriptor;
+  if (moved < 0) moved = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  close(descriptor);
+  return Check(moved);
+}
+
+// A recorder has at most a trace, its spool and a draft open.
+constinit std::array<std::atomic<File*>, 3> open_files{};
+
+void ReplaceInOpenFiles(File* old, File* replacement) {
+  for (std::atomic<File*>& slot : open_files) {
+    if (File* expected = old; slot.compare_exchange_strong(expected, replacement)) return;
   }
 }
 
 }  // namespace
 
-void Unmap::operator()(char* address) const { munmap(address, size); }
-
-File::File(std::string path, Mode mode) : path_(std::move(path)) {
-  if (mode == Mode::kCreate) MakeFoldersOf(path_);
-  Open(mode == Mode::kCreate ? O_CREAT | O_EXCL : 0);
+uint64_t LargestFileAllowed() {
+  rlimit limit{};
+  return getrlimit(RLIMIT_FSIZE, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
 }
 
-void File::Close() {
+void Unmap::operator()(char* address) const { munmap(address, size); }
+
+File::File(std::string path, Mode mode, Opener if_forbidden)
+    : path_(std::move(path)), if_forbidden_(if_forbidden) {
+  Open(mode);
+  ReplaceInOpenFiles(nullptr, this);
+}
+
+File::~File() {
+  Close();
+  ReplaceInOpenFiles(this, nullptr);
+}
+
+void File::CloseAllInChild() noexcept {
+  for (std::atomic<File*>& slot : open_files) {
+    if (File* file = slot.exchange(nullptr)) file->Close();
+  }
+}
+
+void File::Close() noexcept {
   const NoCancel no_cancel;
   if (OwnsDescriptor()) close(std::exchange(descriptor_, -1));
 }
 
-void File::Open(int flags) {
+int File::OpenPath(const std::string& path, Mode mode) {
+  if (mode == Mode::kCreate) MakeFoldersOf(path);
+  const int creation = mode == Mode::kCreate ? O_CREAT | O_EXCL : 0;
+  return open(path.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW | creation, 0600);
+}
+
+void File::Open(Mode mode) {
   const NoCancel no_cancel;
-  int descriptor = Check(open(path_.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW | flags, 0600));
-  if (descriptor <= STDERR_FILENO) {
-    const int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    close(descriptor);
-    descriptor = Check(moved);
+  int descriptor = OpenPath(path_, mode);
+  if (descriptor < 0) {
+    const int error = errno;
+    // A folder that could not be made shows as a missing one.
+    if (if_forbidden_ != nullptr && (error == EACCES || error == ENOENT)) {
+      descriptor = if_forbidden_(path_, mode);
+    }
+    if (descriptor < 0) Fail(error);
   }
+  descriptor = MoveAside(descriptor);
   struct stat status {};
   if (fstat(descriptor, &status) != 0 || (inode_ != 0 && status.st_ino != inode_)) {
     close(descriptor);
@@ -71,7 +119,7 @@ void File::Open(int flags) {
   // Some file systems have no locks; readers then go by the process id.
   struct flock lock {};
   lock.l_type = F_WRLCK;
-  fcntl(descriptor_, F_SETLK, &lock);
+  fcntl(descriptor_, F_OFD_SETLK, &lock);
 }
 
 bool File::OwnsDescriptor() const {
@@ -80,7 +128,7 @@ bool File::OwnsDescriptor() const {
 }
 
 int File::Descriptor() {
-  if (!OwnsDescriptor()) Open(0);
+  if (!OwnsDescriptor()) Open(Mode::kExisting);
   return descriptor_;
 }
 
@@ -124,7 +172,25 @@ void File::Write(uint64_t offset, std::string_view bytes) {
 
 void File::Truncate(uint64_t size) { Check(ftruncate(Descriptor(), static_cast<off_t>(size))); }
 
+void File::Preallocate(uint64_t size) {
+  const NoCancel no_cancel;
+  fallocate(Descriptor(), FALLOC_FL_KEEP_SIZE, 0, static_cast<off_t>(size));
+}
+
+uint64_t File::BytesOnDisk() {
+  struct stat status {};
+  Check(fstat(Descriptor(), &status));
+  return static_cast<uint64_t>(status.st_blocks) * S_BLKSIZE;
+}
+
+std::optional<uint64_t> File::FreeBytesOnDisk() {
+  struct statfs system {};
+  if (fstatfs(Descriptor(), &system) != 0 || system.f_blocks == 0) return std::nullopt;
+  return system.f_bavail * (system.f_frsize != 0 ? system.f_frsize : system.f_bsize);
+}
+
 Mapping File::Map(uint64_t offset, size_t size) {
+  const NoCancel no_cancel;
   CheckSizeLimit(offset + size);
   const int descriptor = Descriptor();
   const auto start = static_cast<off_t>(offset);
@@ -133,6 +199,7 @@ Mapping File::Map(uint64_t offset, size_t size) {
   if (error != 0) Fail(error);
   void* address = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, start);
   if (address == MAP_FAILED) Fail(errno);
+  madvise(address, size, MADV_DONTFORK);
   return {static_cast<char*>(address), Unmap{size}};
 }
 

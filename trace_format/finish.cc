@@ -22,7 +22,7 @@ absl::Status AppendDefinitions(const TraceReader& trace, const proto::Batch& def
     batch.AddDefinition(fields);
     Storage storage(trace.path(), trace.header());
     storage.AppendChunk(batch.Take(trace.end_event(), fields));
-    storage.Trim();
+    storage.Close(WithoutUnlocking);
   } catch (const std::system_error& error) {
     return absl::UnavailableError(error.what());
   }
@@ -50,7 +50,7 @@ absl::Status FinishTrace(TraceReader& trace, const proto::Ending& ending) {
     Storage storage(trace.path(), trace.header());
     storage.AppendChunk(batch.Take(trace.end_event() - events.size(), trace.tail()));
     storage.AppendChunk(batch.Take(trace.end_event(), closing.SerializeAsString()));
-    storage.Trim();
+    storage.Close(WithoutUnlocking);
     unlink(DraftPath(trace.path()).c_str());
   } catch (const std::system_error& error) {
     return absl::UnavailableError(error.what());

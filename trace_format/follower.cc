@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstring>
 #include <protozero/pbf_reader.hpp>
+#include <utility>
 
 #include "trace_format/bytes.h"
 #include "trace_format/heading.h"
@@ -49,11 +50,6 @@ std::optional<ChunkPlace> Locate(const InputFile& file, uint64_t offset) try {
   return std::nullopt;
 }
 
-template <typename Definitions>
-void DropFirst(int count, Definitions* definitions) {
-  definitions->DeleteSubrange(0, std::min(count, definitions->size()));
-}
-
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<TraceFollower>> TraceFollower::Open(const std::string& path) {
@@ -71,7 +67,14 @@ bool TraceFollower::IsReplaced() const {
   struct stat now {};
   return stat(path_.c_str(), &now) == 0 &&
          (now.st_dev != status_.st_dev || now.st_ino != status_.st_ino ||
-          static_cast<uint64_t>(now.st_size) < offset_);
+          BytesBeforeOffset() != bytes_before_offset_ ||
+          (offset_ > Header::kSize &&
+           ReadHeader(file_).value_or(Header{.chunks_end = offset_}).chunks_end < offset_));
+}
+
+std::string TraceFollower::BytesBeforeOffset() const {
+  const uint64_t begin = std::max<uint64_t>(Header::kSize, Excess(offset_, 32));
+  return file_.Read(begin, offset_ - begin);
 }
 
 void TraceFollower::ReadNew(const Consumer& consume) {
@@ -142,6 +145,7 @@ bool TraceFollower::ReadChunks(uint64_t chunks_end, Intake& intake) {
       return false;
     }
     offset_ = place->end;
+    bytes_before_offset_ = BytesBeforeOffset();
   }
   return true;
 }
@@ -159,7 +163,7 @@ bool TraceFollower::TakeChunk(const proto::Chunk& chunk, Intake& intake) {
   if (has_rows || !chunk.definitions().empty()) {
     const bool parsed = has_rows ? intake.decoder.ParseRows(chunk.rows())
                                  : intake.decoder.ParseCompressed(chunk.definitions());
-    if (!parsed || !TakeDefinitions(intake.decoder.batch())) return false;
+    if (!parsed || !TakeDefinitions(intake.decoder.batch(), in_chunks_)) return false;
   }
   tail_ = {};
   if (offset_ < start_ || chunk.event_count() == 0) return true;
@@ -167,44 +171,54 @@ bool TraceFollower::TakeChunk(const proto::Chunk& chunk, Intake& intake) {
          TakeEvents(chunk.first_event(), intake);
 }
 
-// These are numbered by their order, so one that was taken from the tail must not count again.
-bool TraceFollower::TakeDefinitions(proto::Batch& batch) {
-  DropFirst(tail_.origins, batch.mutable_origins());
-  DropFirst(tail_.frames, batch.mutable_frames());
-  DropFirst(tail_.stacks, batch.mutable_stacks());
-  DropFirst(tail_.labels, batch.mutable_labels());
+// Definitions are numbered by their order, so one that was taken from a tail must not count again.
+bool TraceFollower::TakeDefinitions(proto::Batch& batch, Counts& position) {
+  size_t type = 0;
+  const auto drop_known = [&](auto* definitions) {
+    const int count = definitions->size();
+    definitions->DeleteSubrange(0, std::min(in_catalog_[type] - position[type], count));
+    position[type] += count;
+    in_catalog_[type] = std::max(in_catalog_[type], position[type]);
+    ++type;
+  };
+  drop_known(batch.mutable_origins());
+  drop_known(batch.mutable_frames());
+  drop_known(batch.mutable_stacks());
+  drop_known(batch.mutable_labels());
   return catalog_.Add(batch);
 }
 
-bool TraceFollower::TakeEvents(uint64_t first_event, Intake& intake) {
-  if (first_event > next_event_ || !intake.decoder.Events(catalog_, first_event, intake.events))
-    return false;
+void TraceFollower::HandOverNew(uint64_t first_event, Intake& intake) {
   const auto fresh =
       std::span(intake.events)
           .subspan(std::min<uint64_t>(next_event_ - first_event, intake.events.size()));
   next_event_ += fresh.size();
   intake.consume(fresh);
+}
+
+bool TraceFollower::TakeEvents(uint64_t first_event, Intake& intake) {
+  if (first_event > next_event_ || !intake.decoder.Events(catalog_, first_event, intake.events))
+    return false;
+  HandOverNew(first_event, intake);
   return true;
 }
 
 bool TraceFollower::TakeRows(const std::string& rows, Intake& intake) {
   if (!intake.decoder.ParseRows(rows)) return false;
   proto::Batch& batch = intake.decoder.batch();
-  if (tail_.bytes == 0 && batch.first_event() != next_event_) return false;
+  if (tail_.bytes == 0)
+    tail_ = {.next_event = batch.first_event(), .definitions = in_chunks_, .last = {}};
   tail_.bytes += rows.size();
-  tail_.origins += batch.origins_size();
-  tail_.frames += batch.frames_size();
-  tail_.stacks += batch.stacks_size();
-  tail_.labels += batch.labels_size();
-  if (!catalog_.Add(batch) || !intake.decoder.Events(catalog_, next_event_, intake.events))
+  if (tail_.next_event > next_event_ || !TakeDefinitions(batch, tail_.definitions) ||
+      !intake.decoder.Events(catalog_, tail_.next_event, intake.events)) {
     return false;
+  }
   for (Event& event : intake.events) {
     event.time_us += tail_.last.time_us;
     event.address += tail_.last.address;
   }
   if (!intake.events.empty()) tail_.last = intake.events.back();
-  next_event_ += intake.events.size();
-  intake.consume(intake.events);
+  HandOverNew(std::exchange(tail_.next_event, tail_.next_event + intake.events.size()), intake);
   return true;
 }
 

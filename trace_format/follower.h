@@ -3,6 +3,7 @@
 
 #include <sys/stat.h>
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -26,7 +27,7 @@ class TraceFollower {
   // Hands over each new event once. The first call starts with the latest checkpoint's.
   void ReadNew(const Consumer& consume);
 
-  // Whether the path now names another file, for which a new follower is needed.
+  // Whether the path now names another file or other chunks, for which a new follower is needed.
   bool IsReplaced() const;
 
   Catalog& catalog() { return catalog_; }
@@ -34,14 +35,14 @@ class TraceFollower {
   uint64_t end_event() const { return next_event_; }
 
  private:
-  // How much of the tail has been taken. All of it comes again, as the next chunk.
+  using Counts = std::array<int, 4>;  // Of origins, frames, stacks and labels.
+
+  // How much of the tail has been taken. All of it comes again, in the next chunks or tail.
   struct TailSoFar {
     uint64_t bytes = 0;
-    int origins = 0;
-    int frames = 0;
-    int stacks = 0;
-    int labels = 0;
-    Event last;  // The next row is a difference from it.
+    uint64_t next_event = 0;
+    Counts definitions{};  // From the start of the trace.
+    Event last;            // The next row is a difference from it.
   };
 
   // What one call of ReadNew works with. Its buffers take megabytes, so followers share them.
@@ -58,8 +59,10 @@ class TraceFollower {
   uint64_t LastCheckpoint(uint64_t chunks_end) const;
   bool ReadChunks(uint64_t chunks_end, Intake& intake);
   bool TakeChunk(const proto::Chunk& chunk, Intake& intake);
-  bool TakeDefinitions(proto::Batch& batch);
+  bool TakeDefinitions(proto::Batch& batch, Counts& position);
   bool TakeEvents(uint64_t first_event, Intake& intake);
+  void HandOverNew(uint64_t first_event, Intake& intake);
+  std::string BytesBeforeOffset() const;
   bool TakeRows(const std::string& rows, Intake& intake);
 
   std::string path_;
@@ -70,6 +73,9 @@ class TraceFollower {
   uint64_t offset_ = Header::kSize;
   uint64_t start_ = 0;  // The offset from which events are wanted.
   uint64_t next_event_ = 0;
+  std::string bytes_before_offset_;  // They change if the file is rewritten in place.
+  Counts in_catalog_{};
+  Counts in_chunks_{};
   TailSoFar tail_;
   Coverage coverage_ = Coverage::kUnfinished;
 };

@@ -30,6 +30,15 @@ void Landmarks::FollowFailures(const Event& event) {
   open_.push_back(event);
 }
 
+std::optional<uint64_t> Landmarks::LatestFailure() const {
+  std::optional<uint64_t> latest;
+  if (!open_.empty()) latest = open_.back().index;
+  for (const auto* standing : {&standing_in_pools_, &standing_in_driver_}) {
+    if (!standing->empty()) latest = std::max(latest.value_or(0), standing->back());
+  }
+  return latest;
+}
+
 std::vector<uint64_t> Landmarks::All() const {
   // The start shows what was free when each pool took its size.
   std::vector<uint64_t> events = {0};
@@ -39,7 +48,7 @@ std::vector<uint64_t> Landmarks::All() const {
   };
   for (const PeakFinder::Device& device : peaks_.devices()) {
     add_peaks(device.peaks);
-    events.push_back(device.driver.at.event);
+    events.insert(events.end(), {device.asked_of_driver.at.event, device.driver.at.event});
   }
   for (const Event& failure : open_) events.push_back(failure.index);
   for (const auto* standing : {&standing_in_pools_, &standing_in_driver_}) {

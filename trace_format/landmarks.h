@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <optional>
 #include <vector>
 
 #include "trace_format/peak_finder.h"
@@ -22,6 +23,9 @@ class Landmarks {
 
   // Their numbers, the most needed first.
   std::vector<uint64_t> All() const;
+
+  // Of those that no retry made good.
+  std::optional<uint64_t> LatestFailure() const;
 
   // Whether a failure from `event` on may yet turn out to be a retry.
   bool HasOpenFailureSince(uint64_t event) const {

@@ -12,6 +12,12 @@ namespace vramtrace {
 inline constexpr uint32_t kFormatVersion = 3;
 inline constexpr std::string_view kTraceExtension = ".vramtrace";
 
+// macOS leaves a `._NAME` beside each file that it copies.
+inline bool IsMacMetadata(std::string_view name) { return name.starts_with("._"); }
+inline bool IsTraceName(std::string_view name) {
+  return name.ends_with(kTraceExtension) && !IsMacMetadata(name);
+}
+
 // Field 1 of proto::Trace as it stands in the file.
 inline constexpr std::string_view kMagic = "\n\tvramtrace";
 

@@ -7,6 +7,7 @@ namespace vramtrace {
 Figures Ledger::Alone(BookId book, int device) const {
   Figures figures = pool(book);
   figures.driver = devices_[device].driver + devices_[device].unbacked - figures.unbacked;
+  figures.driver_rounding = devices_[device].driver_rounding;
   return figures;
 }
 
@@ -21,6 +22,8 @@ void Ledger::CountPool(const Event& event, uint64_t sign) {
       figures->limit = event.size != 0 ? std::optional(event.size) : std::nullopt;
     } else if (event.kind == proto::RESERVED) {
       figures->reserved += sign * event.size;
+    } else if (event.kind == proto::UNMAPPED) {
+      figures->unmapped += sign * event.size;
     }
   }
   if (event.kind == proto::RESERVED) devices_[event.device].driver += sign * event.size;
@@ -62,6 +65,9 @@ void Ledger::CountDriver(const Event& event, uint64_t sign) {
     (event.memory == proto::MANAGED       ? device.managed
      : event.memory == proto::PINNED_HOST ? device.pinned_host
                                           : device.driver) += bytes;
+  }
+  if (event.kind == proto::ALLOC && event.memory == proto::ON_DEVICE) {
+    device.driver_rounding += sign * event.extra;
   }
   if (event.kind != proto::ALLOC && event.kind != proto::MAP) return;
   if (sign == kAdd) {

@@ -30,7 +30,9 @@ struct Figures {
   uint64_t unbacked = 0;  // That part of `reserved` for which no driver event was seen.
   uint64_t borrowed = 0;  // That part of a pool's which is another pool's, or is not on the device.
   uint64_t driver = 0;
+  uint64_t driver_rounding = 0;  // That part of `driver` which no request asked for.
   std::optional<uint64_t> limit;
+  uint64_t unmapped = 0;  // Segments that take nothing of the device, and are in no other figure.
   // A device's alone, and outside its sum.
   uint64_t managed = 0;
   uint64_t pinned_host = 0;

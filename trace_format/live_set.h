@@ -35,7 +35,8 @@ constexpr proto::Kind KindEndedBy(proto::Kind kind) {
 constexpr bool Persists(proto::Kind kind) {
   return kind == proto::ALLOC || kind == proto::FREE_DEFERRED || kind == proto::SEGMENT_ADD ||
          kind == proto::MAP || kind == proto::HANDLE_CREATE || kind == proto::LIMIT ||
-         kind == proto::RESERVED || kind == proto::STEP || kind == proto::MARK;
+         kind == proto::RESERVED || kind == proto::STEP || kind == proto::MARK ||
+         kind == proto::UNMAPPED;
 }
 
 // The events still in force. A checkpoint is exactly this set, so recorder and tools share it.

@@ -5,34 +5,48 @@
 #include <sys/un.h>
 
 #include <array>
-#include <climits>
-#include <cstddef>
 #include <cstdint>
 #include <string_view>
 
 namespace vramtrace {
 
-// Names the socket on which `vramtrace run` listens.
+// Holds SOCKET/TOKEN. Any user can see and reach the socket on which `vramtrace run` listens, so
+// the token shows that a sender is of the job, whichever user it has become.
 inline constexpr const char* kNoticeVariable = "VRAMTRACE_NOTICES";
 
-// What a process of the job tells `run`, in one packet that ends with the path. The two are always
-// of one release. Nothing in a trace depends on a notice arriving, except how a process ended.
+// What a process of the job tells `run`, in one packet: this, and then a trace's path. Nothing in a
+// trace depends on a notice arriving, except how a process ended.
 struct Notice {
-  enum class Type : uint8_t { kStarted, kFailed, kReaped };
+  enum class Type : uint8_t {
+    kStarted,
+    kFailed,
+    kReaped,
+    kCannotRecord,
+    kStartedUnderInnerRun,
+    // From a process that has dropped its privileges. The reply carries the trace's descriptor.
+    kCreateTrace,
+    kReopenTrace,
+  };
+  using Token = std::array<char, 32>;
 
+  Token token = {};
   Type type = Type::kStarted;
+  std::array<char, 3> padding = {};
   int32_t sender = 0;
-  int32_t child = 0;  // The one that was reaped.
-  int32_t wait_status = 0;
-  std::array<char, PATH_MAX> trace = {};
+  int32_t child = 0;   // The one that was reaped.
+  int32_t status = 0;  // Its wait status, or an errno.
 };
 
+// Sends to the `run` that `variable` names. It never waits, and is safe in a signal handler.
+// Returns the connection, which the caller closes, or -1 with errno set.
+int SendNotice(std::string_view variable, Notice notice, std::string_view trace) noexcept;
+
 // It is in the abstract namespace, and so leaves no file behind.
-inline sockaddr_un NoticeAddress(std::string_view name) {
-  sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
-  name.copy(&address.sun_path[1], sizeof address.sun_path - 1);
-  return address;
-}
+sockaddr_un NoticeAddress(std::string_view socket_name) noexcept;
+
+void SendDescriptor(int connection, int descriptor) noexcept;
+// Returns -1 if none has come.
+int ReceiveDescriptor(int connection) noexcept;
 
 }  // namespace vramtrace
 

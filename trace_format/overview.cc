@@ -21,6 +21,7 @@ void OverviewBuilder::OpenSpan(const Event& event, const Ledger& ledger) {
 }
 
 void OverviewBuilder::Halve() {
+  if (spans_.size() % 2 != 0) spans_.push_back(spans_.back());
   for (size_t i = 0; i < spans_.size() / 2; ++i) {
     Span merged = std::move(spans_[2 * i]);
     const std::vector<High>& later = spans_[2 * i + 1].highs;
@@ -34,7 +35,14 @@ void OverviewBuilder::Halve() {
   span_events_ *= 2;
 }
 
-std::string OverviewBuilder::Encode(bool lacks_landmarks) const {
+std::string OverviewBuilder::Encode(bool lacks_landmarks, size_t most_bytes) const {
+  for (OverviewBuilder coarser = *this;; coarser.Halve()) {
+    std::string encoded = coarser.EncodeSpans(lacks_landmarks);
+    if (encoded.size() <= most_bytes || coarser.spans_.size() <= 1) return encoded;
+  }
+}
+
+std::string OverviewBuilder::EncodeSpans(bool lacks_landmarks) const {
   using proto::Overview;
   std::string encoded;
   {

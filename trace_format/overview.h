@@ -24,8 +24,8 @@ class OverviewBuilder {
     highs[event.device].Raise(High::Of(ledger.figures(event.device)));
   }
 
-  // An encoded proto::Chunk.
-  std::string Encode(bool lacks_landmarks) const;
+  // An encoded proto::Chunk, with fewer spans if it would take more than `most_bytes`.
+  std::string Encode(bool lacks_landmarks, size_t most_bytes) const;
 
  private:
   struct High {
@@ -50,6 +50,7 @@ class OverviewBuilder {
 
   void OpenSpan(const Event& event, const Ledger& ledger);
   void Halve();
+  std::string EncodeSpans(bool lacks_landmarks) const;
 
   std::vector<Span> spans_;
   uint64_t span_events_ = 1024;

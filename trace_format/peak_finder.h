@@ -40,6 +40,7 @@ class PeakFinder {
   struct Device {
     Peaks peaks;
     Maximum driver;
+    Maximum asked_of_driver;  // Without its rounding.
     Maximum managed;
     Maximum pinned_host;
     Maximum imported;
@@ -58,6 +59,7 @@ class PeakFinder {
       if (event.kind == proto::ALLOC) return;
     }
     device.driver.Raise(figures.driver, event);
+    device.asked_of_driver.Raise(figures.driver - figures.driver_rounding, event);
     device.managed.Raise(figures.managed, event);
     device.pinned_host.Raise(figures.pinned_host, event);
     device.imported.Raise(figures.imported, event);

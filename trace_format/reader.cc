@@ -56,6 +56,26 @@ uint64_t EndOf(const std::vector<TraceReader::Part>& run) {
   return run.back().first_event + (run.back().is_checkpoint() ? 0 : run.back().event_count);
 }
 
+// Whether a header stands anywhere from `offset` on.
+bool HasHeaderFrom(const InputFile& file, uint64_t offset) {
+  constexpr size_t kPiece = size_t{1} << 18;
+  for (const uint64_t end = file.size(); offset < end; offset += kPiece) {
+    const std::string bytes = file.Read(offset, kPiece + Header::kSize);
+    for (size_t at = 0; (at = bytes.find(kMagic, at)) < kPiece; ++at) {
+      if (ParseHeader(bytes.substr(at, Header::kSize)).ok()) return true;
+    }
+  }
+  return false;
+}
+
+// A process that exits may leave the start of a chunk, and a copy may be padded.
+bool HasForeignBytesAt(const InputFile& file, uint64_t offset) {
+  const std::string bytes = file.Read(offset, 64);
+  const size_t first = bytes.find_first_not_of(std::string_view("\0\r\n", 3));
+  return first != std::string::npos &&
+         static_cast<uint8_t>(bytes[first]) != BytesKey(proto::Trace::kChunksFieldNumber);
+}
+
 }  // namespace
 
 TraceReader::TraceReader(std::string path, InputFile file)
@@ -79,6 +99,12 @@ absl::Status TraceReader::Load() {
   const absl::StatusOr<Header> header = ReadHeaderAndTail(file_, tail_);
   if (!header.ok()) return header.status();
   header_ = *header;
+  if (!locked &&
+      HasHeaderFrom(file_, std::max(header_.chunks_end, header_.tail_offset + header_.tail_size))) {
+    return absl::InvalidArgumentError(
+        "this holds several traces, one after another; keep each in a file of its own, and name "
+        "their folder");
+  }
   const bool has_tail = header_.tail_offset != 0 || AdoptSpool();
 
   IndexChunks();
@@ -92,7 +118,9 @@ absl::Status TraceReader::Load() {
   } else if (header_.stop_errno != 0) {
     coverage_ = Coverage::kStopped;
   } else if (catalog_.ending()) {
-    coverage_ = Coverage::kFinished;
+    const bool has_more =
+        !locked && header_.tail_offset == 0 && HasForeignBytesAt(file_, header_.chunks_end);
+    coverage_ = has_more ? Coverage::kDamaged : Coverage::kFinished;
   } else if (!has_tail) {
     coverage_ = Coverage::kTailElsewhere;
   } else if (locked) {

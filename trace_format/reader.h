@@ -24,7 +24,7 @@ enum class Coverage : uint8_t {
   kStillRunning,   // All of it so far.
   kUnfinished,     // Nobody closed the trace: the process was killed, or this is an early copy.
   kTailElsewhere,  // As kUnfinished, and the newest events stayed on the node.
-  kStopped,        // The recorder gave up; see Header::stop_errno.
+  kStopped,        // The recorder could not write the newest events; see Header::stop_errno.
   kCutOff,         // The file is shorter than its header says.
   kDamaged,        // Invalid bytes ended the reading.
 };

@@ -18,7 +18,8 @@ namespace vramtrace {
 // the tail together stay within it.
 class Retention {
  public:
-  explicit Retention(uint64_t max_bytes) : max_bytes_(max_bytes) {}
+  // The size follows what is free on the disk.
+  void set_max_bytes(uint64_t max_bytes) { max_bytes_ = max_bytes; }
 
   // `ledger` has the event applied.
   void Observe(const Event& event, const Ledger& ledger) {
@@ -30,12 +31,18 @@ class Retention {
   // The most that a tail or a stretch should take.
   uint64_t grain() const { return max_bytes_ / 64; }
   uint64_t stretch_begin() const { return stretches_.back().begin; }
-  bool IsFull(uint64_t file_bytes) const { return file_bytes >= max_bytes_ / 8 * 5; }
+  // `tail_bytes` includes the room before the tail.
+  bool IsFull(uint64_t chunk_bytes, uint64_t tail_bytes) const;
   const Landmarks& landmarks() const { return landmarks_; }
 
-  // Appends the encoded chunk, first dropping old events if the file is full. Throws EFBIG if the
-  // definitions and the checkpoint alone leave no room.
+  // Appends the encoded checkpoint.
   void StartStretch(Storage& storage, uint64_t first_event, std::string_view checkpoint);
+
+  // Drops old events, and then appends the checkpoint. The newest stretch and that of the latest
+  // failure are kept even if they take more than the quarter. Without a draft on disk, what is kept
+  // has to pass through RAM, so it is less.
+  void DropOldEvents(Storage& storage, uint64_t first_event, std::string_view checkpoint,
+                     bool may_use_draft);
 
  private:
   struct Stretch {
@@ -47,13 +54,14 @@ class Retention {
   };
   struct Choice {
     std::vector<bool> keeps;  // By stretch.
+    uint64_t bytes = 0;
     bool lacks_landmarks = false;
   };
 
-  Choice Choose(uint64_t other_bytes) const;
-  void DropOldEvents(Storage& storage, std::string_view checkpoint);
+  Choice Choose(uint64_t most_bytes, uint64_t other_bytes) const;
+  std::vector<Stretch> CopyChosen(const Choice& choice, Storage& storage, Draft& draft) const;
 
-  uint64_t max_bytes_;
+  uint64_t max_bytes_ = UINT64_MAX;
   Landmarks landmarks_;
   OverviewBuilder overview_;
   std::vector<Stretch> stretches_{1};

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <memory>
 
+#include "preload/device/process_list.h"
 #include "preload/modules.h"
 
 namespace vramtrace::preload::nvml {
@@ -58,19 +59,15 @@ const Api& TheApi() {
 void AddProcesses(decltype(&nvmlDeviceGetComputeRunningProcesses_v3) list, nvmlDevice_t device,
                   std::vector<Use>& uses) {
   constexpr unsigned kMaxProcesses = 512;
-  // Drivers of the 535 series wrote a longer record than their header has, so there is room to
-  // spare.
-  std::vector<nvmlProcessInfo_t> listed(size_t{2} * kMaxProcesses);
+  std::vector<uint64_t> records(kMaxProcesses * kLongRecordWords);
   unsigned count = kMaxProcesses;
-  if (list == nullptr || list(device, &count, listed.data()) != NVML_SUCCESS) return;
-  listed.resize(std::min(count, kMaxProcesses));
-  for (const nvmlProcessInfo_t& process : listed) {
-    const bool has_figure =
-        process.usedGpuMemory != static_cast<uint64_t>(NVML_VALUE_NOT_AVAILABLE);
+  if (list == nullptr ||
+      list(device, &count, reinterpret_cast<nvmlProcessInfo_t*>(records.data())) != NVML_SUCCESS) {
+    return;
+  }
+  for (const Use& use : ParseProcesses(records, std::min(count, kMaxProcesses))) {
     // A process that both computes and draws is in two lists.
-    if (has_figure && std::ranges::count(uses, process.pid, &Use::pid) == 0) {
-      uses.push_back({process.pid, process.usedGpuMemory});
-    }
+    if (std::ranges::count(uses, use.pid, &Use::pid) == 0) uses.push_back(use);
   }
 }
 

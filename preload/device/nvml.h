@@ -13,6 +13,7 @@ namespace vramtrace::preload::nvml {
 struct Use {
   uint32_t pid;  // In a container, this may be the host's.
   uint64_t bytes;
+  bool has_our_id = false;  // The pid is also this process's, or one of its threads'.
 };
 
 struct Reading {

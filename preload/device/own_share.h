@@ -10,11 +10,11 @@
 namespace vramtrace::preload {
 
 // Finds this process in NVML's list for one device. In a container the list may have the host's
-// pids, or none at all.
+// pids, or none at all. A process that renders is listed before it has a CUDA context.
 class OwnShare {
  public:
   // The two readings lie around the making of the process's first context there.
-  void Learn(const std::optional<nvml::Reading>& before, const nvml::Reading& after, uint32_t pid);
+  void Learn(const std::optional<nvml::Reading>& before, const nvml::Reading& after);
   bool has_learnt() const { return has_learnt_; }
 
   // `recorded` is what the trace has this process holding. The result's pid is 0 if the process is

@@ -1,6 +1,7 @@
 #include "preload/device/sampler.h"
 
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -28,16 +29,15 @@ bool IsInHostsPidNamespace() {
 }
 
 // Where the pids may be another namespace's, one of them must not name some other process here.
-bool IsNameable(uint32_t pid, uint32_t own_listed_pid) {
-  if (own_listed_pid != 0) return own_listed_pid == static_cast<uint32_t>(getpid());
+bool IsNameable(uint32_t pid, const nvml::Use& own) {
+  if (own.pid != 0) return own.has_our_id;
   constexpr size_t kMaxMaps = size_t{4} << 20;
   return IsInHostsPidNamespace() ||
          ReadFile("/proc/" + std::to_string(pid) + "/maps", kMaxMaps).find("/libcuda.so") !=
              std::string::npos;
 }
 
-void Name(Recording& recording, uint32_t pid) {
-  const std::string program = ProgramOf(std::to_string(pid));
+void StateName(Recording& recording, uint32_t pid, const std::string& program) {
   constexpr size_t kMostPrograms = 4096;  // Neighbours may come and go without end.
   auto& programs = recording.state<Devices>().programs;
   if (programs.size() >= kMostPrograms) programs.clear();
@@ -47,10 +47,24 @@ void Name(Recording& recording, uint32_t pid) {
   recording.writer().State(define::Neighbour{pid, program});
 }
 
+// A name may follow its sample in the trace.
+void NameNeighbour(uint32_t pid, const nvml::Use& own) {
+  if (!IsNameable(pid, own)) return;
+  const std::string program = ProgramOf(std::to_string(pid));
+  AnnotateIfStarted([&](Recording& recording) { StateName(recording, pid, program); });
+}
+
 }  // namespace
 
 std::optional<nvml::Reading> ReadDevice(int device) noexcept try {
-  return nvml::Read(driver::Uuid(device));
+  const KeepErrno keep_errno;
+  std::optional<nvml::Reading> reading = nvml::Read(driver::Uuid(device));
+  if (!reading) return std::nullopt;
+  // Some drivers list a process under the id of the thread that made its context.
+  for (nvml::Use& use : reading->processes) {
+    if (syscall(SYS_tgkill, getpid(), use.pid, 0) == 0) use.has_our_id = true;
+  }
+  return reading;
 } catch (const std::bad_alloc&) {
   return std::nullopt;
 }
@@ -61,7 +75,7 @@ void SampleNewContext(int device, const std::optional<nvml::Reading>& before) no
   if (!after) return;
   Annotate([&](Recording& recording) {
     OwnShare& share = recording.state<Devices>().shares[device];
-    if (!share.has_learnt()) share.Learn(before, *after, getpid());
+    if (!share.has_learnt()) share.Learn(before, *after);
   });
   const Sample sample = Sample::Take(device);
   Record([&](Recording& recording) { sample.AddTo(recording); });
@@ -83,11 +97,11 @@ void Sample::AddTo(Recording& recording) const {
   const define::Origin origin{.layer = proto::DEVICE, .device = device_};
   if (reading_) {
     OwnShare& share = recording.state<Devices>().shares[device_];
-    if (has_context_ && !share.has_learnt()) share.Learn(std::nullopt, *reading_, getpid());
+    if (has_context_ && !share.has_learnt()) share.Learn(std::nullopt, *reading_);
     const nvml::Use own = share.In(*reading_, recording.TakenBytes(device_));
     for (const nvml::Use& use : reading_->processes) {
       if (use.pid == own.pid) continue;
-      if (IsNameable(use.pid, own.pid)) Name(recording, use.pid);
+      LockScope::WhenUnlocked([=] { NameNeighbour(use.pid, own); });
       recording.Add(origin, {proto::NEIGHBOUR_USE, use.pid, use.bytes});
     }
     recording.Add(origin, {proto::OWN_USE, own.pid, own.bytes});

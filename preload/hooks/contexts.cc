@@ -4,7 +4,6 @@
 #include <set>
 #include <vector>
 
-#include "cupti/session.h"
 #include "preload/driver_queries.h"
 #include "preload/pools/discovery.h"
 #include "preload/surroundings.h"
@@ -73,9 +72,10 @@ void NoteOwner(Recording& recording, uint64_t address, CUcontext context) {
 }
 
 NewContext::NewContext(const Call& call, CUdevice device) noexcept
-    : origin_(OriginOf(call, proto::ON_DEVICE, device)), before_(ReadDevice(device)) {
-  // Before there is a context, so that the modules that it loads are reported.
-  cupti::Attach();
+    : origin_(OriginOf(call, proto::ON_DEVICE, device)) {
+  // Before there is a context, so that CUPTI reports the modules that it loads.
+  if (!LockScope::IsActive()) LoadDependencies();
+  before_ = ReadDevice(device);
 }
 
 CUresult NewContext::Settle(CUresult result, const CUcontext* created) noexcept {

@@ -1,4 +1,4 @@
-// The dlsym route, by which every CUDA runtime reaches the driver.
+// The dlsym route, by which every CUDA runtime reaches the driver, and the hook that sees unloads.
 #include <dlfcn.h>
 
 #include <atomic>
@@ -63,6 +63,15 @@ extern "C" [[gnu::used]] DlsymAnswer VramtraceAnswerDlsym(void* handle, const ch
   if (is_global && VisibleDefinition(name, caller) == nullptr)
     symbol = LibcDlsym()(RTLD_NEXT, name);
   return {symbol, nullptr};
+}
+
+// Another library may take the addresses of one that goes.
+extern "C" [[gnu::visibility("default")]] int dlclose(void* handle) noexcept {
+  static constinit std::atomic<void*> next = nullptr;
+  if (next == nullptr) next = LibcDlsym()(RTLD_NEXT, "dlclose");
+  const int result = reinterpret_cast<int (*)(void*)>(next.load())(handle);
+  NoteUnload();
+  return result;
 }
 
 // dlsym resolves RTLD_NEXT and RTLD_DEFAULT relative to its return address, so a forwarded call

@@ -9,6 +9,7 @@
 #include "preload/hooks/contexts.h"
 #include "preload/pools/growth.h"
 #include "preload/pools/torch_adapter.h"
+#include "preload/stacks/capture.h"
 #include "preload/stocktaking.h"
 #include "preload/surroundings.h"
 
@@ -51,9 +52,13 @@ bool Succeeded(int result, const define::Origin& origin, uint64_t size) noexcept
 }
 
 void RecordRequest(const Call& call, const define::Origin& origin, int result,
-                   const Observation& granted) noexcept {
+                   Observation granted) noexcept {
   if (!Succeeded(result, origin, granted.size) || granted.size == 0) return;
   DescribeSurroundings(origin.device);
+  if (granted.kind == proto::ALLOC && origin.memory == proto::ON_DEVICE) {
+    granted.extra = DriverBytesFor(granted.size + granted.extra) - granted.size;
+  }
+  granted.stack = CaptureStackFor(origin);
   CUcontext context = driver::CurrentContext();
   Record([&](Recording& recording) {
     AddHookedEvent(recording, call, origin, granted);
@@ -78,7 +83,7 @@ void Release::EndBlock(Recording& recording, const define::Origin& pool, uint64_
 
 void Release::Add(Recording& recording, const define::Origin& origin, proto::Kind kind,
                   Event live) {
-  ended_.push_back({origin, {live.kind, live.address, live.size, live.extra}});
+  ended_.push_back({origin, {live.kind, live.address, live.size, live.extra, live.stack}});
   AddHookedEvent(recording, call_, origin, {.kind = kind, .address = live.address});
 }
 

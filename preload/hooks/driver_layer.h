@@ -30,16 +30,13 @@ bool Succeeded(int result, const define::Origin& origin, uint64_t size) noexcept
 
 // Records the outcome of a request for memory that goes when the current context does.
 void RecordRequest(const Call& call, const define::Origin& origin, int result,
-                   const Observation& granted) noexcept;
+                   Observation granted) noexcept;
 
-// For calls that take memory of a size that only the driver knows: a module, a kernel's stacks.
+// For calls that take memory of a size that only the driver knows: a module, a kernel's stacks. The
+// route records their failures, as it does any that a handler has not.
 template <typename... Arguments>
-CUresult OnMayRunOut(const Call& call, CUresult (*real)(Arguments...), Arguments... arguments) {
-  const CUresult result = real(arguments...);
-  if (result != CUDA_SUCCESS) [[unlikely]] {
-    Succeeded(result, OriginOf(call), 0);
-  }
-  return result;
+CUresult OnMayRunOut(const Call& /*call*/, CUresult (*real)(Arguments...), Arguments... arguments) {
+  return real(arguments...);
 }
 
 // Ends live events ahead of a call, and brings them back if that call fails.
@@ -54,6 +51,8 @@ class Release {
   // Counts references to a handle or an import. The last one to go ends it with `kind`.
   static void AddUse(Recording& recording, uint64_t key);
   void DropUse(Recording& recording, proto::Kind kind, uint64_t key);
+
+  bool has_ended_any() const { return !ended_.empty(); }
 
   template <typename Result>
   Result Settle(Result result) {

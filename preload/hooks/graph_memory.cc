@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "preload/driver_queries.h"
+#include "preload/stacks/capture.h"
 #include "preload/stocktaking.h"
 
 namespace vramtrace::preload {
@@ -18,12 +19,18 @@ bool MayHaveGraphMemory() noexcept { return is_expected; }
 void RecordGraphMemory(const define::Origin& origin) noexcept {
   const std::optional<uint64_t> reserved = driver::GraphBytes(origin.device);
   if (!reserved) return;
+  const auto device = static_cast<uint64_t>(origin.device);
   bool has_changed = false;
-  RecordIfStarted([&](Recording& recording) {
-    has_changed = recording.Restate(
-        origin, {proto::RESERVED, static_cast<uint64_t>(origin.device), *reserved});
+  AnnotateIfStarted([&](Recording& recording) {
+    const Event* stated = recording.Find(origin, proto::RESERVED, device);
+    has_changed = (stated != nullptr ? stated->size : 0) != *reserved;
   });
-  if (has_changed) TakeStockIfDue(origin.device);
+  if (!has_changed) return;
+  const StackId stack = CaptureStackFor(origin);
+  Record([&](Recording& recording) {
+    recording.Restate(origin, {proto::RESERVED, device, *reserved, 0, stack});
+  });
+  TakeStockIfDue(origin.device);
 }
 
 CUresult OnTrimGraphs(const Call& call, PFN_cuDeviceGraphMemTrim_v11040 real, CUdevice device) {

@@ -25,7 +25,8 @@ CUresult OnAddGraphNode(const Call& /*call*/, CUresult (*real)(Arguments...),
 
 template <typename... Arguments>
 CUresult OnUseGraph(const Call& call, CUresult (*real)(Arguments...), Arguments... arguments) {
-  const CUresult result = OnMayRunOut(call, real, arguments...);
+  const CUresult result = real(arguments...);
+  if (result == CUDA_ERROR_OUT_OF_MEMORY) Succeeded(result, OriginOf(call), 0);
   if (MayHaveGraphMemory()) RecordGraphMemory(OriginOf(call));
   return result;
 }

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "preload/modules.h"
+#include "preload/stacks/capture.h"
 
 namespace vramtrace::preload {
 namespace {
@@ -25,10 +26,11 @@ bool IsAnAllocator(const void* caller) noexcept try {
 }  // namespace
 
 void RecordHabit(const Call& call, proto::Kind kind) noexcept {
-  if (kind == proto::FREE_ASKED && IsAnAllocator(call.caller)) return;
+  if (kind == proto::FREE_ASKED && (LockScope::IsActive() || IsAnAllocator(call.caller))) return;
   const define::Origin origin = OriginOf(call);
-  RecordIfStarted(
-      [&](Recording& recording) { recording.Add(origin, {kind}, recording.stacks().Python()); });
+  WithPythonStack({.may_start = false, .is_event = true}, [&](Recording& recording, StackId stack) {
+    recording.Add(origin, {.kind = kind, .stack = stack});
+  });
 }
 
 }  // namespace vramtrace::preload

@@ -7,7 +7,9 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "cupti/session.h"
 #include "preload/hooks/driver_layer.h"
+#include "preload/hooks/graph_memory.h"
 #include "preload/hooks/stream_ordered.h"
 
 // Handlers for memory that is known by its address: plain, pitched, managed, pinned and imported.
@@ -33,10 +35,15 @@ template <typename Real, typename Address, typename... Stream>
 auto OnFree(const Call& call, Real real, Address address, Stream... stream) {
   const auto word = std::bit_cast<uint64_t>(address);
   Release release(call);
+  bool is_unknown = false;
   RecordIfStarted([&](Recording& recording) {
     if (!release.End(recording, proto::FREE, word)) EndPoolBlock(recording, release, word);
+    is_unknown = word != 0 && !release.has_ended_any();
   });
-  return release.Settle(real(address, stream...));
+  const auto result = release.Settle(real(address, stream...));
+  // A graph's allocations have no events of their own.
+  if (result == 0 && is_unknown && !MayHaveGraphMemory()) cupti::NoteEscape();
+  return result;
 }
 
 void RecordImport(const Call& call, CUdeviceptr address) noexcept;

@@ -9,6 +9,8 @@
 #include <atomic>
 #include <climits>
 #include <cstddef>
+#include <new>
+#include <string>
 #include <string_view>
 #include <type_traits>
 #include <utility>
@@ -25,6 +27,7 @@
 #include "preload/hooks/virtual_memory.h"
 #include "preload/modules.h"
 #include "preload/settings.h"
+#include "preload/surroundings.h"
 #include "trace_format/hash.h"
 
 namespace vramtrace::preload {
@@ -39,6 +42,7 @@ struct Row {
   int since;
   bool per_thread_stream;
   void* (*wrap)(void*);
+  void (*prepare)(const void* caller);
 };
 
 const Row* FindApi(const char* name, int version, Flags flags);
@@ -87,6 +91,7 @@ CUptiResult OnJobWantsCupti(const Call& /*call*/, CUptiResult (*real)(Arguments.
 #define VRAMTRACE_DEFINE_HOOK(Name, symbol, api, handler, nests, Pointer)                 \
   struct Name {                                                                           \
     using Function = std::remove_pointer_t<Pointer>;                                      \
+    static constexpr const char* kApi = api;                                              \
     static constexpr const char* kSymbol = symbol;                                        \
     static constexpr bool kPerThreadStream = std::string_view(symbol).ends_with("_ptsz"); \
     static constexpr bool kNests = nests;                                                 \
@@ -102,7 +107,30 @@ CUptiResult OnJobWantsCupti(const Call& /*call*/, CUptiResult (*real)(Arguments.
 VRAMTRACE_OUTERMOST_HOOKS(VRAMTRACE_DEFINE_OUTERMOST)
 VRAMTRACE_NESTING_HOOKS(VRAMTRACE_DEFINE_NESTING)
 
-// Finding a definition takes the loader's lock, so each thread remembers its recent call sites.
+// Finding a definition takes the loader's lock, so it is done once for each library that calls.
+void* DefinitionForLibraryOf(const char* symbol, const void* caller) noexcept try {
+  struct Entry {
+    const char* symbol;
+    std::string library;
+    void* definition;
+    const Entry* next = nullptr;
+  };
+  static constinit std::atomic<const Entry*> entries = nullptr;
+  std::string library = ModuleAt(caller).value_or(Module()).path;
+  for (const Entry* entry = entries; entry != nullptr; entry = entry->next) {
+    if (entry->symbol == symbol && entry->library == library) return entry->definition;
+  }
+  void* definition = NextDefinition(symbol, caller);
+  if (definition == nullptr) return nullptr;
+  auto* entry = new Entry{symbol, std::move(library), definition};
+  while (!entries.compare_exchange_weak(entry->next, entry)) {
+  }
+  return definition;
+} catch (const std::bad_alloc&) {
+  return NextDefinition(symbol, caller);
+}
+
+// Each thread remembers its recent call sites.
 void* DefinitionFor(const char* symbol, const void* caller) {
   struct Entry {
     const char* symbol;
@@ -114,7 +142,7 @@ void* DefinitionFor(const char* symbol, const void* caller) {
       WordHash()({reinterpret_cast<uintptr_t>(symbol), reinterpret_cast<uintptr_t>(caller)});
   Entry& entry = recent[hash % recent.size()];
   if (entry.symbol != symbol || entry.caller != caller || entry.definition == nullptr) {
-    entry = {symbol, caller, NextDefinition(symbol, caller)};
+    entry = {symbol, caller, DefinitionForLibraryOf(symbol, caller)};
   }
   return entry.definition;
 }
@@ -126,8 +154,6 @@ template <typename Hook, typename Result, typename... Arguments>
 class Route<Hook, Result(Arguments...)> {
  public:
   static Result CallExport(const void* caller, Arguments... arguments) {
-    // Kernels are launched from more call sites than a thread could remember.
-    constexpr bool kIsDrivers = Hook::kSymbol[2] < 'a';
     if (kIsDrivers && in_driver_ == nullptr) in_driver_ = DriverDefinition(Hook::kSymbol);
     void* real = in_driver_;
     if (real == nullptr) real = DefinitionFor(Hook::kSymbol, caller);
@@ -136,12 +162,22 @@ class Route<Hook, Result(Arguments...)> {
     return Dispatch(caller, real, arguments...);
   }
 
+  static void Prepare(const void* caller) {
+    if (kIsDrivers) {
+      if (in_driver_ == nullptr) in_driver_ = DriverDefinition(Hook::kSymbol);
+    } else if (VisibleDefinition(Hook::kSymbol, caller) != nullptr) {
+      DefinitionForLibraryOf(Hook::kSymbol, caller);
+    }
+  }
+
   // One name can stand for several functions (two runtimes, another interposer), and each caller
   // must reach the very one that it was given. So each gets a wrapper of its own.
   static void* Wrap(void* real) { return Wrap(real, std::make_index_sequence<kSlots>()); }
 
  private:
   static constexpr size_t kSlots = 8;
+  // Kernels are launched from more call sites than a thread could remember.
+  static constexpr bool kIsDrivers = Hook::kSymbol[2] < 'a';
 
   static Result Dispatch(const void* caller, void* real, Arguments... arguments) {
     auto* function = reinterpret_cast<typename Hook::Function*>(real);
@@ -151,7 +187,12 @@ class Route<Hook, Result(Arguments...)> {
     } else {
       if (CallScope::IsActive()) return function(arguments...);
       const CallScope scope;
-      return Hook::Handle(caller, function, arguments...);
+      const Result result = Hook::Handle(caller, function, arguments...);
+      if constexpr (std::is_same_v<Result, CUresult>) {
+        if (result == CUDA_ERROR_OUT_OF_MEMORY)
+          Succeeded(result, OriginOf({Hook::kApi, caller}), 0);
+      }
+      return result;
     }
   }
 
@@ -169,6 +210,10 @@ class Route<Hook, Result(Arguments...)> {
         return reinterpret_cast<void*>(kWrappers[slot]);
       }
     }
+    static constinit std::atomic_flag is_stated;
+    if (!is_stated.test_and_set()) {
+      NoteGap(proto::Gap::DRIVER_CALLS, "more than eight libraries define one of CUDA's functions");
+    }
     return real;
   }
 
@@ -177,7 +222,12 @@ class Route<Hook, Result(Arguments...)> {
 };
 
 #define VRAMTRACE_ROW(symbol, api, since, ...) \
-  Row{#symbol, #api, since, Hook_##symbol::kPerThreadStream, &Route<Hook_##symbol>::Wrap},
+  Row{#symbol,                                 \
+      #api,                                    \
+      since,                                   \
+      Hook_##symbol::kPerThreadStream,         \
+      &Route<Hook_##symbol>::Wrap,             \
+      &Route<Hook_##symbol>::Prepare},
 constexpr std::array kRows = {VRAMTRACE_OUTERMOST_HOOKS(VRAMTRACE_ROW)
                                   VRAMTRACE_NESTING_HOOKS(VRAMTRACE_ROW)};
 
@@ -218,6 +268,12 @@ const Row* FindApi(const char* name, int version, Flags flags) {
 bool IsHookedSymbol(const char* symbol) { return FindSymbol(symbol) != nullptr; }
 
 void* WrapSymbol(const char* symbol, void* real) { return WrapWith(FindSymbol(symbol), real); }
+
+void PrepareRoutesFor(const void* caller) noexcept {
+  for (const Row& row : kRows) {
+    if (!std::string_view(row.symbol).starts_with("cupti")) row.prepare(caller);
+  }
+}
 
 // The assembler label gives the exported name without clashing with CUDA's own prototype. Only a
 // friend can be defined as a plain function whose parameters come from a template.

@@ -9,6 +9,10 @@ bool IsHookedSymbol(const char* symbol);
 // The function to hand out in place of `real`, which dlsym found under `symbol`.
 void* WrapSymbol(const char* symbol, void* real);
 
+// Looks up what the hooked names mean to the library that has `caller`, which is about to call them
+// under a lock of its own.
+void PrepareRoutesFor(const void* caller) noexcept;
+
 }  // namespace vramtrace::preload
 
 #endif  // VRAMTRACE_PRELOAD_HOOKS_ROUTES_H_

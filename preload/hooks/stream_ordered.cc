@@ -9,7 +9,9 @@
 #include "cupti/matching.h"
 #include "preload/driver_queries.h"
 #include "preload/hooks/graph_memory.h"
+#include "preload/no_fork.h"
 #include "preload/pools/origins.h"
+#include "preload/stacks/capture.h"
 #include "preload/stocktaking.h"
 #include "preload/surroundings.h"
 
@@ -58,15 +60,16 @@ void RecordBlock(const Call& call, CUdeviceptr address, size_t size, CUstream st
   has_pools = true;
   define::Origin origin = OriginOfPool(pointer.pool, pointer.device);
   const std::optional<uint64_t> reserved = driver::ReservedBytes(pointer.pool);
+  const StackId stack = CaptureStackFor(origin);
   bool has_grown = false;
   Record([&](Recording& recording) {
     Pools& pools = recording.state<Pools>();
     auto pool = pools.Find(origin.instance);
     if (pool == pools.all.end()) pool = pools.all.insert(pool, {origin});
     ++pool->blocks;
-    has_grown = reserved && recording.Restate(origin, {.kind = proto::RESERVED, .size = *reserved});
+    has_grown = reserved && recording.Restate(origin, {proto::RESERVED, 0, *reserved, 0, stack});
     origin.stream = reinterpret_cast<uintptr_t>(stream);
-    AddHookedEvent(recording, call, origin, {proto::ALLOC, address, size});
+    AddHookedEvent(recording, call, origin, {proto::ALLOC, address, size, 0, stack});
   });
   if (has_grown) TakeStockIfDue(origin.device);
 }
@@ -103,6 +106,8 @@ CUresult OnAllocateAsync(const Call& call, PFN_cuMemAllocFromPoolAsync_v11020 re
 }
 
 CUresult OnDestroyPool(const Call& /*call*/, PFN_cuMemPoolDestroy_v11020 real, CUmemoryPool pool) {
+  const LockScope scope;
+  const NoFork no_fork;
   const std::unique_lock lifetimes(Lifetimes());
   const CUresult result = real(pool);
   if (result != CUDA_SUCCESS) return result;
@@ -129,6 +134,8 @@ void EndPoolBlock(Recording& recording, Release& release, uint64_t address) {
 
 void RefreshStreamOrderedPools() noexcept {
   if (!has_pools) return;
+  const LockScope scope;
+  const NoFork no_fork;
   const std::shared_lock lifetimes(Lifetimes(), std::try_to_lock);
   if (!lifetimes) return;
   std::vector<Pools::Pool> pools;

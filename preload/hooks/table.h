@@ -10,6 +10,7 @@
 //   type     a pointer to the function, from CUDA's own headers
 //
 // Every runtime ends at the driver, so only its commonest calls have hooks, which add their names.
+// Every call that cuda.h says can run out of memory has a hook.
 // tests/preload/unhooked.tsv says why each other call that allocates or frees is left alone.
 
 // clang-format off
@@ -90,6 +91,39 @@
   X(cuLaunchKernelEx_ptsz, cuLaunchKernelEx, 11060, OnMayRunOut, PFN_cuLaunchKernelEx_v11060_ptsz)                                 \
   X(cuLaunchCooperativeKernel, cuLaunchCooperativeKernel, 9000, OnMayRunOut, PFN_cuLaunchCooperativeKernel_v9000)                  \
   X(cuLaunchCooperativeKernel_ptsz, cuLaunchCooperativeKernel, 9000, OnMayRunOut, PFN_cuLaunchCooperativeKernel_v9000_ptsz)        \
+                                                                                                                                   \
+  X(cuMemAddressReserve, cuMemAddressReserve, 10020, OnMayRunOut, PFN_cuMemAddressReserve_v10020)                                  \
+  X(cuMemSetAccess, cuMemSetAccess, 10020, OnMayRunOut, PFN_cuMemSetAccess_v10020)                                                 \
+  X(cuMemPoolCreate, cuMemPoolCreate, 11020, OnMayRunOut, PFN_cuMemPoolCreate_v11020)                                              \
+  X(cuMemPoolExportPointer, cuMemPoolExportPointer, 11020, OnMayRunOut, PFN_cuMemPoolExportPointer_v11020)                         \
+  X(cuMemPoolExportToShareableHandle, cuMemPoolExportToShareableHandle, 11020, OnMayRunOut, PFN_cuMemPoolExportToShareableHandle_v11020) \
+  X(cuMemPoolImportFromShareableHandle, cuMemPoolImportFromShareableHandle, 11020, OnMayRunOut, PFN_cuMemPoolImportFromShareableHandle_v11020) \
+  X(cuMulticastCreate, cuMulticastCreate, 12010, OnMayRunOut, PFN_cuMulticastCreate_v12010)                                        \
+  X(cuMulticastAddDevice, cuMulticastAddDevice, 12010, OnMayRunOut, PFN_cuMulticastAddDevice_v12010)                               \
+  X(cuMulticastBindMem, cuMulticastBindMem, 12010, OnMayRunOut, PFN_cuMulticastBindMem_v12010)                                     \
+  X(cuMulticastBindAddr, cuMulticastBindAddr, 12010, OnMayRunOut, PFN_cuMulticastBindAddr_v12010)                                  \
+  X(cuKernelSetAttribute, cuKernelSetAttribute, 12000, OnMayRunOut, PFN_cuKernelSetAttribute_v12000)                               \
+  X(cuKernelSetCacheConfig, cuKernelSetCacheConfig, 12000, OnMayRunOut, PFN_cuKernelSetCacheConfig_v12000)                         \
+  X(cuEventCreate, cuEventCreate, 2000, OnMayRunOut, PFN_cuEventCreate_v2000)                                                      \
+  X(cuIpcGetEventHandle, cuIpcGetEventHandle, 4010, OnMayRunOut, PFN_cuIpcGetEventHandle_v4010)                                    \
+  X(cuGreenCtxCreate, cuGreenCtxCreate, 12040, OnMayRunOut, PFN_cuGreenCtxCreate_v12040)                                           \
+  X(cuGreenCtxStreamCreate, cuGreenCtxStreamCreate, 12050, OnMayRunOut, PFN_cuGreenCtxStreamCreate_v12050)                         \
+  X(cuStreamGetDevice, cuStreamGetDevice, 12080, OnMayRunOut, PFN_cuStreamGetDevice_v12080)                                        \
+  X(cuStreamGetDevice_ptsz, cuStreamGetDevice, 12080, OnMayRunOut, PFN_cuStreamGetDevice_v12080_ptsz)                              \
+  X(cuStreamGetFlags, cuStreamGetFlags, 5050, OnMayRunOut, PFN_cuStreamGetFlags_v5050)                                             \
+  X(cuStreamGetFlags_ptsz, cuStreamGetFlags, 7000, OnMayRunOut, PFN_cuStreamGetFlags_v7000_ptsz)                                   \
+  X(cuStreamGetPriority, cuStreamGetPriority, 5050, OnMayRunOut, PFN_cuStreamGetPriority_v5050)                                    \
+  X(cuStreamGetPriority_ptsz, cuStreamGetPriority, 7000, OnMayRunOut, PFN_cuStreamGetPriority_v7000_ptsz)                          \
+  X(cuDeviceGetNvSciSyncAttributes, cuDeviceGetNvSciSyncAttributes, 10020, OnMayRunOut, PFN_cuDeviceGetNvSciSyncAttributes_v10020) \
+  X(cuGraphCreate, cuGraphCreate, 10000, OnMayRunOut, PFN_cuGraphCreate_v10000)                                                    \
+  X(cuGraphClone, cuGraphClone, 10000, OnMayRunOut, PFN_cuGraphClone_v10000)                                                       \
+  X(cuGraphKernelNodeSetParams_v2, cuGraphKernelNodeSetParams, 12000, OnMayRunOut, PFN_cuGraphKernelNodeSetParams_v12000)          \
+  X(cuGraphKernelNodeSetParams, cuGraphKernelNodeSetParams, 10000, OnMayRunOut, PFN_cuGraphKernelNodeSetParams_v10000)             \
+  X(cuGraphEventRecordNodeSetEvent, cuGraphEventRecordNodeSetEvent, 11010, OnMayRunOut, PFN_cuGraphEventRecordNodeSetEvent_v11010) \
+  X(cuGraphEventWaitNodeSetEvent, cuGraphEventWaitNodeSetEvent, 11010, OnMayRunOut, PFN_cuGraphEventWaitNodeSetEvent_v11010)       \
+  X(cuGraphBatchMemOpNodeSetParams, cuGraphBatchMemOpNodeSetParams, 11070, OnMayRunOut, PFN_cuGraphBatchMemOpNodeSetParams_v11070) \
+  X(cuGraphExternalSemaphoresSignalNodeSetParams, cuGraphExternalSemaphoresSignalNodeSetParams, 11020, OnMayRunOut, PFN_cuGraphExternalSemaphoresSignalNodeSetParams_v11020) \
+  X(cuGraphExternalSemaphoresWaitNodeSetParams, cuGraphExternalSemaphoresWaitNodeSetParams, 11020, OnMayRunOut, PFN_cuGraphExternalSemaphoresWaitNodeSetParams_v11020) \
                                                                                                                                    \
   X(cuptiSubscribe, cuptiSubscribe, 0, OnJobWantsCupti, decltype(&::cuptiSubscribe))                                               \
   X(cuptiSubscribe_v2, cuptiSubscribe_v2, 0, OnJobWantsCupti, decltype(&::cuptiSubscribe_v2))                                      \

@@ -1,6 +1,7 @@
 #include "preload/hooks/virtual_memory.h"
 
 #include "preload/hooks/driver_layer.h"
+#include "preload/stacks/capture.h"
 #include "preload/stocktaking.h"
 #include "preload/surroundings.h"
 
@@ -22,8 +23,9 @@ CUresult OnCreate(const Call& call, PFN_cuMemCreate_v10020 real, Handle* handle,
                                     : OriginOf(call, proto::PINNED_HOST);
   if (!Succeeded(result, origin, size)) return result;
   DescribeSurroundings(origin.device);
+  const StackId stack = CaptureStackFor(origin);
   Record([&](Recording& recording) {
-    AddHookedEvent(recording, call, origin, {proto::HANDLE_CREATE, *handle, size});
+    AddHookedEvent(recording, call, origin, {proto::HANDLE_CREATE, *handle, size, 0, stack});
     Release::AddUse(recording, *handle);
   });
   TakeStockIfDue(origin.device);
@@ -53,12 +55,13 @@ CUresult OnMap(const Call& call, PFN_cuMemMap_v10020 real, CUdeviceptr address, 
   // A handle that this process did not create is imported, or is a multicast view.
   define::Origin origin = OriginOf(call, proto::IMPORTED);
   if (!Succeeded(result, OriginOf(call, proto::ON_DEVICE, origin.device), 0)) return result;
+  const StackId stack = CaptureStack();  // The handle has the machine frames.
   RecordIfStarted([&](Recording& recording) {
     if (const Event* created = Created(recording, handle)) {
       origin = OriginOf(call, static_cast<proto::Memory>(created->memory), created->device);
       Release::AddUse(recording, handle);
     }
-    AddHookedEvent(recording, call, origin, {proto::MAP, address, size, handle});
+    AddHookedEvent(recording, call, origin, {proto::MAP, address, size, handle, stack});
   });
   return result;
 }

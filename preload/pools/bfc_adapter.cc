@@ -9,12 +9,15 @@
 #include <vector>
 
 #include "preload/driver_queries.h"
+#include "preload/hooks/routes.h"
+#include "preload/no_fork.h"
 #include "preload/pools/bfc_binary.h"
 #include "preload/pools/growth.h"
 #include "preload/pools/origins.h"
 #include "preload/pools/package_version.h"
 #include "preload/pools/patch.h"
 #include "preload/recorder.h"
+#include "preload/stacks/capture.h"
 #include "preload/stocktaking.h"
 #include "preload/surroundings.h"
 #include "preload/unwinder.h"
@@ -87,10 +90,16 @@ Pool* FindPool(const void* object) {
 // Those of host memory have names like "gpu_host_bfc".
 Pool& PoolOf(const Class& type, void* object) {
   if (Pool* known = FindPool(object)) return *known;
+  const bool is_on_gpu = type.vtable.Name(object).starts_with("GPU_");
+  if (is_on_gpu) {
+    LoadDependencies();
+    PrepareRoutesFor(reinterpret_cast<const void*>(type.vtable.original_allocate()));
+  }
   static constinit std::mutex adding;
+  const NoFork no_fork;
   const std::lock_guard lock(adding);
   if (Pool* known = FindPool(object)) return *known;
-  pools = new Pool{object, type.vtable.Name(object).starts_with("GPU_"), pools};
+  pools = new Pool{object, is_on_gpu, pools};
   return *pools;
 }
 
@@ -99,7 +108,8 @@ define::Origin OriginOf(const Class& type, const Pool& pool) {
 }
 
 // The number in a pool's name is not the device's where TensorFlow was given only some GPUs.
-void RecordGrowth(const Class& type, Pool& pool, void* object, const Growth& growth) {
+void RecordGrowth(const Class& type, Pool& pool, void* object, const Growth& growth,
+                  StackId stack) {
   const bool is_first = pool.device < 0;
   if (growth.device || is_first) {
     pool.device = growth.device ? *growth.device : driver::CurrentDevice().value_or(0);
@@ -107,7 +117,9 @@ void RecordGrowth(const Class& type, Pool& pool, void* object, const Growth& gro
   const define::Origin origin = OriginOf(type, pool);
   DescribeSurroundings(origin.device);
   if (growth.granted_address != 0) {
-    Record([&](Recording& recording) { recording.AdoptSegment(origin, growth.granted_address); });
+    Record([&](Recording& recording) {
+      recording.AdoptSegment(origin, growth.granted_address, stack);
+    });
   }
   const std::optional<uint64_t> limit = type.vtable.Limit(object);
   bool is_new = false;
@@ -133,12 +145,14 @@ void* Allocate(void* object, size_t alignment, size_t size, const Attributes& at
   std::string name;
   const Operation operation = type.annotations.Current(name);
   const OperationScope working_on(operation);
+  const StackId stack = CaptureStack();
+  const LockScope scope;
   const auto turn = pool.turns.Take();
   void* address = nullptr;
   {
     Growth growth;
     address = call();
-    if (growth.device || pool.device < 0) RecordGrowth(type, pool, object, growth);
+    if (growth.device || pool.device < 0) RecordGrowth(type, pool, object, growth, stack);
   }
   const define::Origin origin = OriginOf(type, pool);
   const uint64_t chunk = address != nullptr ? type.vtable.ChunkSize(object, address) : 0;
@@ -146,7 +160,8 @@ void* Allocate(void* object, size_t alignment, size_t size, const Attributes& at
     if (!operation.name.empty())
       recording.Restate(origin, {.kind = proto::STEP, .size = operation.step});
     if (address == nullptr) return;
-    recording.Add(origin, {proto::ALLOC, reinterpret_cast<uintptr_t>(address), size, chunk - size});
+    recording.Add(origin,
+                  {proto::ALLOC, reinterpret_cast<uintptr_t>(address), size, chunk - size, stack});
   });
   if (address == nullptr) {
     RecordFailure(origin, size, attributes.retry_on_failure ? proto::FINAL : proto::OPTIONAL);
@@ -157,6 +172,7 @@ void* Allocate(void* object, size_t alignment, size_t size, const Attributes& at
 void Deallocate(void* object, void* address) {
   const Class& type = ClassOf(object);
   Pool* pool = FindPool(object);
+  const LockScope scope;
   std::unique_lock<std::timed_mutex> turn;
   if (pool != nullptr && pool->is_on_gpu) {
     turn = pool->turns.Take();

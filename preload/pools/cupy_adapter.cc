@@ -13,6 +13,7 @@
 #include "preload/pools/package_version.h"
 #include "preload/python_api.h"
 #include "preload/recorder.h"
+#include "preload/stacks/capture.h"
 #include "preload/stocktaking.h"
 #include "preload/surroundings.h"
 
@@ -46,7 +47,8 @@ void AfterSegment(const python::Keywords& arguments) {
   const uint64_t address = arguments.Integer("mem_ptr");
   if (address == 0) return;
   const define::Origin origin = OriginOf(arguments);
-  RecordIfStarted([&](Recording& recording) { recording.AdoptSegment(origin, address); });
+  const StackId stack = CaptureStack();
+  Record([&](Recording& recording) { recording.AdoptSegment(origin, address, stack); });
 }
 
 void AfterAllocation(const python::Keywords& arguments) {
@@ -56,9 +58,11 @@ void AfterAllocation(const python::Keywords& arguments) {
   const define::Origin origin = OriginOf(arguments);
   if (const uint64_t address = arguments.Integer("mem_ptr")) {
     const uint64_t rounding = arguments.Integer("mem_size") - size;
-    return RecordIfStarted([&](Recording& recording) {
-      recording.Add(origin, {proto::ALLOC, address, size, rounding});
-    });
+    return WithPythonStack({.may_start = false, .is_event = true},
+                           [&](Recording& recording, StackId stack) {
+                             recording.Add(origin, {proto::ALLOC, address, size, rounding,
+                                                    recording.stacks().WithOperation(stack)});
+                           });
   }
   // The hook runs in a `finally` block, and only the error says what the limit is.
   const std::optional<uint64_t> limit = python::OfHandledMemoryError("_limit");

@@ -2,9 +2,12 @@
 
 #include <atomic>
 #include <exception>
+#include <mutex>
 
 #include "preload/keep_errno.h"
+#include "preload/lock_scope.h"
 #include "preload/modules.h"
+#include "preload/no_fork.h"
 #include "preload/pools/bfc_adapter.h"
 #include "preload/pools/cupy_adapter.h"
 #include "preload/pools/rmm_adapter.h"
@@ -16,15 +19,18 @@ namespace vramtrace::preload {
 
 void DiscoverPools() noexcept try {
   static constinit std::atomic<uint64_t> loads_seen = 0;
-  static constinit std::atomic_flag is_busy;
-  const uint64_t loads = CountLoads().loaded;
+  static constinit std::mutex discovering;
+  if (LockScope::IsActive() || GetSettings().disabled) return;
+  const uint64_t loads = CountLoads();
+  if (loads == loads_seen) return;
   // A thread that finds another at work goes on: waiting could deadlock with the loader's lock.
-  if (loads == loads_seen || GetSettings().disabled || is_busy.test_and_set()) return;
+  const NoFork no_fork;
+  const std::unique_lock turn(discovering, std::try_to_lock);
+  if (!turn) return;
   const KeepErrno keep_errno;
   bfc::Discover();
   rmm::Discover();
   loads_seen = loads;
-  is_busy.clear();
 } catch (const std::exception&) {
   NoteGap(proto::Gap::POOL_UNSEEN, "the host ran out of memory while a library was being examined");
 }

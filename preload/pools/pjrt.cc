@@ -8,8 +8,8 @@
 #include "preload/modules.h"
 #include "preload/pools/discovery.h"
 #include "preload/pools/patch.h"
-#include "preload/recorder.h"
 #include "preload/settings.h"
+#include "preload/stacks/capture.h"
 
 namespace vramtrace::preload::pjrt {
 namespace {
@@ -44,7 +44,7 @@ class Wrapper {
 
  private:
   static void* Call(void* arguments) {
-    AnnotateIfStarted([](Recording& recording) { recording.stacks().HandToHelpers(); });
+    HandStackToHelpers();
     return original_(arguments);
   }
 

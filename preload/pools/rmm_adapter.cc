@@ -14,6 +14,7 @@
 #include "preload/pools/package_version.h"
 #include "preload/pools/patch.h"
 #include "preload/recorder.h"
+#include "preload/stacks/capture.h"
 #include "preload/stocktaking.h"
 #include "preload/surroundings.h"
 #include "preload/unwinder.h"
@@ -76,7 +77,10 @@ void RecordRefusal(const void* resource, size_t size) {
   if (origin.layer == proto::POOL) RecordFailure(origin, size);
 }
 
-void RecordBlock(const void* resource, const Observation& block) {
+StackId CaptureCallersStack() { return CaptureStackFor(PoolOrigin(proto::RMM, 0)); }
+
+void RecordBlock(const void* resource, Observation block) {
+  if (block.kind == proto::ALLOC) block.stack = CaptureCallersStack();
   RecordIfStarted(
       [&](Recording& recording) { recording.Add(OriginOf(recording, resource), block); });
 }
@@ -106,8 +110,9 @@ Block Expand(void* pool, size_t wanted, size_t least, Stream stream) {
     RecordRefusal(pool, least);
   });
   NoteDevice(pool);
+  const StackId stack = CaptureCallersStack();
   RecordIfStarted([&](Recording& recording) {
-    recording.AdoptSegment(OriginOf(recording, pool), segment.address);
+    recording.AdoptSegment(OriginOf(recording, pool), segment.address, stack);
   });
   return segment;
 }
@@ -141,9 +146,10 @@ void StartArena(void* arena, void* upstream, OptionalSize size, bool dump_log) {
     RecordRefusal(arena, size.is_set ? size.value : 0);
   });
   NoteDevice(arena);
+  const StackId stack = CaptureCallersStack();
   uint64_t bytes = 0;
   RecordIfStarted([&](Recording& recording) {
-    bytes = recording.AdoptSegment(OriginOf(recording, arena), address);
+    bytes = recording.AdoptSegment(OriginOf(recording, arena), address, stack);
   });
   RecordLimit(arena, bytes);
 }

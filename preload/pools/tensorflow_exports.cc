@@ -1,16 +1,9 @@
 // The two calls by which Python hands TensorFlow work. A graph's operations then run on threads
 // that have no Python frames of their own.
 #include "preload/pools/interpose.h"
-#include "preload/recorder.h"
+#include "preload/stacks/capture.h"
 
 namespace vramtrace::preload::bfc {
-namespace {
-
-void HandOverStack() {
-  AnnotateIfStarted([](Recording& recording) { recording.stacks().HandToHelpers(); });
-}
-
-}  // namespace
 
 VRAMTRACE_INTERPOSE(void, Execute, (void*, void*, int*, void*), "TFE_Execute")
 VRAMTRACE_INTERPOSE(void, RunSession,
@@ -18,14 +11,14 @@ VRAMTRACE_INTERPOSE(void, RunSession,
                     "TF_SessionRun")
 
 void Execute(void* operation, void* results, int* result_count, void* status) {
-  HandOverStack();
+  HandStackToHelpers();
   OriginalExecute(__builtin_return_address(0))(operation, results, result_count, status);
 }
 
 void RunSession(void* session, void* options, void* inputs, void* input_values, int input_count,
                 void* outputs, void* output_values, int output_count, void* targets,
                 int target_count, void* metadata, void* status) {
-  HandOverStack();
+  HandStackToHelpers();
   OriginalRunSession(__builtin_return_address(0))(session, options, inputs, input_values,
                                                   input_count, outputs, output_values, output_count,
                                                   targets, target_count, metadata, status);

@@ -10,12 +10,15 @@
 #include <utility>
 
 #include "preload/driver_queries.h"
+#include "preload/hooks/routes.h"
 #include "preload/pools/origins.h"
 #include "preload/pools/torch_autograd.h"
 #include "preload/pools/torch_binary.h"
 #include "preload/recorder.h"
+#include "preload/stacks/capture.h"
 #include "preload/stocktaking.h"
 #include "preload/surroundings.h"
+#include "preload/unwinder.h"
 
 namespace vramtrace::preload::torch {
 namespace {
@@ -45,6 +48,25 @@ struct Emptying {
 };
 constinit thread_local Emptying emptying;
 
+// Surrounds a request to the allocator. The stack is captured before the allocator takes its lock,
+// and what has to wait for that lock's release is done afterwards.
+class Request {
+ public:
+  Request() : stack_(CaptureStack()), outer_(std::exchange(current_, this)) {}
+  Request(const Request&) = delete;
+  Request& operator=(const Request&) = delete;
+  ~Request() { current_ = outer_; }
+
+  // With a stripped library no request is surrounded.
+  static StackId Stack() { return current_ != nullptr ? current_->stack_ : CaptureStack(); }
+
+ private:
+  static inline constinit thread_local const Request* current_ = nullptr;
+  StackId stack_;
+  const Request* outer_;
+  LockScope scope_;
+};
+
 define::Origin PoolOrigin(int device) { return preload::PoolOrigin(proto::PYTORCH, device); }
 
 void AddGap(proto::Gap::What what, std::string_view reason) {
@@ -65,14 +87,15 @@ bool IsPlausible(const TraceEntry& entry) {
 }
 
 // PyTorch reports a run of pages at once, but may later give back any one of them.
-void AddPages(Recording& recording, const define::Origin& origin, const TraceEntry& entry) {
+void AddPages(Recording& recording, const define::Origin& origin, const TraceEntry& entry,
+              StackId stack) {
   const bool maps = entry.action == TraceEntry::kSegmentMap;
   for (uint64_t address = entry.address; address < entry.address + entry.size;) {
     const Event* known = maps ? recording.live().Find(proto::DRIVER, proto::MAP, address)
                               : recording.Find(origin, proto::MAP, address);
     const uint64_t size = known != nullptr ? known->size : kSmallestPage;
-    recording.Add(
-        origin, maps ? Observation{proto::MAP, address, size} : Observation{proto::UNMAP, address});
+    recording.Add(origin, maps ? Observation{proto::MAP, address, size, 0, stack}
+                               : Observation{proto::UNMAP, address});
     address += size;
   }
 }
@@ -85,7 +108,8 @@ void AddEmptying(Recording& recording, int device) {
   recording.Add(origin, {proto::CACHE_EMPTIED});
 }
 
-void AddEntry(Recording& recording, const define::Origin& origin, const TraceEntry& entry) {
+void AddEntry(Recording& recording, const define::Origin& origin, const TraceEntry& entry,
+              StackId stack) {
   // Here the allocator's lock is held, so no other thread's request can come in between.
   if (entry.action == TraceEntry::kSegmentFree || entry.action == TraceEntry::kSegmentUnmap) {
     AddEmptying(recording, origin.device);
@@ -94,12 +118,12 @@ void AddEntry(Recording& recording, const define::Origin& origin, const TraceEnt
     case TraceEntry::kFreeCompleted:
       return recording.Add(origin, {proto::FREE, entry.address, entry.size});
     case TraceEntry::kSegmentAlloc:
-      return recording.Add(origin, {proto::SEGMENT_ADD, entry.address, entry.size});
+      return recording.Add(origin, {proto::SEGMENT_ADD, entry.address, entry.size, 0, stack});
     case TraceEntry::kSegmentFree:
       return recording.Add(origin, {proto::SEGMENT_REMOVE, entry.address});
     case TraceEntry::kSegmentMap:
     case TraceEntry::kSegmentUnmap:
-      return AddPages(recording, origin, entry);
+      return AddPages(recording, origin, entry, stack);
     default:
       return;
   }
@@ -127,9 +151,12 @@ void OnEntry(const TraceEntry& entry) noexcept {
     case TraceEntry::kSegmentAlloc:
     case TraceEntry::kSegmentMap:
       DescribeSurroundings(entry.device);
-      [[fallthrough]];
+      return RecordIfStarted([&, stack = Request::Stack()](Recording& recording) {
+        AddEntry(recording, origin, entry, stack);
+      });
     default:
-      RecordIfStarted([&](Recording& recording) { AddEntry(recording, origin, entry); });
+      const LockScope scope(LockScope::OutlastedByLock{});
+      RecordIfStarted([&](Recording& recording) { AddEntry(recording, origin, entry, 0); });
   }
 }
 
@@ -174,10 +201,23 @@ void SetFractionThenRecord(void* allocator, double fraction, int8_t device) {
 void* RecordAbsurdThenAllocate(void* result, void* allocator, size_t size) {
   constexpr size_t kExabyte = size_t{1} << 60;
   if (size >= kExabyte) OnFailureReport(driver::CurrentDevice().value_or(0), size);
+  if (size == 0) return binary->originals().allocate(result, allocator, size);
+  const Request request;
   return binary->originals().allocate(result, allocator, size);
 }
 
+void* RawAllocate(void* allocator, size_t size) {
+  const Request request;
+  return binary->originals().raw_allocate(allocator, size);
+}
+
+void* RawAllocateOnStream(void* allocator, size_t size, void* stream) {
+  const Request request;
+  return binary->originals().raw_allocate_on_stream(allocator, size, stream);
+}
+
 void EmptyCacheAndRecord(void* allocator, uint64_t pool_high, uint64_t pool_low) {
+  const LockScope scope;
   emptying = {std::bitset<kMaxDevices>().set(), has_pool_ids ? pool_high << 32 | pool_low : 0};
   binary->originals().empty_cache(allocator, pool_high, pool_low);
   RecordIfStarted([](Recording& recording) {
@@ -198,27 +238,29 @@ bool IsCachingOff() {
 void AddTrackedBlock(uint64_t address, int64_t size) {
   const Announced entry = std::exchange(announced, {});
   if (entry.action == TraceEntry::kAlloc) {
+    const StackId stack = Request::Stack();
     Record([&](Recording& recording) {
-      recording.Add(entry.origin, {proto::ALLOC, address, entry.size, size - entry.size});
+      recording.Add(entry.origin, {proto::ALLOC, address, entry.size, size - entry.size, stack});
     });
   } else if (entry.action == TraceEntry::kFreeRequested) {
     // No kFreeCompleted came in between, so the block waits on a stream.
+    const LockScope scope(LockScope::OutlastedByLock{});
     RecordIfStarted([&](Recording& recording) {
       recording.Add(entry.origin, {proto::FREE_DEFERRED, address, entry.size, -size - entry.size});
     });
   }
 }
 
-void AddReportedBlock(Recording& recording, int device, uint64_t address, int64_t size) {
-  if (size < 0) return recording.Add(PoolOrigin(device), {proto::FREE, address});
+void AddReportedBlock(Recording& recording, int device, uint64_t address, uint64_t size,
+                      StackId stack) {
   // A segment that we missed shows itself by its first block: one from a custom pool, or the one
   // on which the tracker was dropped.
   const Event* backing = recording.live().Find(proto::DRIVER, proto::ALLOC, address);
   if (backing != nullptr &&
       recording.Find(PoolOrigin(device), proto::SEGMENT_ADD, address) == nullptr) {
-    recording.Add(PoolOrigin(device), {proto::SEGMENT_ADD, address, backing->size});
+    recording.Add(PoolOrigin(device), {proto::SEGMENT_ADD, address, backing->size, 0, stack});
   }
-  recording.Add(PoolOrigin(device), {proto::ALLOC, address, static_cast<uint64_t>(size)});
+  recording.Add(PoolOrigin(device), {proto::ALLOC, address, size, 0, stack});
 }
 
 }  // namespace
@@ -229,6 +271,10 @@ void OnInitialise(const void* inside) noexcept try {
   if (!module) return;
   binary = new Binary(*std::move(module));
   has_pool_ids = binary->has_pool_ids();
+  LoadDependencies();
+  PrepareRoutesFor(inside);
+  FindGradMode();
+  PrimeUnwinder();
   Annotate([](Recording& recording) {
     recording.writer().State(define::Component{NameOf(proto::PYTORCH), binary->version()});
   });
@@ -239,7 +285,7 @@ void OnInitialise(const void* inside) noexcept try {
   } else if (!IsCachingOff()) {
     source = Source::kReportsOnly;
     if (!binary->Intercept({InitThenAttach, SetFractionThenRecord, RecordAbsurdThenAllocate,
-                            EmptyCacheAndRecord})) {
+                            RawAllocate, RawAllocateOnStream, EmptyCacheAndRecord})) {
       AddGap(proto::Gap::POOL_DETAILS, "libc10_cuda.so is stripped, or older than PyTorch 2.3");
     }
   }
@@ -256,8 +302,14 @@ void OnBlockReport(int device, uint64_t address, int64_t size) noexcept {
     DropTracker();
   }
   if (source != Source::kReportsOnly) return;
-  RecordIfStarted(
-      [&](Recording& recording) { AddReportedBlock(recording, device, address, size); });
+  if (size < 0) {
+    const LockScope scope(LockScope::OutlastedByLock{});
+    return RecordIfStarted([&](Recording& recording) {
+      recording.Add(PoolOrigin(device), {proto::FREE, address});
+    });
+  }
+  const StackId stack = Request::Stack();
+  Record([&](Recording& recording) { AddReportedBlock(recording, device, address, size, stack); });
 }
 
 void OnFailureReport(int device, uint64_t size) noexcept {
@@ -269,7 +321,8 @@ void OnFailureReport(int device, uint64_t size) noexcept {
 void OnDriverEvent(Recording& recording, const void* caller, int device,
                    const Observation& observation) {
   if (source != Source::kReportsOnly) return;
-  Observation segment{observation.kind, observation.address};
+  Observation segment{
+      .kind = observation.kind, .address = observation.address, .stack = observation.stack};
   switch (observation.kind) {
     case proto::ALLOC:
       segment.kind = proto::SEGMENT_ADD;

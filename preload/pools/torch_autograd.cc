@@ -1,6 +1,7 @@
 #include "preload/pools/torch_autograd.h"
 
 #include <algorithm>
+#include <atomic>
 #include <charconv>
 #include <cstdint>
 #include <string_view>
@@ -10,11 +11,14 @@
 #include "preload/pools/origins.h"
 #include "preload/recorder.h"
 #include "preload/settings.h"
+#include "preload/stacks/capture.h"
 #include "preload/stacks/operation.h"
 #include "preload/unwinder.h"
 
 namespace vramtrace::preload::torch {
 namespace {
+
+constinit std::atomic<bool (*)()> is_grad_enabled = nullptr;
 
 // "AddmmBackward0" from "N5torch8autograd9generated14AddmmBackward0E".
 std::string_view NameOfNode(const void* node) {
@@ -44,11 +48,12 @@ ptrdiff_t FindOffsetOfNumber(const void* caller) {
 
 }  // namespace
 
-bool IsGradDisabled() noexcept {
-  const auto is_enabled =
+void FindGradMode() noexcept {
+  is_grad_enabled =
       reinterpret_cast<bool (*)()>(SymbolIn("libc10.so", "_ZN3c108GradMode10is_enabledEv"));
-  return is_enabled != nullptr && !is_enabled();
 }
+
+bool IsGradDisabled() noexcept { return is_grad_enabled != nullptr && !is_grad_enabled.load()(); }
 
 VRAMTRACE_INTERPOSE(uint64_t, NumberNode, (), "_ZN2at15sequence_number17get_and_incrementEv")
 VRAMTRACE_INTERPOSE(void, PrepareBackward, (void*),
@@ -61,7 +66,10 @@ VRAMTRACE_INTERPOSE(void, RunNode, (void*, void*, void*, void*, void*),
 
 uint64_t NumberNode() {
   const uint64_t number = OriginalNumberNode(__builtin_return_address(0))();
-  AnnotateIfStarted([number](Recording& recording) { recording.stacks().NoteNode(number); });
+  WithPythonStack({.may_start = false, .is_event = false},
+                  [number](Recording& recording, StackId stack) {
+                    recording.stacks().NoteNode(number, stack);
+                  });
   return number;
 }
 
@@ -70,10 +78,11 @@ uint64_t NumberNode() {
 void PrepareBackward(void* engine) {
   // Checkpointing and custom functions start passes within a pass.
   if (OperationScope::Current() == nullptr) {
-    RecordIfStarted([](Recording& recording) {
-      recording.stacks().HandToHelpers();
-      recording.Add(PoolOrigin(proto::PYTORCH, 0), {proto::BACKWARD}, recording.stacks().Python());
-    });
+    WithPythonStack(
+        {.may_start = false, .is_event = true}, [](Recording& recording, StackId stack) {
+          recording.stacks().HandToHelpers(stack);
+          recording.Add(PoolOrigin(proto::PYTORCH, 0), {.kind = proto::BACKWARD, .stack = stack});
+        });
   }
   OriginalPrepareBackward(__builtin_return_address(0))(engine);
 }

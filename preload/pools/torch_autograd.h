@@ -7,6 +7,8 @@ namespace vramtrace::preload::torch {
 
 // Whether the calling thread is inside torch.no_grad() or the like.
 bool IsGradDisabled() noexcept;
+// Comes first, with no lock held.
+void FindGradMode() noexcept;
 
 }  // namespace vramtrace::preload::torch
 

@@ -90,6 +90,12 @@ bool Binary::Intercept(const Methods& replacements) {
   if (void** empty_slot = slot_of("10emptyCacheE")) {
     replace(*empty_slot, originals_.empty_cache, replacements.empty_cache);
   }
+  if (void** slot = slot_of("9raw_allocEm")) {
+    replace(*slot, originals_.raw_allocate, replacements.raw_allocate);
+  }
+  if (void** slot = slot_of("21raw_alloc_with_streamEmP11CUstream_st")) {
+    replace(*slot, originals_.raw_allocate_on_stream, replacements.raw_allocate_on_stream);
+  }
   return replace(*allocate_slot, originals_.allocate, replacements.allocate) &&
          replace(*fraction_slot, originals_.set_fraction, replacements.set_fraction) &&
          replace(*init_slot, originals_.init, replacements.init);

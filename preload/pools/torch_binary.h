@@ -44,6 +44,8 @@ class Binary {
     void (*set_fraction)(void* allocator, double fraction, int8_t device) = nullptr;
     // The DataPtr is returned in memory that the caller provides.
     void* (*allocate)(void* result, void* allocator, size_t size) = nullptr;
+    void* (*raw_allocate)(void* allocator, size_t size) = nullptr;
+    void* (*raw_allocate_on_stream)(void* allocator, size_t size, void* stream) = nullptr;
     // Releases before 2.8 name no pool.
     void (*empty_cache)(void* allocator, uint64_t pool_high, uint64_t pool_low) = nullptr;
   };

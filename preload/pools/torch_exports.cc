@@ -30,7 +30,11 @@ VRAMTRACE_INTERPOSE(void, ParseSettings, (void*, const void*),
 int8_t CountDevices() {
   auto* original = OriginalCountDevices(__builtin_return_address(0));
   const int8_t count = original();
-  if (!GetSettings().disabled) OnInitialise(reinterpret_cast<const void*>(original));
+  const auto* in_library = reinterpret_cast<const void*>(original);
+  // The reports come under the allocator's lock, where their originals must not be looked up.
+  OriginalReportMemoryUsage(in_library);
+  OriginalReportOutOfMemory(in_library);
+  if (!GetSettings().disabled) OnInitialise(in_library);
   return count;
 }
 

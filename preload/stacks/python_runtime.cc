@@ -84,10 +84,10 @@ PythonRuntime::PythonRuntime(std::string_view version)
   if (threshold == 700 || threshold == 2000) collecting_ = state + layout_.collector_running;
 }
 
-PythonRuntime::Discovery PythonRuntime::Discover() {
+void PythonRuntime::Discover() {
   if (discovered == nullptr) {
     auto* get_version = PythonFunction<const char*()>("Py_GetVersion");
-    if (get_version == nullptr) return {};
+    if (get_version == nullptr) return;
     std::unique_ptr<PythonRuntime> runtime(new PythonRuntime(get_version()));
     if (const PythonRuntime* none = nullptr;
         discovered.compare_exchange_strong(none, runtime.get())) {
@@ -98,7 +98,11 @@ PythonRuntime::Discovery PythonRuntime::Discover() {
       }
     }
   }
-  return {discovered.load()->version_, discovered.load()->problem_};
+}
+
+PythonRuntime::Discovery PythonRuntime::Discovered() {
+  const PythonRuntime* runtime = discovered;
+  return runtime != nullptr ? Discovery{runtime->version_, runtime->problem_} : Discovery();
 }
 
 const PythonRuntime* PythonRuntime::Get() { return readable; }
@@ -138,8 +142,8 @@ std::vector<PythonFrame> PythonRuntime::Walk() const {
   return frames;
 }
 
-uint64_t PythonRuntime::Fingerprint(uint64_t seed) const {
-  uint64_t hash = WordHash()(seed + 1);
+uint64_t PythonRuntime::Fingerprint() const {
+  uint64_t hash = 0;
   ForEachFrame([&hash](const PythonFrame& frame) {
     // Addresses differ in their low halves, so turning one keeps the two apart.
     const uint64_t place =

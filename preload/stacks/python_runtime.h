@@ -30,7 +30,8 @@ class PythonRuntime {
   };
 
   // Takes the loader's lock until it has found an interpreter.
-  static Discovery Discover();
+  static void Discover();
+  static Discovery Discovered();
   // Null until Discover has found an interpreter that can be read.
   static const PythonRuntime* Get();
 
@@ -39,16 +40,18 @@ class PythonRuntime {
 
   // Innermost first.
   std::vector<PythonFrame> Walk() const;
-  // A 64-bit hash of `seed` and of what Walk would return, at a fraction of the cost.
-  uint64_t Fingerprint(uint64_t seed) const;
+  // A 64-bit hash of what Walk would return, at a fraction of the cost. Zero for no frames.
+  uint64_t Fingerprint() const;
   // Nothing for frames that a traceback would leave out. `frame` must be from the latest Walk.
   std::optional<define::Frame> Describe(const PythonFrame& frame) const;
 
   bool IsInInterpreter(const void* address) const { return interpreter_.Contains(address); }
 
-  // Whether the cycle collector is running, other than to shut the interpreter down.
+  // Whether the cycle collector is running, other than to shut the interpreter down, and this
+  // thread could be running it. One with no Python frames, such as autograd's, cannot.
   bool IsCollecting() const {
-    return collecting_ != nullptr && is_finalizing_() == 0 && Peek<int>(collecting_, 0) == 1;
+    return collecting_ != nullptr && is_finalizing_() == 0 && Peek<int>(collecting_, 0) == 1 &&
+           Fingerprint() != 0;
   }
 
   // Whether the thread is in an `except` or `finally` block, outside any generator.

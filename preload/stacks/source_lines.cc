@@ -5,7 +5,7 @@
 
 #include "preload/read_file.h"
 #include "preload/stacks/cells.h"
-#include "preload/stacks/secrets.h"
+#include "trace_format/secrets.h"
 
 namespace vramtrace::preload {
 namespace {
@@ -22,35 +22,40 @@ std::string_view Trim(std::string_view text) {
 
 }  // namespace
 
-const SourceLines::File& SourceLines::Load(const std::string& path) {
-  if (const auto cached = files_.find(path); cached != files_.end()) return cached->second;
-  if (cached_bytes_ > kMaxCachedBytes) {
-    files_.clear();
-    cached_bytes_ = 0;
-  }
-  File& file = files_[path];
-  const Cell* cell = FindCell(path);
-  file.text = cell != nullptr ? cell->text : ReadFile(path, kMaxCachedBytes);
-  const std::string& text = file.text;
-  file.line_starts.push_back(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '\n' || (text[i] == '\r' && text[i + 1] != '\n')) {
-      file.line_starts.push_back(i + 1);
+SourceFile::SourceFile(std::string_view source) {
+  if (source.starts_with(kByteOrderMark)) source.remove_prefix(kByteOrderMark.size());
+  text_ = HideSecretsInPython(source);
+  line_starts_.push_back(0);
+  for (size_t i = 0; i < text_.size(); ++i) {
+    if (text_[i] == '\n' || (text_[i] == '\r' && text_[i + 1] != '\n')) {
+      line_starts_.push_back(i + 1);
     }
   }
-  file.line_starts.push_back(text.size());
-  cached_bytes_ += sizeof file + path.size() + text.size();
-  return file;
+  line_starts_.push_back(text_.size());
 }
 
-std::string SourceLines::Get(const std::string& path, uint32_t line) {
-  const File& file = Load(path);
-  if (line == 0 || line >= file.line_starts.size()) return {};
-  const size_t start = file.line_starts[line - 1];
-  const std::string_view text =
-      Trim(std::string_view(file.text).substr(start, file.line_starts[line] - start));
-  // Cut after hiding, so that the start of a secret is not left looking harmless.
-  return WithoutSecrets(text.substr(0, 2 * kMaxLineLength)).substr(0, kMaxLineLength);
+std::shared_ptr<const SourceFile> SourceFile::Read(const std::string& path) {
+  return std::make_shared<const SourceFile>(ReadFile(path, kMaxCachedBytes));
+}
+
+std::string SourceFile::Line(uint32_t number) const {
+  if (number == 0 || number >= line_starts_.size()) return {};
+  const size_t start = line_starts_[number - 1];
+  const std::string_view line = std::string_view(text_).substr(start, line_starts_[number] - start);
+  return std::string(Trim(line).substr(0, kMaxLineLength));
+}
+
+std::shared_ptr<const SourceFile> SourceCache::Find(const std::string& path, SourceFiles& at_hand) {
+  if (const auto cached = files_.find(path); cached != files_.end()) return cached->second;
+  const Cell* cell = FindCell(path);
+  auto file = cell != nullptr ? std::make_shared<const SourceFile>(cell->text) : at_hand[path];
+  if (file == nullptr) return nullptr;
+  if (bytes_ > kMaxCachedBytes) {
+    files_.clear();
+    bytes_ = 0;
+  }
+  bytes_ += path.size() + file->bytes();
+  return files_[path] = std::move(file);
 }
 
 }  // namespace vramtrace::preload

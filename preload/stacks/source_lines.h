@@ -3,28 +3,44 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <string>
-#include <unordered_map>
+#include <string_view>
 #include <vector>
 
 namespace vramtrace::preload {
 
-// The text of source lines, so that a trace explains itself on another machine.
-class SourceLines {
+// The lines of a Python file, so that a trace explains itself on another machine.
+class SourceFile {
  public:
-  // Trimmed, shortened and without secrets. Empty if the file cannot be read.
-  std::string Get(const std::string& path, uint32_t line);
+  // Keeps no literal or comment that might hold a credential.
+  explicit SourceFile(std::string_view source);
+  // It has no lines if the file cannot be read.
+  static std::shared_ptr<const SourceFile> Read(const std::string& path);
+
+  // Trimmed and shortened.
+  std::string Line(uint32_t number) const;
+  size_t bytes() const { return sizeof *this + text_.size(); }
 
  private:
-  struct File {
-    std::string text;
-    std::vector<uint32_t> line_starts;
-  };
+  std::string text_;
+  std::vector<uint32_t> line_starts_;
+};
 
-  const File& Load(const std::string& path);
+// By path.
+using SourceFiles = std::map<std::string, std::shared_ptr<const SourceFile>>;
 
-  std::unordered_map<std::string, File> files_;
-  size_t cached_bytes_ = 0;
+// Holds a few megabytes of files, and reads none itself.
+class SourceCache {
+ public:
+  // From the cache, a notebook's cell or `at_hand`. Otherwise null, and `at_hand` gets a null entry
+  // for the caller to fill.
+  std::shared_ptr<const SourceFile> Find(const std::string& path, SourceFiles& at_hand);
+
+ private:
+  SourceFiles files_;
+  size_t bytes_ = 0;
 };
 
 }  // namespace vramtrace::preload

@@ -1,10 +1,5 @@
 #include "preload/stacks/stack_table.h"
 
-#include <unwind.h>
-
-#include <array>
-#include <climits>
-#include <cstdlib>
 #include <ranges>
 #include <vector>
 
@@ -16,97 +11,94 @@ namespace {
 
 constinit thread_local bool is_helper_thread = false;
 
-struct NativeWalk {
-  const PythonRuntime* ends_at = nullptr;
-  std::array<const char*, 128> calls{};
-  size_t size = 0;
-};
-
-_Unwind_Reason_Code AddNativeFrame(_Unwind_Context* context, void* argument) {
-  NativeWalk& walk = *static_cast<NativeWalk*>(argument);
-  const auto* return_address = reinterpret_cast<const char*>(_Unwind_GetIP(context));
-  if (walk.ends_at != nullptr && walk.ends_at->IsInInterpreter(return_address)) {
-    return _URC_END_OF_STACK;
-  }
-  // One byte back lies within the call, on the caller's line.
-  if (return_address != nullptr && !IsOurs(return_address)) {
-    walk.calls[walk.size++] = return_address - 1;
-  }
-  return walk.size < walk.calls.size() ? _URC_NO_REASON : _URC_END_OF_STACK;
-}
-
-std::string AbsolutePath(const Module& module) {
-  if (module.path.starts_with('/')) return module.path;
-  std::array<char, PATH_MAX> path{};
-  const char* name = module.path.empty() ? "/proc/self/exe" : module.path.c_str();
-  return realpath(name, path.data()) != nullptr ? path.data() : module.path;
-}
-
 }  // namespace
 
 void StackTable::BecomeHelperThread() { is_helper_thread = true; }
 
-void StackTable::HandToHelpers() {
-  if (is_helper_thread) return;
-  if (const StackId stack = Python(0)) helpers_stack_ = stack;
+void StackTable::HandToHelpers(StackId python) {
+  if (!is_helper_thread && python != 0) helpers_stack_ = python;
 }
 
-StackId StackTable::Python() { return Python(is_helper_thread ? helpers_stack_ : 0); }
+StackId StackTable::BaseOfThread() const { return is_helper_thread ? helpers_stack_ : 0; }
 
-StackId StackTable::Current() {
-  const StackId stack = Python();
-  const Operation* operation = OperationScope::Current();
-  if (operation == nullptr) return stack;
-  return Push(stack != 0 ? stack : helpers_stack_, InternOperation(*operation));
-}
-
-StackId StackTable::Python(StackId base) {
-  const PythonRuntime* python = PythonRuntime::Get();
-  if (python == nullptr) return base;
+std::optional<StackId> StackTable::FindPython(uint64_t fingerprint) {
   if (const uint64_t epoch = PythonRuntime::code_epoch(); epoch != code_epoch_) {
     code_epoch_ = epoch;
     python_frames_.clear();
     by_fingerprint_.clear();
   }
-  auto [entry, is_new] = by_fingerprint_.try_emplace(python->Fingerprint(base), base);
-  if (is_new) {
+  const auto known = by_fingerprint_.find(fingerprint + BaseOfThread());
+  return known != by_fingerprint_.end() ? std::optional(known->second) : std::nullopt;
+}
+
+std::optional<StackId> StackTable::DefinePython(uint64_t fingerprint, SourceFiles& at_hand) {
+  if (const std::optional<StackId> known = FindPython(fingerprint)) return known;
+  StackId stack = BaseOfThread();
+  bool is_whole = true;
+  if (const PythonRuntime* python = fingerprint != 0 ? PythonRuntime::Get() : nullptr) {
     const std::vector<PythonFrame> frames = python->Walk();
     for (const PythonFrame& frame : std::views::reverse(frames)) {
-      entry.value() = Push(entry->second, InternPython(*python, frame));
+      const std::optional<FrameId> id = InternPython(*python, frame, at_hand);
+      is_whole &= id.has_value();
+      if (id && is_whole) stack = Push(stack, *id);
     }
   }
-  return entry->second;
+  if (!is_whole) return std::nullopt;
+  return by_fingerprint_[fingerprint + BaseOfThread()] = stack;
 }
 
-StackId StackTable::Native(StackId base) {
-  if (const uint64_t unloads = CountLoads().unloaded; std::exchange(unloads_, unloads) != unloads) {
+StackId StackTable::WithOperation(StackId python) {
+  const Operation* operation = OperationScope::Current();
+  if (operation == nullptr) return python;
+  return Push(python != 0 ? python : helpers_stack_, InternOperation(*operation));
+}
+
+std::optional<StackId> StackTable::WithNative(StackId base, std::span<const void* const> calls,
+                                              NativeFrames& at_hand) {
+  if (const uint64_t epoch = UnloadEpoch(); std::exchange(unload_epoch_, epoch) != epoch) {
     native_frames_.clear();
   }
-  NativeWalk walk{.ends_at = base != 0 ? PythonRuntime::Get() : nullptr};
-  _Unwind_Backtrace(AddNativeFrame, &walk);
-  StackId stack = base;
-  while (walk.size > 0) stack = Push(stack, InternNative(walk.calls[--walk.size]));
-  return stack;
+  bool is_whole = true;
+  for (const void* call : std::views::reverse(calls)) {
+    const auto address = reinterpret_cast<uintptr_t>(call);
+    auto known = native_frames_.find(address);
+    if (known == native_frames_.end()) {
+      const std::optional<define::Frame>& frame = at_hand[call];
+      is_whole &= frame.has_value();
+      if (!frame) continue;
+      known = native_frames_.emplace(address, InternNative(*frame)).first;
+    }
+    if (is_whole) base = Push(base, known->second);
+  }
+  return is_whole ? std::optional(base) : std::nullopt;
 }
 
-FrameId StackTable::InternPython(const PythonRuntime& python, const PythonFrame& frame) {
+std::optional<FrameId> StackTable::InternPython(const PythonRuntime& python,
+                                                const PythonFrame& frame, SourceFiles& at_hand) {
   const WordPair key(reinterpret_cast<uintptr_t>(frame.code), frame.instruction);
   if (const auto known = python_frames_.find(key); known != python_frames_.end()) {
     return known->second;
   }
   std::optional<define::Frame> described = python.Describe(frame);
-  return python_frames_[key] = described ? InternByContent(*std::move(described)) : 0;
+  if (!described) return python_frames_[key] = 0;
+
+  // Code that is compiled again and again gets one definition, not one for each copy.
+  const std::string file = described->file;
+  if (const Cell* cell = FindCell(file)) described->file = cell->name;
+  FrameId& id = frames_by_content_[define::Encode(*described)];
+  if (id == 0) {
+    const auto source = sources_.Find(file, at_hand);
+    if (source == nullptr) return std::nullopt;
+    described->source = source->Line(described->line);
+    id = writer_.Define(*described);
+  }
+  return python_frames_[key] = id;
 }
 
-FrameId StackTable::InternNative(const void* call) {
-  const auto address = reinterpret_cast<uintptr_t>(call);
-  FrameId& id = native_frames_[address];
-  if (id != 0) return id;
-  if (const std::optional<Module> module = ModuleAt(call)) {
-    id = InternByContent({.file = AbsolutePath(*module),
-                          .native_offset = address - module->load_bias,
-                          .build_id = module->build_id});
-  }
+FrameId StackTable::InternNative(const define::Frame& frame) {
+  if (frame.native_offset == 0) return 0;
+  FrameId& id = frames_by_content_[define::Encode(frame)];
+  if (id == 0) id = writer_.Define(frame);
   return id;
 }
 
@@ -124,18 +116,6 @@ FrameId StackTable::InternOperation(const Operation& operation) {
                                       .shape = operation.shape,
                                       .in_backward = operation.node.has_value(),
                                       .forward = forward});
-  }
-  return id;
-}
-
-// Code that is compiled again and again gets one definition, not one for each copy.
-FrameId StackTable::InternByContent(define::Frame frame) {
-  const std::string file = frame.file;
-  if (const Cell* cell = FindCell(file)) frame.file = cell->name;
-  FrameId& id = frames_by_content_[define::Encode(frame)];
-  if (id == 0) {
-    if (frame.line != 0) frame.source = sources_.Get(file, frame.line);
-    id = writer_.Define(frame);
   }
   return id;
 }

@@ -4,6 +4,9 @@
 #include <tsl/robin_map.h>
 
 #include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
 #include <string>
 #include <unordered_map>
 #include <utility>
@@ -17,7 +20,9 @@
 
 namespace vramtrace::preload {
 
-// Captures the calling thread's stack and interns it, defining in the trace whatever is new.
+// Interns the calling thread's stacks, defining in the trace whatever is new. It runs under the
+// recorder's lock, so a stack that needs a file or the loader gives nothing, and says what it
+// needs; see capture.h.
 //
 // A Python stack that was seen before costs one walk and one lookup, by a 64-bit fingerprint. Among
 // a million distinct stacks, the chance that any two are confused is below one in ten million.
@@ -25,37 +30,40 @@ class StackTable {
  public:
   explicit StackTable(TraceWriter& writer) : writer_(writer) {}
 
-  // The thread's Python frames, and the operation that it is running, if any.
-  StackId Current();
-  // Its Python frames alone.
-  StackId Python();
-  // The thread's machine frames on top of `base`: all of them, or those inside its Python frames.
-  StackId Native(StackId base);
-  // Just the one machine frame.
-  StackId Call(const void* address) { return Push(0, InternNative(address)); }
+  // By the address of a call. Nothing stands for one that has yet to be looked up, and a frame with
+  // no offset for one that lies in no library.
+  using NativeFrames = std::map<const void*, std::optional<define::Frame>>;
+
+  // The thread's Python frames, whose PythonRuntime::Fingerprint is given.
+  std::optional<StackId> FindPython(uint64_t fingerprint);
+  std::optional<StackId> DefinePython(uint64_t fingerprint, SourceFiles& at_hand);
+  // Adds the operation that the thread is running, if any.
+  StackId WithOperation(StackId python);
+  // Adds `calls`, which are innermost first.
+  std::optional<StackId> WithNative(StackId base, std::span<const void* const> calls,
+                                    NativeFrames& at_hand);
 
   // Declares that this thread works for others, as autograd's do, so its stacks continue theirs.
   static void BecomeHelperThread();
   // Makes the calling thread's stack the one that helper threads continue.
-  void HandToHelpers();
+  void HandToHelpers(StackId python);
   // The calling thread is making autograd's node of this number.
-  void NoteNode(uint64_t node) { forward_stacks_.Add(node, Python()); }
+  void NoteNode(uint64_t node, StackId python) { forward_stacks_.Add(node, python); }
 
  private:
   using WordPair = std::pair<uint64_t, uint64_t>;
 
-  // Just `base` if the thread has no Python frames.
-  StackId Python(StackId base);
+  StackId BaseOfThread() const;
 
   // Zero for a frame that is left out.
-  FrameId InternPython(const PythonRuntime& python, const PythonFrame& frame);
-  FrameId InternNative(const void* call);
+  std::optional<FrameId> InternPython(const PythonRuntime& python, const PythonFrame& frame,
+                                      SourceFiles& at_hand);
   FrameId InternOperation(const Operation& operation);
-  FrameId InternByContent(define::Frame frame);
+  FrameId InternNative(const define::Frame& frame);
   StackId Push(StackId caller, FrameId frame);
 
   TraceWriter& writer_;
-  SourceLines sources_;
+  SourceCache sources_;
   std::unordered_map<std::string, FrameId> frames_by_content_;
   tsl::robin_map<WordPair, FrameId, WordHash> operations_;
   tsl::robin_map<uint64_t, StackId, WordHash> stacks_;
@@ -64,7 +72,7 @@ class StackTable {
   ForwardStacks forward_stacks_;
 
   // Dropped when a library is unloaded, since another may take its addresses.
-  uint64_t unloads_ = 0;
+  uint64_t unload_epoch_ = 0;
   tsl::robin_map<uint64_t, FrameId, WordHash> native_frames_;
 
   // These hold addresses of code objects, so they are dropped when the epoch changes.

@@ -97,8 +97,9 @@ need_all_test_envs() {
   need_system_packages system-tests
   if command -v micromamba >/dev/null; then
     need_conda_env s3-server
+    need_conda_env real-driver
   else
-    say "Without micromamba there is no S3 server, so the tests that need one are skipped."
+    say "Without micromamba there is no S3 server and no real libcuda, so the tests that need them are skipped."
   fi
   for each in "${python_versions[@]}"; do need_python "$each"; done
   for each in tools export launchers cupy jax tensorflow "${!python_of_torch[@]}"; do need_env "$each"; done

@@ -1,60 +1,17 @@
-"""What goes wrong on a cluster. tests/preload/test_guest.py has the faults of one process."""
+"""What goes wrong on a cluster. tests/preload/test_guest.py has the faults of one process, and
+test_disks.py those of its disk.
+"""
 
-import errno
 import json
-import os
-import signal
-import subprocess
-import time
 
 import pytest
 
-from harness.rig import PROGRAMS, RECORDER, VRAMTRACE, causes_of, explain
-
-PAIRS = 200_000
-CHURN = f"churn({PAIRS})\nprint('done')"
+from harness.rig import PROGRAMS, RECORDER
 
 
 @pytest.fixture(autouse=True)
 def no_samples(monkeypatch):
     monkeypatch.setenv("FAKE_GPU_NVML", "broken")
-
-
-def assert_loss_is_counted(run, folder, error):
-    assert (run.status, run.stdout, run.stderr.count("cannot record")) == (0, "done\n", 1)
-    answer = explain(folder)
-    (process,) = answer["processes"]
-    assert process["events"] > 0 and process["events"] + process["lost_events"] == 2 * PAIRS
-    assert causes_of(answer) == ["undetermined"] and os.strerror(error) in answer["notes"][0]
-
-
-def on_a_disk(options, then="true"):
-    mount = f'mkdir disk && mount -t tmpfs -o {options} none disk && "$@" && {then}'
-    return ["sh", "-c", mount, "sh", VRAMTRACE, "run", "-o", "disk"]
-
-
-def test_full_disk(node, script):
-    run = node.run(
-        *on_a_disk("size=512k", "cp -r disk kept"), "python", script(CHURN), folder=node.work
-    )
-    assert_loss_is_counted(run, node.work / "kept", errno.ENOSPC)
-
-
-def test_read_only_disk(node, script):
-    job = script("churn(5)\nprint('done')")
-    run = node.run(
-        *on_a_disk("ro"), "python", job, folder=node.work, env={"TMPDIR": str(node.work)}
-    )
-    assert run.stdout == "done\n" and "Read-only file system" in run.stderr
-    (elsewhere,) = node.work.glob("vramtrace-*")
-    assert explain(elsewhere)["processes"][0]["events"] == 10
-
-
-def test_quota_on_a_network_folder(rig, script):
-    env = {"LD_PRELOAD": str(PROGRAMS / "libnetwork_folder.so"), "QUOTA_BYTES": "50000"}
-    run = rig.trace("python", script(CHURN), env=env)
-    assert_loss_is_counted(run, run.folder, errno.EDQUOT)
-    assert not os.path.exists(f"/dev/shm/{os.geteuid()}-{run.traces[0].name}.tail")
 
 
 DELETES = """
@@ -80,26 +37,6 @@ def test_job_that_closes_all_descriptors(rig, script):
     job = script("import os\nfor _ in range(3):\n    churn(20_000)\n    os.closerange(0, 1 << 16)")
     (process,) = rig.trace("python", job).succeeded().explain()["processes"]
     assert (process["events"], process["coverage"]) == (120_000, "finished")
-
-
-def test_job_and_recording_outlive_a_killed_run(rig, script):
-    job = script("""
-import subprocess, sys
-churn(10)
-print("started", flush=True)
-sys.stdin.read()
-allocate(1 << 50)
-subprocess.run("true")
-print("done")
-""")
-    command = rig.command(VRAMTRACE, "run", "-o", rig.work / "traces", "python", job)
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as run:
-        assert run.stdout.readline() == b"started\n"
-        run.send_signal(signal.SIGKILL)
-        run.wait()
-        assert run.communicate()[0] == b"done\n"
-    time.sleep(0.1)
-    assert causes_of(explain(rig.work / "traces")) == ["oversized_request"]
 
 
 def test_data_loader_workers_and_spawn(rig):

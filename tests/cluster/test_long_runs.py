@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from harness.answers import assert_names_line
 from harness.rig import MIB, PROGRAMS, SCENARIOS, VRAMTRACE, Rig, ask, causes_of
 
 JOB = SCENARIOS / "long_run.py"
@@ -26,7 +27,7 @@ def test_early_pin_and_peak_outlast_their_events(tmp_path, stock, preload):
     assert facts["most_on_disk"] <= 4 * MIB and process["dropped_events"] > 1_000_000
     assert list(run.folder.iterdir()) == run.traces
     assert causes_of(answer) == ["fragmentation"]
-    assert answer["fragmentation_point"]["user_frame"]["source"].endswith("# blamed")
+    assert_names_line(answer["fragmentation_point"], "# blamed", JOB)
     peak = answer["peak"]
     assert peak["live_bytes"] == facts["peak"] and 200_000 < peak["event"] < 400_000
     assert ask("top", run.folder)["live_bytes"] == facts["peak"]

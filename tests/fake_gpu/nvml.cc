@@ -88,7 +88,7 @@ nvmlReturn_t ListProcesses(nvmlDevice_t device, unsigned* count, Info* infos) {
     if (infos == nullptr && *count != 0) return NVML_ERROR_INVALID_ARGUMENT;
     for (unsigned i = 0; i < *count; ++i) {
       infos[i].pid = processes[i].pid + (ModeIs("foreign") ? kForeignPidOffset : 0);
-      infos[i].usedGpuMemory = processes[i].bytes;
+      infos[i].usedGpuMemory = ModeIs("zero") ? 0 : processes[i].bytes;
       if constexpr (!std::is_same_v<Info, nvmlProcessInfo_v1_t>) {
         infos[i].gpuInstanceId = infos[i].computeInstanceId = UINT32_MAX;  // No MIG.
       }

@@ -1,6 +1,7 @@
 """Assertions on answers, which the checks share."""
 
 import json
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -21,15 +22,16 @@ def facts_of(run: Run) -> Json:
 
 def assert_names_line(site: Json, ending: str, script: Path = SCENARIOS / "causes.py") -> None:
     """The site's line, or the caller of its helper, is the script's one line that ends so."""
-    (number,) = [
-        n for n, text in enumerate(script.read_text().splitlines(), 1) if text.endswith(ending)
-    ]
+    lines = script.read_text().splitlines()
+    (number,) = [n for n, text in enumerate(lines, 1) if text.endswith(ending)]
     frame = site["user_frame"]
     if frame["file"].endswith(HELPERS):
         outer = site["stack"][site["stack"].index(frame) :]
         frame = next(each for each in outer if not each["file"].endswith(HELPERS))
     assert (frame["file"], frame["line"]) == (str(script), number), frame
-    assert frame["source"].endswith(ending), frame
+    # A trace has no comments, and "..." for most literals.
+    code = lines[number - 1].split("  #")[0].strip()
+    assert re.fullmatch(".*".join(map(re.escape, frame["source"].split("..."))), code), frame
 
 
 def assert_adds_up(rig: Rig, ledger: Json, slack: int = 0) -> None:

@@ -170,7 +170,9 @@ def assert_native_program(run: Run, peak: int, api: str) -> None:
     assert causes_of(answer) == ["oversized_request"]
     assert answer["failure"]["requested_bytes"] == 2 * device["total_bytes"]
     assert (answer["failure"]["refused_by"], answer["failure"]["fatal"]) == (api, True)
-    assert (answer["peak"]["live_bytes"], device["end"]["driver_bytes"]) == (peak, 3 * MIB)
+    end = device["end"]
+    assert answer["peak"]["live_bytes"] == peak
+    assert (end["driver_bytes"], end["driver_rounding_bytes"]) == (4 * MIB, MIB)
 
 
 def cuda_program(rig: Rig) -> str:

@@ -168,7 +168,7 @@ def torch_profiler(rig: Rig) -> str:
 
 def cupti_cost(rig: Rig) -> str:
     best: dict[tuple[str, ...], float] = {}
-    for flags in [(), ("--no-cupti",)] * 2:
+    for flags in [("--cupti",), ()] * 2:
         folder = rig.new_folder()
         words: list[Word] = [
             VRAMTRACE,
@@ -181,10 +181,10 @@ def cupti_cost(rig: Rig) -> str:
             "step_time",
         ]
         run = rig.run(*words, folder=folder).succeeded()
-        assert (run.explain()["processes"][0]["cupti_off_because"] is None) == (not flags)
+        assert (run.explain()["processes"][0]["cupti_off_because"] is None) == bool(flags)
         best[flags] = min(best.get(flags, 1e9), facts_of(run)["seconds"])
-    cost = best[()] / best[("--no-cupti",)] - 1
-    assert cost <= 0.01, f"CUPTI adds {cost:.1%} to a step, so it has to become opt-in"
+    cost = best[("--cupti",)] / best[()] - 1
+    assert cost <= 0.01, f"CUPTI adds {cost:.1%} to a step, and starts by itself if memory escapes"
     return f"CUPTI adds {cost:.1%} to a step that is bound by launches"
 
 
@@ -192,10 +192,10 @@ def step_cost(rig: Rig) -> str:
     folder = rig.new_folder()
     job: list[Word] = [rig.python, WORKLOADS, "gpt2"]
     traced, untraced = time_in_turns(rig, [[VRAMTRACE, "run", "-o", folder, *job], job], [5] * 101)
-    assert explain(folder)["processes"][0]["cupti_off_because"] is None
+    assert explain(folder)["processes"][0]["cupti_off_because"] == "it was not asked for"
     base = 1000 * statistics.mean(untraced) / 5
     cost = sum(traced) / sum(untraced) - 1
-    said = f"recording with CUPTI adds {cost:.1%} to GPT-2's step of {base:.1f} ms"
+    said = f"recording adds {cost:.1%} to GPT-2's step of {base:.1f} ms"
     assert cost <= 0.01, said
     return said
 

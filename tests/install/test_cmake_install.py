@@ -2,10 +2,11 @@
 
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from harness.rig import BUILD, ROOT, causes_of
+from harness.rig import BUILD, RECORDER, ROOT, causes_of
 
 
 @pytest.fixture(scope="module")
@@ -23,9 +24,11 @@ def test_only_the_command_and_the_recorder_are_installed(prefix):
 def test_command_finds_its_own_recorder_through_a_link(prefix, rig, script):
     link, folder = rig.work / "vramtrace", rig.new_folder()
     link.symlink_to(prefix / "bin/vramtrace")
-    job = script("allocate(1 << 50)\nprint(open('/proc/self/maps').read())")
+    job = script("import os\nallocate(1 << 50)\nprint(os.environ['LD_PRELOAD'].split(':')[0])")
     run = rig.run(link, "run", "-o", folder, "python", job, folder=folder).succeeded()
-    assert f"{prefix}/lib/libvramtrace.so" in run.stdout
+    preloaded = Path(run.stdout.strip())  # A copy, since the prefix has a space.
+    assert preloaded != RECORDER
+    assert preloaded.read_bytes() == (prefix / "lib/libvramtrace.so").read_bytes()
     assert causes_of(run.explain()) == ["oversized_request"]
 
 

@@ -2,10 +2,12 @@
 
 import pytest
 
-from harness.rig import BUILD, MIB, PROGRAMS, ROOT, VRAMTRACE
+from harness.rig import BUILD, MIB, PROGRAMS, RECORDER, ROOT, VRAMTRACE
 
 FOLDER = BUILD / "fake_gpu/cupti"
-LOADED = {"LD_PRELOAD": str(FOLDER / "libcupti.so.13")}
+AT_HAND = {"LD_PRELOAD": str(FOLDER / "libcupti.so.13")}
+ASKED_FOR = {"VRAMTRACE_CUPTI": "1"}
+LOADED = AT_HAND | ASKED_FOR
 
 # The driver's functions, as a library loaded with RTLD_DEEPBIND would find them.
 ESCAPE = """
@@ -100,7 +102,8 @@ def test_the_job_gets_cupti_as_if_we_were_not_there(rig, when):
 @pytest.mark.parametrize(
     ("flags", "env", "reason"),
     [
-        ([], {"LD_LIBRARY_PATH": str(FOLDER)}, None),
+        ([], AT_HAND, "it was not asked for"),
+        (["--cupti"], {"LD_LIBRARY_PATH": str(FOLDER)}, None),
         (["--no-cupti"], LOADED, "it was switched off"),
         ([], {**LOADED, "CUDA_INJECTION64_PATH": "x"}, "a profiler is injected into the job"),
     ],
@@ -112,9 +115,37 @@ def test_when_it_attaches(rig, flags, env, reason):
     assert (process["cupti_off_because"], process["notes"]) == (reason, [])
 
 
+@pytest.mark.parametrize(("setting", "reason"), [("", None), ("0", "it was switched off")])
+def test_it_starts_at_a_free_of_memory_that_no_hook_saw(rig, script, setting, reason):
+    job = script(ESCAPE + "allocate(2 << 20)\nfree(sneak(2 << 20))\nsneak(4 << 20)")
+    run = rig.trace("python", job, env={**AT_HAND, "VRAMTRACE_CUPTI": setting})
+    assert (process_of(run)["cupti_off_because"], driver_mib(run)) == (reason, 2 if reason else 6)
+
+
+@pytest.mark.parametrize("escapes", [False, True])
+def test_it_is_tried_at_a_segment_that_no_hook_saw(rig, escapes):
+    # This runtime comes before the recorder, and has its own way to the driver.
+    hidden = {"LD_PRELOAD": f"libcudart_fake.so:{RECORDER}", "FAKE_GPU_MALLOC_ROUTE": "private"}
+    env = {"LD_LIBRARY_PATH": str(BUILD / "fake_gpu"), **(hidden if escapes else {})}
+    run = rig.preload("python", "-c", "import torch; torch.empty(1, device=0)", env=env)
+    # PyTorch has loaded NVIDIA's CUPTI, which the fake GPU makes refuse.
+    reason = "does not work with this driver" if escapes else "it was not asked for"
+    assert reason in process_of(run)["cupti_off_because"]
+
+
+def test_it_is_suggested_where_much_memory_is_unexplained(rig, script):
+    job = script(ESCAPE + "import sys\nsneak(int(sys.argv[1]) << 20)\nallocate(7900 << 20)")
+
+    def suggests(mebibytes, env):
+        return "--cupti" in "".join(rig.trace("python", job, mebibytes, env=env).explain()["notes"])
+
+    assert suggests(5000, AT_HAND)
+    assert not suggests(400, AT_HAND) and not suggests(5000, LOADED)
+
+
 def test_python_gets_no_copy_that_it_has_not_loaded(rig, script):
     process = process_of(
-        rig.trace("python", script("churn(1)"), env={"LD_LIBRARY_PATH": str(FOLDER)})
+        rig.trace("python", script("churn(1)"), env={"LD_LIBRARY_PATH": str(FOLDER), **ASKED_FOR})
     )
     assert (process["cupti_off_because"], process["notes"]) == ("the job has no libcupti", [])
 
@@ -137,7 +168,7 @@ assert os.wait()[1] == 0
 def test_a_real_cupti_that_cannot_start_does_no_harm(rig, environment, reason):
     rig.fake_gpu = None  # Only the fake driver, so that nothing shields us from the real library.
     (real,) = ROOT.glob(f".envs/{environment}/lib/*/site-packages/nvidia/cu13/lib/libcupti.so.13")
-    env = {"LD_LIBRARY_PATH": f"{BUILD / 'fake_gpu'}:{real.parent}"}
+    env = {"LD_LIBRARY_PATH": f"{BUILD / 'fake_gpu'}:{real.parent}", **ASKED_FOR}
     assert (
         reason
         in process_of(rig.trace(PROGRAMS / "every_kind", "arrays", env=env))["cupti_off_because"]

@@ -22,6 +22,7 @@ def contexts_take_memory(monkeypatch):
         ("foreign", 1_000_000, "of the device's 8 GiB: pid 1"),
         ("own", None, "NVML does not list"),
         ("absent", None, "held about"),
+        ("zero", None, "held about"),
     ],
 )
 def test_neighbour_however_nvml_lists_it(rig, script, nvml, pid_offset, words):
@@ -37,7 +38,7 @@ def test_neighbour_however_nvml_lists_it(rig, script, nvml, pid_offset, words):
     assert words in run.stderr
 
 
-@pytest.mark.parametrize("nvml", ["", "foreign", "own", "absent", "broken"])
+@pytest.mark.parametrize("nvml", ["", "foreign", "own", "absent", "zero", "broken"])
 def test_a_process_alone_is_not_its_own_neighbour(rig, script, nvml):
     job = script("while allocate(1 << 30): pass")
     answer = rig.trace("python", job, env={"FAKE_GPU_NVML": nvml}).explain()

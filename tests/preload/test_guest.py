@@ -1,8 +1,8 @@
 """The recorder never harms the job that it watches."""
 
+import json
 import os
 import shutil
-import stat
 from pathlib import Path
 
 import pytest
@@ -150,33 +150,27 @@ def test_unwritable_folder_is_said_once(rig, script):
     assert "cannot record in /proc/nowhere" in line
 
 
-def test_running_out_of_file_space_stops_the_recorder_alone(rig, script):
+def test_events_on_a_gpu_that_no_trace_can_name_are_counted(rig, script):
     job = script("""
-import resource, signal
-signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
-resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
-churn(50_000)
+import torch
+torch.empty(1, device=0)
+report = ctypes.CDLL(None)._ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE
+report(ctypes.c_int64(512), None, None, 0xff01)  # CUDA, device -1.
 """)
-    run = rig.preload("python", job).succeeded()
-    assert run.stderr.count("cannot record") == 1
-    answer = run.explain()
-    (process,) = answer["processes"]
-    assert (process["coverage"], causes_of(answer)) == ("stopped", ["undetermined"])
-    assert process["events"] > 1000
-    assert process["events"] + process["lost_events"] == 100_000
+    answer = rig.trace("python", job).succeeded().explain()
+    assert (answer["processes"][0]["lost_events"], causes_of(answer)) == (1, ["undetermined"])
+    assert "1 event could not be recorded" in answer["notes"][0]
 
 
-def test_trace_is_private_and_holds_no_secret(rig, stock, script):
+def test_job_that_copies_its_own_trace_still_reads_as_running(rig, script):
     job = script("""
-def load(token): allocate(1)
-load(token="in-the-source")
+import os, shutil, subprocess
+churn(1)
+shutil.copytree(os.environ["VRAMTRACE_OUTPUT"], "backup")
+subprocess.run([os.environ["VRAMTRACE"], "explain", "--json", os.environ["VRAMTRACE_OUTPUT"]])
 """)
-    env = {"HF_TOKEN": "in-the-environment", "RANK": "3"}
-    run = rig.preload("python", job, "--hf-token=on-the-command-line", env=env).succeeded()
-    text = "".join(map(str, stock.batches(*run.traces)))
-    assert "load(token=" in text and "RANK" in text
-    assert "in-the-" not in text and "on-the-" not in text
-    assert stat.S_IMODE(run.traces[0].stat().st_mode) == 0o600
+    answer = json.loads(rig.trace("python", job).succeeded().stdout)
+    assert answer["processes"][0]["coverage"] == "still_running"
 
 
 SPOOLED_JOB = """

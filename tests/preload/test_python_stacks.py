@@ -68,13 +68,13 @@ def test_repeated_and_recompiled_stacks_are_defined_once(rig, stock, script):
 @pytest.mark.parametrize(
     "saved",
     [
-        b"from driver_client import *\n\nx = allocate(1)  # caf\xc3\xa9",
-        b"\xef\xbb\xbffrom driver_client import *\r\n\r\nx = allocate(1)  # caf\xc3\xa9\r\n",
-        b"from driver_client import *\r\rx = allocate(1)  # caf\xc3\xa9\r",
+        b"from driver_client import *\n\ncaf\xc3\xa9 = allocate(1)  # one",
+        b"\xef\xbb\xbffrom driver_client import *\r\n\r\ncaf\xc3\xa9 = allocate(1)  # one\r\n",
+        b"from driver_client import *\r\rcaf\xc3\xa9 = allocate(1)  # one\r",
     ],
 )
 def test_source_lines_however_the_file_was_saved(rig, script, saved):
     job = script("")
     job.write_bytes(saved)
     frame = rig.preload("python", job).succeeded().explain()["peak"]["owners"][0]["stack"][-1]
-    assert (frame["line"], frame["source"]) == (3, "x = allocate(1)  # café")
+    assert (frame["line"], frame["source"]) == (3, "café = allocate(1)")

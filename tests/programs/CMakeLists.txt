@@ -6,18 +6,19 @@ set(CMAKE_CXX_VISIBILITY_PRESET default)
 set(CMAKE_SKIP_BUILD_RPATH ON)
 include_directories("${PROJECT_SOURCE_DIR}")
 
-foreach(program churn driver_program every_kind profiler)
+foreach(program churn driver_program every_kind forks profiler)
   add_executable(${program} ${program}.cc)
   target_link_libraries(${program} PRIVATE cuda_headers fake_driver ${CMAKE_DL_LIBS})
 endforeach()
 
 target_link_libraries(profiler PRIVATE fake_cupti)
 
-foreach(library changed_bfc changed_torch limiter network_folder pool_churn)
+foreach(library changed_bfc changed_torch limiter lock_watcher network_folder pool_churn sleep_mode)
   add_library(${library} SHARED ${library}.cc)
   target_link_libraries(${library} PRIVATE cuda_headers ${CMAKE_DL_LIBS})
 endforeach()
 target_link_libraries(changed_torch PRIVATE fake_driver)
+target_link_libraries(sleep_mode PRIVATE fake_driver)
 
 set(toolkit "${CUDA_INCLUDE_DIR}/..")
 find_program(NVCC nvcc HINTS "${toolkit}/bin" REQUIRED)

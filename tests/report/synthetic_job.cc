@@ -33,7 +33,8 @@ class Rank {
                 {.pid = 1000 + rank,
                  .host = "node" + std::to_string(rank / 8) + name_,
                  .program = "python train.py" + name_,
-                 .environment = {{"RANK", std::to_string(rank)}}}) {
+                 .environment = {{"RANK", std::to_string(rank)}}},
+                {}) {
     writer_.State(define::Device{0, "Synthetic GPU" + name_, kDevice});
     for (const proto::Layer layer : {proto::DEVICE, proto::DRIVER, proto::POOL}) {
       const define::Origin origin{.layer = layer, .api = "PyTorch", .thread = 1000 + rank};

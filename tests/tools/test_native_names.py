@@ -30,4 +30,4 @@ def test_without_run_they_come_from_the_very_same_build_or_not_at_all(rig, scrip
     assert library_frame(run)["function"] == "TakeWorkspace"
     shutil.copy(PROGRAMS / "cuda_program_static", library)
     assert library_frame(run)["function"] is None
-    assert run.explain()["failure"]["user_frame"]["source"] == JOB
+    assert run.explain()["failure"]["user_frame"]["source"] == JOB.replace("./libmine.so", "...")

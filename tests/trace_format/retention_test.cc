@@ -56,7 +56,7 @@ class Dropping : public testing::TestWithParam<uint64_t> {};
 
 TEST_P(Dropping, ChangesNoPeakAndNoVerdict) {
   TraceBuilder whole;
-  TraceBuilder bounded(kMaxBytes);
+  TraceBuilder bounded({.max_bytes = kMaxBytes});
   uint64_t largest_file = 0;
   AddJob(bounded, GetParam(), GetParam() % 2 == 0, largest_file);
   EXPECT_LE(largest_file, kMaxBytes * 3 / 4);
@@ -85,7 +85,7 @@ TEST_P(Dropping, ChangesNoPeakAndNoVerdict) {
 INSTANTIATE_TEST_SUITE_P(Seeds, Dropping, testing::Range<uint64_t>(0, 6));
 
 TEST(Retention, KeepsARealFailureAmongAbsorbedOnesThatTheDriverRefusedToo) {
-  TraceBuilder builder(kMaxBytes);
+  TraceBuilder builder({.max_bytes = kMaxBytes});
   const StackId careless = builder.Stack("job.py", 1);
   const StackId careful = builder.Stack("job.py", 2);
   const auto at_driver = [&builder](proto::Kind kind, uint64_t size, StackId stack) {
@@ -111,7 +111,7 @@ TEST(Retention, KeepsARealFailureAmongAbsorbedOnesThatTheDriverRefusedToo) {
 }
 
 TEST(Retention, GivesUpIfWhatIsLiveFillsTheTrace) {
-  TraceBuilder builder(kMaxBytes);
+  TraceBuilder builder({.max_bytes = kMaxBytes});
   std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed)
   const auto fill = [&] {
     for (int i = 0; i < kSteps; ++i) builder.Add(proto::ALLOC, random(), random());

@@ -212,9 +212,7 @@ TEST(Trace, AReaderBesideTheWriterAlwaysSeesAWholePrefix) {
   for (bool last = false; !last;) {
     last = done;
     const auto trace = builder.Open();
-    // Closing a reader in the writer's own process drops the writer's lock.
-    ASSERT_TRUE(trace->coverage() == Coverage::kStillRunning ||
-                trace->coverage() == Coverage::kUnfinished);
+    ASSERT_EQ(trace->coverage(), Coverage::kStillRunning);
     std::vector<Event> newest;
     ASSERT_TRUE(trace->Read(trace->parts().size() - 1, newest));
     for (const Event& event : newest) ASSERT_EQ(event.size, event.index);

@@ -20,6 +20,7 @@ struct ExplainOptions {
 struct RunOptions {
   std::string folder;
   std::span<char*> command;  // The end of main's argv, so a null pointer follows it.
+  bool cupti = false;
   bool no_cupti = false;
   std::optional<std::string> max_size;
   std::optional<std::string> upload;

@@ -1,6 +1,7 @@
 // Says what would be seen here by finding out: each line comes from a small job that was recorded.
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -84,7 +85,8 @@ void ReportNvml(const Probe& probe, const Diagnosis& recorded) {
                   problem.empty() ? "NVML does not know this GPU" : problem, "."),
            "It comes with the driver. A container needs `utility` in NVIDIA_DRIVER_CAPABILITIES.");
   } else if (recorded.listed_pid == 0) {
-    Report("gap", subject, "It lists no process here, so other processes are one estimate.",
+    Report("gap", subject,
+           "It gives no figure for processes here, so other processes are one estimate.",
            kSharePids);
   } else if (recorded.listed_pid != recorded.process.pid()) {
     Report("gap", subject,
@@ -97,9 +99,10 @@ void ReportNvml(const Probe& probe, const Diagnosis& recorded) {
 
 void ReportCupti(const Diagnosis& recorded) {
   const std::string problem = GapIn(recorded, {proto::Gap::CUPTI});
-  if (problem.empty()) return Report("ok", "CUPTI", "It adds what escapes the hooks.");
+  if (problem.empty())
+    return Report("ok", "CUPTI", "With --cupti, it adds what escapes the hooks.");
   Report("note", "CUPTI",
-         StrCat("It is off for a C++ program: ", problem, ". The hooks do without."),
+         StrCat("--cupti will not work for a C++ program: ", problem, ". The hooks do without."),
          "To have it, put the CUPTI of this driver's CUDA on LD_LIBRARY_PATH. Python jobs use "
          "their own.");
 }
@@ -161,7 +164,7 @@ void TryFramework(Prober& prober, const std::string& python, const Trial& trial)
   if (has(trial.framework) && problem.empty()) {
     Report("ok", subject,
            StrCat("Its pool is seen",
-                  GapIn(recorded, {proto::Gap::CUPTI}).empty() ? ", and CUPTI is on." : "."));
+                  GapIn(recorded, {proto::Gap::CUPTI}).empty() ? ", and --cupti works." : "."));
   } else if (has(trial.framework)) {
     Report("gap", subject, StrCat("Its pool is seen in part: ", problem, "."), kSeeTable);
   } else if (has(proto::STREAM_ORDERED)) {
@@ -179,6 +182,7 @@ void TryFramework(Prober& prober, const std::string& python, const Trial& trial)
 
 int Doctor(const DoctorOptions& options) {
   if (options.touch_driver) return TouchDriver();
+  setenv("VRAMTRACE_CUPTI", "1", 0);  // The probes are ours, so it harms no job.
   Prober prober;
   const ProgressBar bar;
   const std::string python = options.python.empty() ? "python3" : options.python;

@@ -1,7 +1,11 @@
 #include "tools/cli/environment.h"
 
 #include <cstdlib>
-#include <stdexcept>
+#include <vector>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "tools/cli/recorder_library.h"
 
 namespace vramtrace {
 namespace {
@@ -13,16 +17,15 @@ void Prepend(const char* variable, const std::string& entry) {
   setenv(variable, (rest == nullptr || *rest == '\0' ? entry : entry + ":" + rest).c_str(), 1);
 }
 
-// Where cmake/Install.cmake puts it.
-fs::path FindRecorder() {
-  const fs::path prefix = fs::canonical("/proc/self/exe").parent_path().parent_path();
-  for (const char* folder : {"libexec", "lib"}) {
-    fs::path library = prefix / folder / "libvramtrace.so";
-    if (fs::exists(library)) return library;
-  }
-  throw std::runtime_error(
-      "the recorder is missing: there is no libvramtrace.so in lib or libexec of " +
-      prefix.string());
+// An outer `run` may be another installation's, and two recorders would each write a trace.
+void ForgetOtherRecorders() {
+  const char* preload = std::getenv("LD_PRELOAD");
+  if (preload == nullptr) return;
+  std::vector<std::string> entries =
+      absl::StrSplit(preload, absl::ByAnyChar(" :"), absl::SkipEmpty());
+  std::erase_if(entries,
+                [](const std::string& each) { return fs::path(each).filename() == kRecorderName; });
+  setenv("LD_PRELOAD", absl::StrJoin(entries, ":").c_str(), 1);
 }
 
 }  // namespace
@@ -30,11 +33,8 @@ fs::path FindRecorder() {
 void PrepareToRecord(const fs::path& folder, const std::string& file_prefix) {
   setenv("VRAMTRACE_OUTPUT", fs::absolute(folder).c_str(), 1);
   setenv("VRAMTRACE_PREFIX", file_prefix.c_str(), 1);
-  const fs::path library = FindRecorder();
-  // LD_PRELOAD splits at spaces, with no way to quote them, but the search path does not.
-  const bool has_space = library.native().find(' ') != std::string::npos;
-  if (has_space) Prepend("LD_LIBRARY_PATH", library.parent_path());
-  Prepend("LD_PRELOAD", has_space ? library.filename() : library);
+  ForgetOtherRecorders();
+  Prepend("LD_PRELOAD", PreloadableRecorder());
   // AddressSanitizer would abort a job in which it is not the first library.
   Prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
 }

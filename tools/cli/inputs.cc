@@ -16,7 +16,11 @@ template <typename Predicate>
 std::vector<std::string> List(const std::filesystem::path& folder, Predicate is_wanted) {
   std::vector<std::string> paths;
   for (const auto& entry : std::filesystem::directory_iterator(folder)) {
-    if (is_wanted(entry.path().filename().string())) paths.push_back(entry.path());
+    // Opening a FIFO would wait for a writer. A broken link is kept, so that it is reported.
+    std::error_code is_broken;
+    const bool is_file = entry.is_regular_file(is_broken) || is_broken;
+    const std::string name = entry.path().filename();
+    if (is_file && !IsMacMetadata(name) && is_wanted(name)) paths.push_back(entry.path());
   }
   std::ranges::sort(paths);
   return paths;

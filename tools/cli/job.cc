@@ -1,6 +1,7 @@
 #include "tools/cli/job.h"
 
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -48,8 +49,13 @@ void LetGoOfDescriptors() {
 JobResult Start(std::span<char*> command, const sigset_t& mask, sighandler_t on_child) {
   std::array<int, 2> report{};
   if (pipe2(report.data(), O_CLOEXEC) != 0) return {.start_error = errno};
+  const pid_t parent = getpid();
   JobResult job{.pid = fork()};
   if (job.pid == 0) {
+    // SIGKILL cannot be passed on. The kernel forgets this if the job changes its user, and then
+    // the witness steps in.
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent) (void)raise(SIGKILL);
     (void)std::signal(SIGCHLD, on_child);
     sigprocmask(SIG_SETMASK, &mask, nullptr);
     execvp(command[0], command.data());
@@ -87,7 +93,7 @@ JobResult RunJob(std::span<char*> command, const JobHooks& hooks) {
   JobResult job = Start(command, original, on_child);
   if (job.start_error != 0) return job;
   LetGoOfDescriptors();
-  const SignalWitness witness(command);
+  const SignalWitness witness(command, job.pid);
   hooks.on_start();
   for (bool was_warned = false; !Reap(job);) {
     siginfo_t info{};

@@ -22,8 +22,8 @@ struct JobHooks {
 };
 
 // Runs a command to its end as if we were not there: it has our descriptors, process group,
-// terminal and signal state, and a signal sent to us reaches it exactly once. `command` must be the
-// end of main's argv.
+// terminal and signal state, and a signal sent to us reaches it exactly once, SIGKILL too.
+// `command` must be the end of main's argv.
 JobResult RunJob(std::span<char*> command, const JobHooks& hooks);
 
 // Dies of the job's signal if it did, and otherwise returns its exit status.

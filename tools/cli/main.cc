@@ -33,7 +33,11 @@ CLI::App* AddRun(CLI::App& app, RunOptions& options) {
       ->type_name("SIZE");
   command->add_option("--upload", options.upload, "Copy the traces there at the end, with rclone")
       ->type_name("REMOTE");
-  command->add_flag("--no-cupti", options.no_cupti, "Record with the hooks alone");
+  CLI::Option* cupti = command->add_flag("--cupti", options.cupti,
+                                         "Also use CUPTI, which sees memory that the hooks miss");
+  command
+      ->add_flag("--no-cupti", options.no_cupti, "Never start CUPTI, even if the hooks miss memory")
+      ->excludes(cupti);
   command->footer(
       "The command follows the options.\nExamples:\n  vramtrace run python train.py --epochs 3\n"
       "  vramtrace run -o traces torchrun --nproc-per-node 8 train.py");

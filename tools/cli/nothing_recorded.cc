@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdlib>
+#include <cstring>
 #include <string_view>
 
 #include "absl/strings/match.h"
@@ -28,7 +29,12 @@ constexpr std::array kEscapes = {
 
 }  // namespace
 
-std::string WhyNothingWasRecorded(std::span<char*> command) {
+std::string WhyNothingWasRecorded(std::span<char*> command, const std::string& folder,
+                                  const std::set<int>& errors) {
+  if (!errors.empty()) {
+    return absl::StrCat("The job used the GPU, but its trace could not be written in ", folder,
+                        ": ", std::strerror(*errors.begin()), ".");
+  }
   const char* disable = std::getenv("VRAMTRACE_DISABLE");
   if (disable != nullptr && *disable != '\0' && std::string_view(disable) != "0") {
     return "VRAMTRACE_DISABLE is set. Unset it to record.";
@@ -42,7 +48,8 @@ std::string WhyNothingWasRecorded(std::span<char*> command) {
   }
   return "Neither this command nor a child of it was seen to allocate GPU memory. If the work ran "
          "in a container, on another machine or on a cluster that was already up, put "
-         "`vramtrace run` before the command that starts it there.";
+         "`vramtrace run` before the command that starts it there. Do the same if the job clears "
+         "its environment or starts a setuid program, which drop LD_PRELOAD.";
 }
 
 }  // namespace vramtrace

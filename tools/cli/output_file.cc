@@ -27,7 +27,7 @@ void Check(bool succeeded) {
 
 Descriptor OpenToWrite(const fs::path& path, int flags = 0) {
   return Descriptor(
-      Checked(open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY | flags, 0666), path));
+      Checked(open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY | flags, 0600), path));
 }
 
 // Removes a file when it goes, or when a signal ends the process first.
@@ -82,14 +82,12 @@ int Replace(const std::string& path, std::string_view opening,
   };
   const fs::path target = fs::weakly_canonical(fs::absolute(path));
   if (!MayReplace(target, opening)) return refuse();
-  const bool exists = fs::exists(target);
-  Check(!exists || access(target.c_str(), W_OK) == 0);
+  Check(!fs::exists(target) || access(target.c_str(), W_OK) == 0);
 
   const fs::path draft =
       target.parent_path() / (".vramtrace-" + std::to_string(getpid()) + ".part");
   Descriptor file = OpenToWrite(draft, O_CREAT | O_EXCL);
   const Removal removal(draft);
-  if (exists) fs::permissions(draft, fs::status(target).permissions());
   if (const int status = produce(SinkFor(file.get())); status != 0) return status;
   Check(close(file.Release()) == 0);  // A network file system may report a full disk only now.
   if (!MayReplace(target, opening)) return refuse();  // It may have appeared meanwhile.

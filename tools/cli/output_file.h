@@ -13,7 +13,7 @@ namespace vramtrace {
 //
 // Every file of this kind starts with `opening`, which `produce` has to write. That is how we know
 // our own: any other file that holds something is refused, before `produce` is called. The file
-// appears whole or not at all.
+// appears whole or not at all. Like the trace whose text it holds, it is for its owner alone.
 int WriteOutput(const std::string& path, std::string_view opening,
                 const std::function<int(const ByteSink&)>& produce);
 

@@ -69,16 +69,21 @@ void MakePortable(const std::string& path) {
   if (!symbols.empty()) AppendSymbols(**trace, symbols).IgnoreError();
 }
 
-void Conclude(const RunOptions& options, const std::vector<std::string>& begun,
-              const fs::path& folder, const std::string& prefix) {
+void Conclude(const RunOptions& options, const Overseer::Heard& heard, const fs::path& folder,
+              const std::string& prefix) {
   const auto lost =
-      std::ranges::count_if(begun, [](const auto& path) { return !fs::exists(path); });
+      std::ranges::count_if(heard.traces, [](const auto& path) { return !fs::exists(path); });
   if (lost != 0)
     Say(absl::StrCat("lost ", Counted(lost, "trace"), ", deleted or moved while the job ran"));
   const std::vector<std::string> paths =
       fs::exists(folder) ? ListTraces(folder, prefix) : std::vector<std::string>();
-  if (paths.empty() && begun.empty())
-    Say("no process was recorded. " + WhyNothingWasRecorded(options.command));
+  for (const std::string& inner : heard.inner_folders) {
+    Say("the job ran `vramtrace run` itself, which put its traces in " + inner);
+  }
+  if (paths.empty() && heard.traces.empty() &&
+      (heard.inner_folders.empty() || !heard.errors.empty())) {
+    Say("no process was recorded. " + WhyNothingWasRecorded(options.command, folder, heard.errors));
+  }
   const ProgressBar bar(paths);
   std::ranges::for_each(paths, MakePortable);
   const std::vector<Diagnosis> processes = DiagnoseAll(paths);
@@ -105,9 +110,9 @@ int Run(const RunOptions& options) {
   const fs::path folder = ChooseFolder(options.folder, name);
   Uploader uploader(options.upload, folder, prefix);
   PrepareToRecord(folder, prefix);
-  if (options.no_cupti) setenv("VRAMTRACE_CUPTI", "0", 1);
+  if (options.cupti || options.no_cupti) setenv("VRAMTRACE_CUPTI", options.cupti ? "1" : "0", 1);
 
-  Overseer overseer{Announcer()};
+  Overseer overseer(Announcer(), fs::absolute(folder).string() + "/" + prefix);
   const JobResult job = RunJob(
       options.command,
       {.on_start = [&] { overseer.Start(); }, .on_warning = [&] { uploader.StartInBackground(); }});

@@ -22,7 +22,7 @@ void TakeAnotherName(std::span<char*> arguments) {
   std::strncpy(begin, kName, end - begin);  // This also blanks the rest.
 }
 
-[[noreturn]] void Answer(int socket) {
+[[noreturn]] void Answer(int socket, pid_t job) {
   // It must keep none of the job's pipes open.
   dup2(socket, STDIN_FILENO);
   closefrom(STDOUT_FILENO);
@@ -34,28 +34,30 @@ void TakeAnotherName(std::span<char*> arguments) {
     const bool got = TEMP_FAILURE_RETRY(sigtimedwait(&wanted, nullptr, &kPatience)) == signal;
     send(STDIN_FILENO, &got, sizeof got, MSG_NOSIGNAL);
   }
+  kill(job, SIGKILL);  // Only our parent's death closes the socket while we live.
   _exit(0);
 }
 
 }  // namespace
 
-SignalWitness::SignalWitness(std::span<char*> arguments) {
+SignalWitness::SignalWitness(std::span<char*> arguments, pid_t job) {
   std::array<int, 2> sockets{};
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets.data()) != 0) return;
   pid_ = fork();
   if (pid_ == 0) {
     TakeAnotherName(arguments);
-    Answer(sockets[1]);
+    Answer(sockets[1], job);
   }
   close(sockets[1]);
   socket_ = sockets[0];
 }
 
 SignalWitness::~SignalWitness() {
+  if (pid_ > 0) {
+    kill(pid_, SIGKILL);
+    waitpid(pid_, nullptr, 0);
+  }
   close(socket_);
-  if (pid_ <= 0) return;
-  kill(pid_, SIGKILL);
-  waitpid(pid_, nullptr, 0);
 }
 
 bool SignalWitness::AlsoGot(int signal) const {

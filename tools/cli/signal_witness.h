@@ -9,10 +9,11 @@ namespace vramtrace {
 
 // A signal does not say whether it was sent to one process, or to its whole group or cgroup as a
 // terminal and Slurm do. So an idle child waits beside the job: what it gets, the job got too.
+// If we are killed, it kills the job.
 class SignalWitness {
  public:
   // All signals must be blocked. `arguments` is the end of main's argv.
-  explicit SignalWitness(std::span<char*> arguments);
+  SignalWitness(std::span<char*> arguments, pid_t job);
   SignalWitness(const SignalWitness&) = delete;
   SignalWitness& operator=(const SignalWitness&) = delete;
   ~SignalWitness();

@@ -70,7 +70,7 @@ uint64_t OwnElsewhere(const Evidence& evidence) {
     return evidence.sizing->outside;
   }
   const bool has_pool = evidence.refused_by_pool || evidence.figures.reserved != 0;
-  return has_pool ? evidence.figures.outside_pools() : 0;
+  return has_pool ? Excess(evidence.figures.outside_pools(), evidence.figures.driver_rounding) : 0;
 }
 
 // Memory that is neither live nor in the pool, where together it would have covered the request.
@@ -117,8 +117,9 @@ std::vector<Cause> JudgeFullDevice(const Evidence& evidence) {
   if (IsFragmented(evidence)) causes.push_back({CauseKind::kFragmentation, figures.cached()});
   std::ranges::stable_sort(causes, std::greater(), &Cause::bytes);
 
-  const uint64_t live =
-      evidence.refused_by_pool || figures.reserved != 0 ? figures.live : figures.driver;
+  const uint64_t live = evidence.refused_by_pool || figures.reserved != 0
+                            ? figures.live
+                            : figures.driver - figures.driver_rounding;
   const bool is_nearly_full = is_alone && figures.held() >= Share(Reach(evidence), kFullShare);
   const bool leads = causes.empty() || (is_alone && WouldBeFull(evidence));
   // If mostly live, what is held elsewhere only tipped it over.
@@ -167,6 +168,11 @@ const Occupancy& CrowdingOf(const Evidence& evidence) {
   return now_matters ? evidence.occupancy : at_start;
 }
 
+bool DriverRoundingMatters(const Evidence& evidence) {
+  return evidence.total &&
+         evidence.device.driver_rounding > Share(*evidence.total, kNoticeableShare);
+}
+
 bool LimitBinds(const Evidence& evidence) {
   if (!evidence.refused_by_pool || evidence.free.value_or(UINT64_MAX) < evidence.needed) {
     return false;
@@ -203,7 +209,8 @@ std::vector<Cause> Judge(const Evidence& evidence, const Partial& partial) {
   if (evidence.memory == proto::PINNED_HOST) {
     return {{CauseKind::kHostOom, evidence.device.pinned_host}};
   }
-  if (evidence.memory == proto::MANAGED) return {{CauseKind::kUndetermined}};
+  if (evidence.memory == proto::MANAGED || evidence.wanted_addresses)
+    return {{CauseKind::kUndetermined}};
 
   const bool is_automatic = LimitIsAutomatic(evidence);
   uint64_t ceiling = LimitOn(evidence).value_or(UINT64_MAX);

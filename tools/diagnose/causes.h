@@ -38,6 +38,9 @@ uint64_t UsableFree(const Evidence& evidence);
 // How many more bytes whoever refused the request could have taken from the device.
 uint64_t Headroom(const Evidence& evidence);
 
+// Whether what the driver added to requests is a noticeable share of the device.
+bool DriverRoundingMatters(const Evidence& evidence);
+
 }  // namespace vramtrace
 
 #endif  // VRAMTRACE_TOOLS_DIAGNOSE_CAUSES_H_

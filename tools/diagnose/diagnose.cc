@@ -168,6 +168,7 @@ bool ShowsEveryFailure(const Diagnosis& diagnosis) {
   return (coverage == Coverage::kFinished || coverage == Coverage::kStillRunning ||
           coverage == Coverage::kUnfinished) &&
          (diagnosis.dropped_events == 0 || diagnosis.keeps_landmarks) &&
+         diagnosis.lost_events == 0 && !has_gap(proto::Gap::DRIVER_CALLS) &&
          !has_gap(proto::Gap::POOL_UNSEEN) && (went_well || !has_gap(proto::Gap::POOL_REFUSALS));
 }
 

@@ -125,6 +125,7 @@ struct Evidence {
   proto::Memory memory = proto::ON_DEVICE;
   Occupancy occupancy = {};
   std::optional<Sizing> sizing = std::nullopt;
+  bool wanted_addresses = false;  // And no memory behind them.
 
   std::optional<uint64_t> unattributed() const {
     if (!total || !free) return std::nullopt;

@@ -49,6 +49,7 @@ Scene::Scene(TraceReader& trace, const Refusal& refusal, const OccupancyTracker&
     evidence_.total = device->total_bytes();
   }
   evidence_.request = failure.size;
+  evidence_.wanted_addresses = catalog.origin(failure.origin).api() == "cuMemAddressReserve";
   evidence_.memory = static_cast<proto::Memory>(failure.memory);
   evidence_.refused_by_pool = failure.in_pool();
   evidence_.driver_refused = refusal.driver_refused;
@@ -73,7 +74,7 @@ uint64_t Scene::Needed(const Catalog& catalog, const Refusal& refusal) const {
     const uint64_t most = std::max(LargestContext(evidence_.total.value_or(0)), kGiB / 2);
     return std::min(evidence_.free.value_or(0), most) + 1;
   }
-  if (!pool_ || !refusal.event.in_pool()) return size;
+  if (!pool_ || !refusal.event.in_pool()) return DriverBytesFor(size);
   if (pool_->framework != proto::PYTORCH) return RoundUp(size, FactsOf(pool_->framework).alignment);
   const TorchRules rules{TorchOptions(catalog.process())};
   return is_expandable_ && refusal.driver_refused ? rules.PagesFor(size) : rules.SegmentFor(size);

@@ -1,7 +1,10 @@
 #include "tools/diagnose/failures.h"
 
 #include <algorithm>
+#include <csignal>
 #include <utility>
+
+#include "tools/diagnose/fate.h"
 
 namespace vramtrace {
 
@@ -72,6 +75,23 @@ bool FailureSorter::GoesPast(const Event& progress, const Event& failure) const 
   }
 }
 
+// A kernel shows a cell's error and waits for the next cell. How it is shut down later says
+// nothing: a front end kills one that is slow to exit.
+bool FailureSorter::WasCaughtByNotebook(const Event& failure) const {
+  constexpr int64_t kLongestDyingUs = 60'000'000;
+  const auto is_cell = [](const proto::Frame* frame) {
+    return frame->file().starts_with("Cell In[");
+  };
+  const std::optional<proto::Ending>& ending = catalog_.ending();
+  if (!ending || std::ranges::none_of(catalog_.Frames(failure.stack), is_cell)) return false;
+  const int signal = ending->signal();
+  const bool crashed =
+      ending->exit_code() != 0 || (signal != 0 && signal != SIGKILL && !AsksToStop(signal));
+  const uint64_t failed_at_us =
+      static_cast<uint64_t>(catalog_.process().start_unix_us()) + failure.time_us;
+  return !crashed || Excess(ending->unix_us(), failed_at_us) > kLongestDyingUs;
+}
+
 FailureSorter::Result FailureSorter::Finish(Outcome ending) {
   for (const auto& [id, thread] : threads_) {
     if (thread.by_driver) final_.push_back(*thread.by_driver);
@@ -89,7 +109,7 @@ FailureSorter::Result FailureSorter::Finish(Outcome ending) {
         threads_[catalog_.origin(refusal.event.origin).thread()].last_progress;
     const bool went_on =
         GoesPast(main_progress, refusal.event) || GoesPast(own_progress, refusal.event);
-    refusal.outcome = went_on ? Outcome::kSurvived : ending;
+    refusal.outcome = went_on || WasCaughtByNotebook(refusal.event) ? Outcome::kSurvived : ending;
     result.counts.survived += refusal.outcome == Outcome::kSurvived ? 1 : 0;
     result.counts.fatal += refusal.outcome == Outcome::kFatal ? 1 : 0;
     result.counts.unknown += refusal.outcome == Outcome::kUnknown ? 1 : 0;

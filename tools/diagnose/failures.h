@@ -23,8 +23,8 @@ struct Refusal {
 // - A driver's refusal that its pool, or a repeat of the same size, deals with is only a retry.
 // - One that was optional, or after which the same call succeeds with less, is absorbed.
 // - Any other is survived if its thread or the main one goes on to allocate outside an exception
-//   handler, and that shows anything in its framework. Otherwise the way that the process ended
-//   decides.
+//   handler, and that shows anything in its framework, or if it came in a notebook's cell and the
+//   kernel did not crash. Otherwise the way that the process ended decides.
 class FailureSorter {
  public:
   struct Result {
@@ -52,6 +52,7 @@ class FailureSorter {
 
   bool IsDrivers(const Event& event) const;
   bool GoesPast(const Event& progress, const Event& failure) const;
+  bool WasCaughtByNotebook(const Event& failure) const;
   void ObserveClosely(const Event& event);
   // Returns how many attempts the same call has had refused before `request`.
   uint64_t Settle(std::optional<Refusal>& open, const Event& request);

@@ -165,6 +165,11 @@ class Adviser {
   void OnCapacity() {
     // Blocks that only wait on a stream count as live, and emptying the cache waits for them.
     if (failure_.evidence.device.awaiting_stream != 0) AddTried(Kind::kEmptyCache);
+    if (DriverRoundingMatters(failure_.evidence)) {
+      Add({.change = "take fewer, larger buffers from the driver and divide them, or ask in "
+                     "multiples of 2 MiB",
+           .saving = failure_.evidence.device.driver_rounding});
+    }
     for (const Fix& saving : diagnosis_.savings) Add(saving);
     if (diagnosis_.savings.empty()) {
       Add("keep less alive at once, starting with the largest owners at the peak");

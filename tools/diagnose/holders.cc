@@ -77,7 +77,7 @@ std::vector<Holder> HoldersOutsidePools(const Ledger& ledger, const Catalog& cat
     stack = std::min(stack, event.stack);
   };
   for (const Event& block : ledger.live().Of(proto::DRIVER, proto::ALLOC)) {
-    count(block, block.held() - segments.BytesWithin(block.address, block.address + block.held()));
+    count(block, block.size - segments.BytesWithin(block.address, block.address + block.size));
   }
   for (const Event& handle : ledger.live().Of(proto::DRIVER, proto::HANDLE_CREATE)) {
     if (!pools_handles.contains(handle.address)) count(handle, handle.size);

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "tools/diagnose/holders.h"
 #include "tools/diagnose/launch.h"
 #include "tools/diagnose/occupancy.h"
@@ -25,6 +26,21 @@ bool GrewOfLate(const std::string& path) {
   return !is_gone && std::filesystem::file_time_type::clock::now() - written < kLongestSilence;
 }
 
+// What small blocks leave unused of the 2 MiB pages that they lie in. A sample counts that as
+// unattributed, and it goes when they do.
+uint64_t UnusedInSharedPages(const Ledger& ledger, int device) {
+  constexpr uint64_t kPage = 2 * kMiB;
+  absl::flat_hash_set<uint64_t> pages;
+  uint64_t used = 0;
+  for (const Event& block : ledger.live().Of(proto::DRIVER, proto::ALLOC)) {
+    if (block.device != device || block.memory != proto::ON_DEVICE || block.held() >= kPage)
+      continue;
+    pages.insert(block.address / kPage);
+    used += block.held();
+  }
+  return Excess(pages.size() * kPage, used);
+}
+
 }  // namespace
 
 struct LiveProcess::Reading {
@@ -36,6 +52,7 @@ struct LiveProcess::Reading {
   PeakFinder peaks;
   OccupancyTracker samples;
   std::bitset<kMaxDevices> devices;
+  std::array<std::optional<uint64_t>, kMaxDevices> unused_at_sample;
 };
 
 LiveProcess::LiveProcess(std::string path) { status_.path = std::move(path); }
@@ -80,6 +97,9 @@ void LiveProcess::ReadNew() {
       reading.peaks.Observe(event, reading.ledger);
       reading.samples.Observe(event, reading.ledger);
       reading.devices[event.device] = true;
+      if (event.kind == proto::DEVICE_FREE) {
+        reading.unused_at_sample[event.device] = UnusedInSharedPages(reading.ledger, event.device);
+      }
       if (event.kind == proto::FAILURE && event.extra == proto::FINAL) ++refusals_;
     }
     if (!events.empty()) status_.latest.time_us = events.back().time_us;
@@ -121,7 +141,10 @@ LiveGpu LiveProcess::GpuNow(const DeviceSummary& device) {
   };
   gpu.ledger.occupancy = sample;
   gpu.ledger.occupancy.others = std::min(sample.others, Excess(*device.total_bytes, own(now)));
-  gpu.ledger.free = Excess(sample.free + own(sample.figures), own(now));
+  const uint64_t unused = UnusedInSharedPages(reading_->ledger, ordinal);
+  gpu.ledger.free = Excess(
+      sample.free + own(sample.figures) + reading_->unused_at_sample[ordinal].value_or(unused),
+      own(now) + unused);
   gpu.sampled_unix_us = status_.process.start_unix_us() + sample.at.time_us;
   gpu.sample_age_us = status_.latest.time_us - sample.at.time_us;
   return gpu;

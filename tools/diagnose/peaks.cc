@@ -30,7 +30,7 @@ DeviceSummary Summarise(const PeakFinder& finder, int ordinal, const Catalog& ca
   std::ranges::stable_sort(summary.pools, std::greater(),
                            [](const PoolSummary& pool) { return pool.peaks.reserved.bytes; });
   summary.has_pool = summary.peaks.live.bytes != 0 || summary.peaks.reserved.bytes != 0;
-  if (!summary.has_pool) summary.peaks = {summary.driver, summary.driver, summary.driver};
+  if (!summary.has_pool) summary.peaks = {summary.asked_of_driver, summary.driver, summary.driver};
   return summary;
 }
 

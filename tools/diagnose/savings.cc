@@ -137,7 +137,7 @@ class Estimator {
   }
 
   void Add(std::string change, uint64_t saving) {
-    if (saving < failure_.evidence.device.live / 10) return;
+    if (saving == 0 || saving < failure_.evidence.device.live / 10) return;
     Fix& fix = fixes_.emplace_back();
     fix.change = std::move(change);
     fix.saving = saving;

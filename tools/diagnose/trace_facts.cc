@@ -1,5 +1,7 @@
 #include "tools/diagnose/trace_facts.h"
 
+#include <algorithm>
+
 #include "tools/diagnose/launch.h"
 
 namespace vramtrace {
@@ -18,6 +20,12 @@ void DescribeTrace(const TraceReader& trace, Diagnosis& diagnosis) {
   diagnosis.lost_events = trace.header().lost_events;
   diagnosis.stop_errno = trace.header().stop_errno;
   diagnosis.gaps = catalog.gaps();
+  // Once memory has escaped the hooks, the recorder starts CUPTI or says why it cannot.
+  if (std::ranges::count(diagnosis.gaps, proto::Gap::CUPTI, &proto::Gap::what) > 1 ||
+      std::ranges::count(diagnosis.components, "CUPTI", &proto::Component::name) != 0) {
+    std::erase_if(diagnosis.gaps,
+                  [](const auto& gap) { return gap.reason() == kCuptiNotAskedFor; });
+  }
 }
 
 }  // namespace vramtrace

@@ -13,12 +13,14 @@ Json PoolFiguresJson(const Figures& figures) {
           {"reserved_bytes", figures.reserved},
           {"awaiting_stream_bytes", figures.awaiting_stream},
           {"allocated_bytes", figures.allocated()},
-          {"limit_bytes", OrNull(figures.limit)}};
+          {"limit_bytes", OrNull(figures.limit)},
+          {"unmapped_bytes", figures.unmapped}};
 }
 
 Json FiguresJson(const Figures& figures) {
   return With(PoolFiguresJson(figures), {{"outside_pools_bytes", figures.outside_pools()},
                                          {"driver_bytes", figures.driver},
+                                         {"driver_rounding_bytes", figures.driver_rounding},
                                          {"managed_bytes", figures.managed},
                                          {"pinned_host_bytes", figures.pinned_host},
                                          {"imported_bytes", figures.imported}});

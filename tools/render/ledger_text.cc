@@ -85,9 +85,11 @@ Lines LedgerAtFailure(const Failure& failure, const DeviceSummary& device) {
   failure.pools.size() > 1 ? AddSeveralPools(failure.pools, lines)
                            : AddOnePool(evidence.device, lines);
   const std::string outside = device.has_pool ? "outside the pool" : "taken from the driver";
+  const uint64_t rounding = evidence.device.driver_rounding;
   AddRows(
-      failure.holders, evidence.device.outside_pools(),
+      failure.holders, Excess(evidence.device.outside_pools(), rounding),
       [&](const Holder& holder) { return StrCat(outside, ": ", Held(holder)); }, outside, lines);
+  AddRow(rounding, "the driver's rounding to 2 MiB pages", lines);
   const Occupancy& occupancy = evidence.occupancy;
   AddRows(
       occupancy.listed, occupancy.others, [](const Neighbour& each) { return NameOf(each); },
@@ -97,6 +99,11 @@ Lines LedgerAtFailure(const Failure& failure, const DeviceSummary& device) {
                        : "unattributed: contexts, modules, other processes",
          lines);
   AddRow(evidence.free.value_or(0), "free", lines);
+  if (evidence.device.unmapped != 0) {
+    lines.push_back(
+        absl::StrFormat("%13s(%s more was unmapped, as in a sleep mode, and took no GPU memory)",
+                        "", FormatBytes(evidence.device.unmapped)));
+  }
   return lines;
 }
 

@@ -47,7 +47,13 @@ void Append(const Lines& more, Lines& lines) {
 
 std::string PeakFigures(const DeviceSummary& device) {
   const std::string when = StrCat(" at ", FormatTime(device.peaks.live.at.time_us));
-  if (!device.has_pool) return StrCat(FormatBytes(device.driver.bytes), " from the driver", when);
+  if (!device.has_pool) {
+    const uint64_t asked = device.peaks.live.bytes;
+    return StrCat(FormatBytes(asked), " from the driver", when,
+                  device.driver.bytes > asked + asked / 20
+                      ? StrCat(", ", FormatBytes(device.driver.bytes), " with its rounding")
+                      : "");
+  }
   const bool has_more =
       device.driver.bytes > device.peaks.reserved.bytes + device.peaks.reserved.bytes / 20;
   return StrCat(

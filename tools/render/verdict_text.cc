@@ -28,6 +28,10 @@ std::string Bytes(const std::optional<uint64_t>& bytes) {
 }
 
 std::string UndeterminedReason(const Cause& cause, const Evidence& evidence) {
+  if (evidence.wanted_addresses) {
+    return "That call reserves addresses, not memory. Check the size that it asks for, and `ulimit "
+           "-v`.";
+  }
   if (evidence.memory == proto::MANAGED) {
     return "Managed memory may lie on the host too, and the trace does not show the host's RAM.";
   }
@@ -114,8 +118,12 @@ std::string CapacityReason(const Cause& cause, const Failure& failure) {
                   ".");
   }
   return StrCat("Live data took ", Bytes(cause.bytes),
-                evidence.total ? StrCat(" of the device's ", Bytes(evidence.total)) : "", ", and ",
-                Bytes(evidence.free), " was free.");
+                evidence.total ? StrCat(" of the device's ", Bytes(evidence.total)) : "",
+                DriverRoundingMatters(evidence)
+                    ? StrCat(", the driver's rounding to 2 MiB pages took ",
+                             FormatBytes(evidence.device.driver_rounding))
+                    : "",
+                ", and ", Bytes(evidence.free), " was free.");
 }
 
 std::string When(const Failure& failure) {

@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "tools/diagnose/causes.h"
 
 namespace vramtrace {
 namespace {
@@ -54,6 +55,8 @@ std::string GapCaveat(const proto::Gap& gap) {
           "The framework's own pool was not seen, only the layers under it: ", gap.reason(), ".");
     case proto::Gap::OTHER_PROCESSES:
       return absl::StrCat("Other processes were not seen: ", gap.reason(), ".");
+    case proto::Gap::DRIVER_CALLS:
+      return absl::StrCat("Some calls to CUDA were not seen: ", gap.reason(), ".");
     case proto::Gap::SETTINGS:
       return "The job changed its allocator's settings while it ran; the new ones were not seen.";
     case proto::Gap::SNAPSHOT:
@@ -62,6 +65,18 @@ std::string GapCaveat(const proto::Gap& gap) {
     default:
       return absl::StrCat("Something was not seen: ", gap.reason(), ".");
   }
+}
+
+// What NVML counts as this process's, and no event or context accounts for.
+uint64_t UnexplainedBytes(const Diagnosis& diagnosis) {
+  const auto& device = diagnosis.peak;
+  if (!device || !device->total_bytes || !device->latest) return 0;
+  const Occupancy& sample =
+      diagnosis.failure ? diagnosis.failure->evidence.occupancy : *device->latest;
+  const uint64_t bytes =
+      Excess(sample.own.value_or(0),
+             sample.figures.outside_pools() + sample.figures.reserved + sample.figures.managed);
+  return sample.own_pid != 0 && bytes > LargestContext(*device->total_bytes) ? bytes : 0;
 }
 
 }  // namespace
@@ -217,6 +232,12 @@ std::string JoinLines(const std::vector<std::string>& lines) {
 std::vector<std::string> Caveats(const Diagnosis& diagnosis) {
   std::vector<std::string> caveats;
   if (diagnosis.coverage != Coverage::kFinished) caveats.push_back(CoverageCaveat(diagnosis));
+  if (diagnosis.lost_events != 0 && diagnosis.coverage != Coverage::kStopped) {
+    caveats.push_back(
+        absl::StrCat(Counted(diagnosis.lost_events, "event"),
+                     " could not be recorded: made in a signal handler, or on a GPU numbered ",
+                     kMaxDevices, " or higher."));
+  }
   if (diagnosis.dropped_events != 0) {
     caveats.push_back(absl::StrCat("The first ", diagnosis.dropped_events, " events were dropped",
                                    diagnosis.keeps_landmarks
@@ -229,6 +250,13 @@ std::vector<std::string> Caveats(const Diagnosis& diagnosis) {
     const bool matters = gap.what() != proto::Gap::CUPTI &&
                          (gap.what() != proto::Gap::OTHER_PROCESSES || diagnosis.failure);
     if (matters) caveats.push_back(GapCaveat(gap));
+  }
+  if (const uint64_t bytes = UnexplainedBytes(diagnosis);
+      bytes != 0 &&
+      std::ranges::count(diagnosis.gaps, kCuptiNotAskedFor, &proto::Gap::reason) != 0) {
+    caveats.push_back(absl::StrCat(
+        "No recorded call explains ", FormatBytes(bytes),
+        " of this process's GPU memory. `vramtrace run --cupti` may show what takes it."));
   }
   for (const DeviceSummary& device : diagnosis.devices) {
     if (device.most_unbacked == 0) continue;

@@ -5,7 +5,9 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <climits>
 #include <random>
 #include <utility>
 
@@ -16,6 +18,7 @@ namespace {
 
 // A sender writes just after it connects, unless it is stopped in between.
 constexpr timeval kPatienceWithSender{.tv_sec = 1, .tv_usec = 0};
+constexpr timeval kPatienceWithOtherUser{.tv_sec = 0, .tv_usec = 200'000};
 
 // We may have been started with a standard stream closed, and the job must find it so.
 int AboveStandardStreams(int descriptor) {
@@ -24,28 +27,42 @@ int AboveStandardStreams(int descriptor) {
   return moved;
 }
 
-std::optional<Notice> Receive(int line) {
+std::string RandomDigits(size_t count) {
+  std::random_device random;
+  std::string digits;
+  while (digits.size() < count) absl::StrAppend(&digits, absl::Hex(random(), absl::kZeroPad8));
+  return digits;
+}
+
+std::optional<ReceivedNotice> Receive(Descriptor connection, std::string_view token) {
   ucred sender{};
   socklen_t size = sizeof sender;
-  if (getsockopt(line, SOL_SOCKET, SO_PEERCRED, &sender, &size) != 0 || sender.uid != geteuid()) {
+  if (getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &sender, &size) != 0)
+    return std::nullopt;
+  // A stranger who connects and says nothing must not hold up the job's notices for long.
+  const timeval patience = sender.uid == geteuid() ? kPatienceWithSender : kPatienceWithOtherUser;
+  setsockopt(connection.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+  struct {
+    Notice notice;
+    std::array<char, PATH_MAX + 1> trace{};
+  } packet;
+  Notice& notice = packet.notice;
+  if (recv(connection.get(), &packet, sizeof notice + PATH_MAX, 0) <
+          static_cast<ssize_t>(sizeof notice) ||
+      !std::ranges::equal(notice.token, token)) {
     return std::nullopt;
   }
-  setsockopt(line, SOL_SOCKET, SO_RCVTIMEO, &kPatienceWithSender, sizeof kPatienceWithSender);
-  Notice notice;
-  constexpr auto kShortest = static_cast<ssize_t>(offsetof(Notice, trace));
-  if (recv(line, &notice, sizeof notice - 1, 0) < kShortest) return std::nullopt;
-  notice.trace.back() = '\0';
   if (notice.sender != sender.pid) notice.sender = notice.child = 0;
-  return notice;
+  return ReceivedNotice{notice, packet.trace.data(), std::move(connection)};
 }
 
 }  // namespace
 
 NoticeBoard::NoticeBoard()
-    : socket_(AboveStandardStreams(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0))),
+    : name_("vramtrace-" + RandomDigits(16)),
+      token_(RandomDigits(Notice::Token().size())),
+      socket_(AboveStandardStreams(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0))),
       closing_(AboveStandardStreams(eventfd(0, 0))) {
-  std::random_device random;
-  name_ = absl::StrCat("vramtrace-", absl::Hex(random()), absl::Hex(random()));
   const sockaddr_un address = NoticeAddress(name_);
   if (bind(socket_, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
       listen(socket_, SOMAXCONN) != 0) {
@@ -58,13 +75,11 @@ NoticeBoard::~NoticeBoard() {
   close(closing_);
 }
 
-std::optional<Notice> NoticeBoard::Take(absl::Duration patience) const {
+std::optional<ReceivedNotice> NoticeBoard::Take(absl::Duration patience) const {
   std::array<pollfd, 2> sources = {{{socket_, POLLIN, 0}, {closing_, POLLIN, 0}}};
   poll(sources.data(), sources.size(), static_cast<int>(absl::ToInt64Milliseconds(patience)));
   for (int line = 0; (line = accept4(socket_, nullptr, nullptr, SOCK_CLOEXEC)) >= 0;) {
-    const std::optional<Notice> notice = Receive(line);
-    close(line);
-    if (notice) return notice;
+    if (std::optional<ReceivedNotice> notice = Receive(Descriptor(line), token_)) return notice;
   }
   return std::nullopt;
 }

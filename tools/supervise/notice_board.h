@@ -5,12 +5,18 @@
 #include <string>
 
 #include "absl/time/time.h"
+#include "tools/descriptor.h"
 #include "trace_format/notice.h"
 
 namespace vramtrace {
 
-// The socket to which a job's processes send their notices. Only our own user's are taken. If it
-// cannot be made, none ever come.
+struct ReceivedNotice : Notice {
+  std::string trace;
+  Descriptor connection;  // For a reply.
+};
+
+// The socket to which a job's processes send their notices. Only those with its token are taken. If
+// it cannot be made, none ever come.
 class NoticeBoard {
  public:
   NoticeBoard();
@@ -18,15 +24,17 @@ class NoticeBoard {
   NoticeBoard& operator=(const NoticeBoard&) = delete;
   ~NoticeBoard();
 
-  const std::string& name() const { return name_; }
+  // The value for kNoticeVariable.
+  std::string variable() const { return name_ + "/" + token_; }
 
   // The next notice, if one comes in time. Its pids are 0 if they are another namespace's.
-  std::optional<Notice> Take(absl::Duration patience) const;
+  std::optional<ReceivedNotice> Take(absl::Duration patience) const;
   // From any thread: Take gives what has come, and then waits no more.
   void Close() const;
 
  private:
   std::string name_;
+  std::string token_;
   int socket_;
   int closing_;
 };

@@ -1,15 +1,18 @@
 #include "tools/supervise/overseer.h"
 
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
+#include <filesystem>
 #include <utility>
 
 #include "absl/time/clock.h"
 #include "tools/diagnose/fate.h"
+#include "trace_format/file.h"
 #include "trace_format/finish.h"
 
 namespace vramtrace {
@@ -30,8 +33,10 @@ bool IsUnfinished(const std::string& path) {
 
 }  // namespace
 
-Overseer::Overseer(Alert alert) : alert_(std::move(alert)) {
-  setenv(kNoticeVariable, board_.name().c_str(), 1);
+Overseer::Overseer(Alert alert, std::string path_prefix)
+    : alert_(std::move(alert)), path_prefix_(std::move(path_prefix)) {
+  if (const char* outer = std::getenv(kNoticeVariable)) outer_run_ = outer;
+  setenv(kNoticeVariable, board_.variable().c_str(), 1);
 }
 
 void Overseer::Start() try {
@@ -41,7 +46,7 @@ void Overseer::Start() try {
 
 void Overseer::Follow(const std::stop_token& stop) try {
   for (absl::Time next_tick = absl::Now() + kTick; !stop.stop_requested();) {
-    if (const std::optional<Notice> notice = board_.Take(kTick)) {
+    if (const std::optional<ReceivedNotice> notice = board_.Take(kTick)) {
       Take(*notice);
       if (absl::Now() < next_tick) continue;
     }
@@ -59,27 +64,61 @@ void Overseer::Stop() {
   if (thread_.joinable()) thread_.join();
 }
 
-std::vector<std::string> Overseer::Finish(pid_t child, int wait_status) {
+Overseer::Heard Overseer::Finish(pid_t child, int wait_status) {
   Stop();
-  while (const std::optional<Notice> notice = board_.Take(absl::ZeroDuration())) Take(*notice);
+  while (const std::optional<ReceivedNotice> notice = board_.Take(absl::ZeroDuration()))
+    Take(*notice);
   TakeStatus(getpid(), child, wait_status);
   killer_.Look(absl::Now());
   FindVanished(absl::ZeroDuration());
-  return std::move(traces_);
+  return std::move(heard_);
 }
 
-void Overseer::Take(const Notice& notice) {
+void Overseer::Take(const ReceivedNotice& notice) {
   switch (notice.type) {
     case Notice::Type::kStarted:
-      traces_.emplace_back(notice.trace.data());
-      if (notice.sender != 0) living_[notice.sender].traces.push_back(traces_.back());
-      return;
+      heard_.traces.push_back(notice.trace);
+      if (notice.sender != 0) living_[notice.sender].traces.push_back(notice.trace);
+      return TellOuterRun(notice.trace);
     case Notice::Type::kFailed:
-      alerts_.emplace(absl::Now() + kSettling, notice.trace.data());
+      alerts_.emplace(absl::Now() + kSettling, notice.trace);
       return;
     case Notice::Type::kReaped:
-      if (notice.sender != 0) TakeStatus(notice.sender, notice.child, notice.wait_status);
+      if (notice.sender != 0) TakeStatus(notice.sender, notice.child, notice.status);
+      return;
+    case Notice::Type::kCannotRecord:
+      heard_.errors.insert(notice.status);
+      return;
+    case Notice::Type::kStartedUnderInnerRun:
+      heard_.inner_folders.insert(std::filesystem::path(notice.trace).parent_path());
+      return TellOuterRun(notice.trace);
+    case Notice::Type::kCreateTrace:
+    case Notice::Type::kReopenTrace:
+      return OpenForSender(notice);
   }
+}
+
+// The sender has fewer privileges than we do, so it gets nothing but this job's traces.
+void Overseer::OpenForSender(const ReceivedNotice& notice) const {
+  const std::string& path = notice.trace;
+  if (!path.starts_with(path_prefix_) || !path.ends_with(kTraceExtension) ||
+      path.find('/', path_prefix_.size()) != std::string::npos) {
+    return;
+  }
+  int descriptor =
+      notice.type == Notice::Type::kCreateTrace ? File::OpenPath(path, File::Mode::kCreate) : -1;
+  // The sender may have given up on an earlier request, for which the file was made.
+  if (descriptor < 0) descriptor = File::OpenPath(path, File::Mode::kExisting);
+  const Descriptor file(descriptor);
+  struct stat status {};
+  if (fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink == 1) {
+    SendDescriptor(notice.connection.get(), file.get());
+  }
+}
+
+void Overseer::TellOuterRun(const std::string& trace) const {
+  const Descriptor connection(
+      SendNotice(outer_run_, {.type = Notice::Type::kStartedUnderInnerRun}, trace));
 }
 
 void Overseer::TakeStatus(pid_t parent, pid_t pid, int wait_status) {

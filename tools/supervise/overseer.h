@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <thread>
 #include <vector>
@@ -25,8 +26,16 @@ class Overseer {
   // death. It is not called for a job that ends in that time, and gets at most 5% of a core.
   using Alert = std::function<void(const std::string& trace)>;
 
-  // Sets the variable by which the job's processes find it, so it comes before the job.
-  explicit Overseer(Alert alert);
+  // What the job's processes told us.
+  struct Heard {
+    std::vector<std::string> traces;      // Every one that was begun.
+    std::set<int> errors;                 // The errnos with which any could not record.
+    std::set<std::string> inner_folders;  // Where a `run` inside the job has put traces.
+  };
+
+  // Sets the variable by which the job's processes find it, so it comes before the job. The job's
+  // traces have paths that start with `path_prefix`.
+  Overseer(Alert alert, std::string path_prefix);
   Overseer(const Overseer&) = delete;
   Overseer& operator=(const Overseer&) = delete;
   ~Overseer() { Stop(); }
@@ -34,8 +43,8 @@ class Overseer {
   // Starts the thread, which has the caller's signal mask. That should block all.
   void Start();
 
-  // Takes how our own child ended. Returns every trace that was begun.
-  std::vector<std::string> Finish(pid_t child, int wait_status);
+  // Takes how our own child ended.
+  Heard Finish(pid_t child, int wait_status);
 
  private:
   struct Process {
@@ -46,7 +55,9 @@ class Overseer {
 
   void Follow(const std::stop_token& stop);
   void Stop();
-  void Take(const Notice& notice);
+  void Take(const ReceivedNotice& notice);
+  void OpenForSender(const ReceivedNotice& notice) const;
+  void TellOuterRun(const std::string& trace) const;
   void TakeStatus(pid_t parent, pid_t pid, int wait_status);
   void FindVanished(absl::Duration grace);
   void Close(pid_t pid, proto::Ending ending);
@@ -54,10 +65,12 @@ class Overseer {
   void AlertIfDue();
 
   Alert alert_;
+  std::string path_prefix_;
+  std::string outer_run_;  // As kNoticeVariable had it.
   NoticeBoard board_;
   OomKiller killer_;
   std::map<pid_t, Process> living_;
-  std::vector<std::string> traces_;
+  Heard heard_;
   std::multimap<absl::Time, std::string> alerts_;  // By when each is due.
   absl::Time quiet_until_;
   std::jthread thread_;

@@ -34,7 +34,7 @@ std::vector<Object> List(const std::string& remote, Patience patience) {
     const std::vector<std::string> fields = absl::StrSplit(line, absl::MaxSplits(';', 2));
     if (fields.size() != 3) continue;
     const std::string name = std::filesystem::path(fields[2]).filename();
-    if (name.ends_with(kTraceExtension))
+    if (IsTraceName(name))
       objects.push_back({PathIn(remote, name), name, fields[0] + " " + fields[1]});
   }
   return objects;

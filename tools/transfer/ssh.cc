@@ -77,7 +77,9 @@ std::vector<std::string> SshSession::List(const std::string& path) {
       "find -L ", Quoted(FromHome(path)), " -maxdepth 1 -type f -name '*.vramtrace' -print0"));
   std::vector<std::string> paths = absl::StrSplit(found, '\0');
   // What the other machine says here becomes the name of a file of ours.
-  std::erase_if(paths, [](const std::string& each) { return !each.ends_with(kTraceExtension); });
+  std::erase_if(paths, [](const std::string& each) {
+    return !IsTraceName(each.substr(each.rfind('/') + 1));
+  });
   std::ranges::sort(paths);
   return paths;
 }

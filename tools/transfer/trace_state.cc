@@ -53,7 +53,8 @@ TraceState ReadState(TraceSource& trace) {
 
   std::string tail = trace.Read(holder, before.tail_offset(), before.tail_size());
   const RawHeader after = ReadOwnHeader(trace);
-  if (after.chunks_end() == before.chunks_end())
+  const bool has_moved = holder == Part::kTrace && after.tail_offset() != before.tail_offset();
+  if (after.chunks_end() == before.chunks_end() && !has_moved)
     return before.WithTail(std::move(tail), before.tail_size());
   // The tail has become a chunk meanwhile. Trying again could go on for ever on a slow link.
   const bool has_ended = holder == Part::kTrace && after.tail_offset() == 0;

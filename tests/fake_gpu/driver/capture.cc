@@ -75,6 +75,18 @@ CUresult CheckCapturesAllowUnsafeCall() {
   return result;
 }
 
+CUresult CheckCapturesAllowWaiting(uint64_t capture_id) {
+  const auto found = Captures().find(capture_id);
+  if (found == Captures().end()) return CheckCapturesAllowUnsafeCall();
+  found->second.invalidated = true;
+  return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+}
+
+CUresult CheckNothingIsCaptured() {
+  for (auto& [id, capture] : Captures()) capture.invalidated = true;
+  return Captures().empty() ? CUDA_SUCCESS : CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+}
+
 }  // namespace fake_gpu
 
 using namespace fake_gpu;

@@ -38,6 +38,7 @@ CUresult cuMemAllocManaged(CUdeviceptr* address, size_t size, unsigned flags) {
   if (size == 0 || (flags != CU_MEM_ATTACH_GLOBAL && flags != CU_MEM_ATTACH_HOST)) {
     return CUDA_ERROR_INVALID_VALUE;
   }
+  if (const CUresult error = CheckCapturesAllowUnsafeCall()) return error;
   void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (memory == MAP_FAILED) return CUDA_ERROR_OUT_OF_MEMORY;
@@ -50,6 +51,7 @@ CUresult cuMemFree(CUdeviceptr address) {
   const Lock lock;
   CompleteAllWork();
   if (address == 0) return CUDA_SUCCESS;
+  if (const CUresult error = CheckCapturesAllowUnsafeCall()) return error;
   for (const Kind kind : {Kind::kPlain, Kind::kManaged, Kind::kPooled, Kind::kGraph}) {
     if (FreeBlockOfKind(kind, address) == CUDA_SUCCESS) return CUDA_SUCCESS;
   }

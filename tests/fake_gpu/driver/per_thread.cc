@@ -34,6 +34,12 @@ FAKE_EXPORT(cuStreamIsCapturing_ptsz, CUstream stream, CUstreamCaptureStatus* st
   return cuStreamIsCapturing(PerThread(stream), status);
 }
 
+FAKE_EXPORT(cuStreamQuery_ptsz, CUstream stream) { return cuStreamQuery(PerThread(stream)); }
+
+FAKE_EXPORT(cuStreamSynchronize_ptsz, CUstream stream) {
+  return cuStreamSynchronize(PerThread(stream));
+}
+
 FAKE_ALIAS(cuEventRecord_ptsz, cuEventRecord)
 FAKE_ALIAS(cuGraphLaunch_ptsz, cuGraphLaunch)
 FAKE_ALIAS(cuGraphUpload_ptsz, cuGraphUpload)
@@ -42,6 +48,4 @@ FAKE_ALIAS(cuLaunchKernel_ptsz, cuLaunchKernel)
 FAKE_ALIAS(cuLaunchKernelEx_ptsz, cuLaunchKernelEx)
 FAKE_ALIAS(cuStreamGetCtx_ptsz, cuStreamGetCtx)
 FAKE_ALIAS(cuStreamGetDevice_ptsz, cuStreamGetDevice)
-FAKE_ALIAS(cuStreamQuery_ptsz, cuStreamQuery)
-FAKE_ALIAS(cuStreamSynchronize_ptsz, cuStreamSynchronize)
 FAKE_ALIAS(cuStreamWaitEvent_ptsz, cuStreamWaitEvent)

@@ -13,6 +13,7 @@ CUresult CheckPinnable(uint64_t size, Context*& context) {
   static const uint64_t limit = NumberSetting("FAKE_GPU_PINNED_BYTES", UINT64_MAX);
   if (const CUresult error = GetCurrent(context)) return error;
   if (size == 0) return CUDA_ERROR_INVALID_VALUE;
+  if (const CUresult error = CheckCapturesAllowUnsafeCall()) return error;
   return size <= limit - PinnedBytes() ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 

@@ -151,6 +151,7 @@ CUresult cuMemPoolCreate(CUmemoryPool* handle, const CUmemPoolProps* properties)
   }
   if (!IsDevice(properties->location.id)) return CUDA_ERROR_INVALID_VALUE;
   const Lock lock;
+  if (const CUresult error = CheckCapturesAllowUnsafeCall()) return error;
   Pool* pool = NewPool(properties->location.id);
   pool->max_size = properties->maxSize;
   *handle = HandleOf(pool);
@@ -159,6 +160,7 @@ CUresult cuMemPoolCreate(CUmemoryPool* handle, const CUmemPoolProps* properties)
 
 CUresult cuMemPoolDestroy(CUmemoryPool handle) {
   const Lock lock;
+  if (const CUresult error = CheckCapturesAllowUnsafeCall()) return error;
   Pool* pool = Find(handle);
   if (pool == nullptr || pool == default_pools[pool->device]) return CUDA_ERROR_INVALID_VALUE;
   if (chosen_pools[pool->device] == pool) chosen_pools[pool->device] = nullptr;
@@ -169,6 +171,7 @@ CUresult cuMemPoolDestroy(CUmemoryPool handle) {
 
 CUresult cuMemPoolTrimTo(CUmemoryPool handle, size_t bytes_to_keep) {
   const Lock lock;
+  if (const CUresult error = CheckCapturesAllowUnsafeCall()) return error;
   Pool* pool = Find(handle);
   if (pool == nullptr) return CUDA_ERROR_INVALID_VALUE;
   Shrink(*pool, bytes_to_keep);
@@ -177,6 +180,7 @@ CUresult cuMemPoolTrimTo(CUmemoryPool handle, size_t bytes_to_keep) {
 
 CUresult cuMemPoolGetAttribute(CUmemoryPool handle, CUmemPool_attribute attribute, void* value) {
   const Lock lock;
+  if (const CUresult error = CheckCapturesAllowUnsafeCall()) return error;
   Pool* pool = Find(handle);
   if (pool == nullptr) return CUDA_ERROR_INVALID_VALUE;
   if (IsReusePolicy(attribute)) {
@@ -191,6 +195,7 @@ CUresult cuMemPoolGetAttribute(CUmemoryPool handle, CUmemPool_attribute attribut
 
 CUresult cuMemPoolSetAttribute(CUmemoryPool handle, CUmemPool_attribute attribute, void* value) {
   const Lock lock;
+  if (const CUresult error = CheckCapturesAllowUnsafeCall()) return error;
   Pool* pool = Find(handle);
   if (pool == nullptr) return CUDA_ERROR_INVALID_VALUE;
   if (IsReusePolicy(attribute)) return CUDA_SUCCESS;

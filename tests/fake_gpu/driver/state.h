@@ -97,8 +97,13 @@ struct Graph;
 Graph* GraphCapturedFrom(CUstream stream);
 uint64_t CaptureIdOf(CUstream stream);
 void JoinCapture(CUstream stream, uint64_t id);
-// Fails, and spoils the captures, where their modes forbid this thread a synchronous allocation.
+// Fails, and spoils the captures, where their modes forbid this thread a call that could
+// synchronize, or that no graph could repeat.
 CUresult CheckCapturesAllowUnsafeCall();
+// The same for waiting on or asking about work, which no mode allows if that work is being
+// captured.
+CUresult CheckCapturesAllowWaiting(uint64_t capture_id);
+CUresult CheckNothingIsCaptured();
 
 // Graphs.
 Graph* NewGraph();

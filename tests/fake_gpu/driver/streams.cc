@@ -21,8 +21,11 @@ auto& Owners() {
   return owners;
 }
 
-CUresult Synchronize() {
+// `check` says whether the captures allow it.
+template <typename Check>
+CUresult Synchronize(Check check) {
   const Lock lock;
+  if (const CUresult error = check()) return error;
   CompleteAllWork();
   ShrinkPoolsToThresholds();
   return CUDA_SUCCESS;
@@ -43,10 +46,21 @@ CUresult GetContextOf(CUstream stream, Context*& context) {
 
 using namespace fake_gpu;
 
-CUresult cuCtxSynchronize() { return Synchronize(); }
-CUresult cuCtxSynchronize_v2(CUcontext /*context*/) { return Synchronize(); }
-CUresult cuEventSynchronize(CUevent /*event*/) { return Synchronize(); }
-CUresult cuStreamSynchronize(CUstream /*stream*/) { return Synchronize(); }
+CUresult cuCtxSynchronize() { return Synchronize(CheckNothingIsCaptured); }
+CUresult cuCtxSynchronize_v2(CUcontext /*context*/) { return cuCtxSynchronize(); }
+
+CUresult cuEventSynchronize(CUevent event) {
+  return Synchronize([=] { return CheckCapturesAllowWaiting(event ? event->capture_id : 0); });
+}
+
+CUresult cuStreamSynchronize(CUstream stream) {
+  return Synchronize([=] { return CheckCapturesAllowWaiting(CaptureIdOf(stream)); });
+}
+
+CUresult cuStreamQuery(CUstream stream) {
+  const Lock lock;
+  return CheckCapturesAllowWaiting(CaptureIdOf(stream));
+}
 
 CUresult cuStreamCreate(CUstream* stream, unsigned /*flags*/) {
   const Lock lock;
@@ -115,7 +129,6 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned /*flags*/) {
   return CUDA_SUCCESS;
 }
 
-FAKE_SUCCEEDS(cuStreamQuery)
 FAKE_SUCCEEDS(cuStreamWriteValue32)
 FAKE_ALIAS(cuStreamWriteValue32, cuStreamWriteValue32_v2)
 
@@ -138,6 +151,7 @@ FAKE_ALIAS(cuEventRecordWithFlags, cuEventRecord)
 
 CUresult cuEventQuery(CUevent event) {
   const Lock lock;
+  if (const CUresult error = CheckCapturesAllowWaiting(event->capture_id)) return error;
   if (event->recorded_at != synchronizations || event->queries_left == 0) return CUDA_SUCCESS;
   --event->queries_left;
   return CUDA_ERROR_NOT_READY;

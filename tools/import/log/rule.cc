@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
+#include "trace_format/secrets.h"
 
 namespace vramtrace::logs {
 namespace {
@@ -68,8 +69,13 @@ std::string_view Match::Behind(const RE2& pattern) const {
 std::string Match::Quote() const {
   constexpr size_t kMostBefore = 70;
   constexpr size_t kMostAfter = 160;
-  std::string_view start = before.substr(before.rfind('\n') + 1);
-  const std::string_view end = rest.substr(0, rest.find('\n'));
+  // Secrets are hidden before the line is cut, since a piece of one may look harmless.
+  const std::string_view lead = before.substr(before.rfind('\n') + 1);
+  const size_t word = lead.find_last_of(" \"'") + 1;  // The message may stand within quotes.
+  const std::string whole_start = HideSecretsInText(lead.substr(0, word));
+  const std::string end =
+      HideSecretsInText(std::string(lead.substr(word)).append(rest.substr(0, rest.find('\n'))));
+  std::string_view start = whole_start;
   const bool starts_late = start.size() > kMostBefore;
   if (starts_late) {
     start = Last(start, kMostBefore);

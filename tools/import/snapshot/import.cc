@@ -77,7 +77,7 @@ absl::StatusOr<InputFile> WriteTrace(const std::string& path, const pickle::Docu
   // The file outlives its name while it is open. That is unique, since a spool is named after it.
   std::optional<ScratchFolder> folder(std::in_place);
   const std::string name = folder->path() / folder->path().filename();
-  TraceWriter writer(name, process);
+  TraceWriter writer(name, process, {});
   absl::StatusOr<InputFile> trace = InputFile::Open(name);
   folder.reset();
 

@@ -45,6 +45,9 @@ class Bytes {
     return number;
   }
 
+  // The start of what has not been taken.
+  std::string_view Rest() { return at_ != end_ ? at_hand() : file_.Next().value_or(""); }
+
   // For a loop that keeps its position in a register.
   std::string_view at_hand() const { return {at_, end_}; }
   void MoveTo(const char* position) { at_ = position; }
@@ -86,9 +89,14 @@ class Decoder {
     for (;;) {
       RecallRun();
       const auto opcode = bytes_.Take<uint8_t>();
-      if (opcode == kStop) return Top();
+      if (opcode == kStop) break;
       Step(opcode);
     }
+    // A later one may hold the failure.
+    if (bytes_.Rest().starts_with(static_cast<char>(kProto))) {
+      Refuse("this holds several pickles, one after another; keep each in a file of its own");
+    }
+    return Top();
   }
 
  private:

@@ -7,6 +7,7 @@
 #include "tools/diagnose/sites.h"
 #include "tools/import/log/formats/formats.h"
 #include "tools/import/paths.h"
+#include "trace_format/secrets.h"
 
 namespace vramtrace::logs {
 namespace {
@@ -50,7 +51,7 @@ void ReadOddlyNamedException(const Match& match, Speaker& speaker) {
   }
   absl::StripTrailingAsciiWhitespace(&quote);
   speaker.NoteException(match);
-  speaker.tally().Add({OtherError::Kind::kException, quote, speaker.user_line});
+  speaker.tally().Add({OtherError::Kind::kException, HideSecretsInText(quote), speaker.user_line});
 }
 
 // `File "PATH", line N`, or IPython's `Cell In[N], line N`.
