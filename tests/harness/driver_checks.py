@@ -158,7 +158,7 @@ def static_runtime_library(rig: Rig) -> str:
 
 def torch_profiler(rig: Rig) -> str:
     untraced = rig.run(rig.python, BESIDE, "profiler", folder=rig.work).succeeded()
-    traced = rig.trace(rig.python, BESIDE, "profiler").succeeded()
+    traced = rig.trace("--cupti", rig.python, BESIDE, "profiler").succeeded()
     assert facts_of(traced) == facts_of(untraced)
     (process,) = traced.explain()["processes"]
     assert process["cupti_off_because"] is not None
