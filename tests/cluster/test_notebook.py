@@ -43,6 +43,14 @@ def test_failure_is_announced_and_names_its_cell(tmp_path):
     assert failure["outcome"] == "survived"
 
 
+def test_failure_stays_survived_when_the_kernel_is_killed_for_being_slow_to_exit(tmp_path):
+    slow_exit = "import atexit, time; atexit.register(time.sleep, 600)"
+    announcement_of(tmp_path, BLOCK, slow_exit, "block(2000)")
+    answer = explain(tmp_path / "traces")
+    assert answer["processes"][0]["signal"] is not None
+    assert answer["failure"]["outcome"] == "survived"
+
+
 def test_kernel_that_dies_with_room_on_the_gpu(tmp_path):
     said = announcement_of(
         tmp_path, BLOCK, "kept = block(300)", "import ctypes; ctypes.string_at(0)"

@@ -119,6 +119,15 @@ def test_the_table_agrees_with_the_drivers_resolver(rig, driver):
     )
 
 
+def test_resolver_refuses_a_version_above_the_drivers(rig, driver):
+    rig.fake_gpu = None
+    code = """import ctypes
+resolve, function = ctypes.CDLL("libcuda.so.1").cuGetProcAddress_v2, ctypes.c_void_p()
+print(*[resolve(b"cuMemAlloc", ctypes.byref(function), v, 0, None) for v in (13020, 13030)])"""
+    run = rig.preload(python_of("tools"), "-c", code, env={"LD_LIBRARY_PATH": str(driver)})
+    assert run.succeeded().stdout == "0 1\n"
+
+
 # The runtime resolves all that it will ever call, keeps the answers in its data, and then stops at
 # the driver's private tables. This prints which of the named functions it holds unwrapped, and how
 # many pointers into the recorder it holds.

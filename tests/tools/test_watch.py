@@ -203,6 +203,13 @@ def test_ranks_that_share_a_gpu_see_each_other(start, folder, tmp_path):
     assert "rank 1" in second and "outside 2 GiB, others 1 GiB, free 5 GiB" in second
 
 
+def test_page_of_a_small_block_is_free_again_once_the_block_is(start, folder):
+    job = start()
+    # The device is sampled at a refusal, here with the small block in a page of its own.
+    job.do("hold(300); small = allocate(1000); hold(1 << 20); free(small)")
+    assert "outside 300 MiB, others 0 B, free 7.71 GiB" in once(folder).stdout
+
+
 def test_once():
     result = once(GOLDEN / "v1-killed.vramtrace")
     assert result.returncode == 0 and "Out of memory on GPU 0: limit." in result.stdout

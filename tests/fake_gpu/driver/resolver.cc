@@ -46,6 +46,9 @@ void* Find(std::string symbol, ptrdiff_t revision, bool per_thread) {
 
 CUresult cuGetProcAddress(const char* name, void** function, int version, cuuint64_t flags,
                           CUdriverProcAddressQueryResult* status) {
+  int own_version = 0;
+  cuDriverGetVersion(&own_version);
+  if (version > own_version) return CUDA_ERROR_INVALID_VALUE;
   const ptrdiff_t revision = CountRevisions(name, version);
   const bool per_thread = (flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) != 0;
   *function = revision != 0 ? Find(name, revision, per_thread) : nullptr;
@@ -59,8 +62,8 @@ CUresult cuGetProcAddress(const char* name, void** function, int version, cuuint
 }
 
 FAKE_EXPORT(cuGetProcAddress, const char* name, void** function, int version, cuuint64_t flags) {
-  cuGetProcAddress_v2(name, function, version, flags, nullptr);
-  return *function != nullptr ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
+  const CUresult result = cuGetProcAddress_v2(name, function, version, flags, nullptr);
+  return result == CUDA_SUCCESS && *function == nullptr ? CUDA_ERROR_NOT_FOUND : result;
 }
 
 // Stands for the tables that the real driver shares only with the real runtime.
