@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(vramtrace VERSION 0.3.1 LANGUAGES CXX)
+project(vramtrace VERSION 0.4.0 LANGUAGES CXX)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
