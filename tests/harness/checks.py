@@ -47,10 +47,10 @@ def capacity(rig: Rig, env: dict[str, str] | None = None) -> str:
     facts, answer = fails_with(rig, "capacity", ["capacity"], env)
     by_line: Counter[str] = Counter()
     for owner in answer["peak"]["owners"]:
-        by_line[owner["user_frame"]["source"].split("# ")[-1]] += owner["bytes"]
-    assert by_line["weights"] == 6 * facts["requested"]
+        by_line[owner["user_frame"]["source"].split("(")[0]] += owner["bytes"]
+    assert by_line["layers = [nn.Linear"] == 6 * facts["requested"]
     # cuBLAS may keep a workspace for autograd's thread.
-    assert 0 <= by_line["gradients"] - 6 * facts["requested"] <= 80 * MIB
+    assert 0 <= by_line["sum"] - 6 * facts["requested"] <= 80 * MIB
     return "weights, gradients and the optimizer's line named"
 
 

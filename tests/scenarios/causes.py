@@ -15,10 +15,10 @@ def capacity():
     """Weights and gradients fit, at 30% of the device each. Adam's two moments do not."""
     width = 4096
     rows = share_of_free(0.3 / 6) // (4 * width)
-    layers = [nn.Linear(width, rows, bias=False, device="cuda") for _ in range(6)]  # weights
+    layers = [nn.Linear(width, rows, bias=False, device="cuda") for _ in range(6)]
     optimizer = torch.optim.AdamW(nn.ModuleList(layers).parameters())
     x = torch.ones(1, width, device="cuda")
-    sum(layer(x).sum() for layer in layers).backward()  # gradients
+    sum(layer(x).sum() for layer in layers).backward()
     report(requested=4 * width * rows)
     optimizer.step()  # capacity fails
 
