@@ -28,6 +28,7 @@ include(cmake/Install.cmake)
 
 if(VRAMTRACE_BUILD_TESTS)
   enable_testing()
+  add_subdirectory(simulator)
   add_subdirectory(tests)
 endif()
 

@@ -1,4 +1,4 @@
-# Makes the parts that render/report_page.cc embeds.
+# Makes the parts that report/report_page.cc embeds.
 #
 # plotly.js comes from PyPI's `plotly`: the one that the scripts install, else the one that Python
 # finds, as it does in a pip build.
@@ -19,7 +19,7 @@ if(NOT VRAMTRACE_PLOTLY_JS OR NOT plotly_licence)
     "VRAMTRACE_PLOTLY_JS to the plotly/package_data/plotly.min.js of such an installation.")
 endif()
 
-set(page_sources "${CMAKE_CURRENT_SOURCE_DIR}/render/report")
+set(page_sources "${CMAKE_CURRENT_SOURCE_DIR}/report/page")
 set(report_parts "${CMAKE_CURRENT_BINARY_DIR}/report")
 file(GLOB page_files CONFIGURE_DEPENDS "${page_sources}/*")
 add_custom_command(OUTPUT "${report_parts}/page.html"
@@ -30,6 +30,6 @@ file(MAKE_DIRECTORY "${report_parts}")
 add_custom_command(OUTPUT "${report_parts}/plotly.base64"
   COMMAND gzip -9 --no-name < "${VRAMTRACE_PLOTLY_JS}" | base64 -w0 > "${report_parts}/plotly.base64"
   DEPENDS "${VRAMTRACE_PLOTLY_JS}" VERBATIM)
-set_source_files_properties(render/report_page.cc PROPERTIES
+set_source_files_properties(report/report_page.cc PROPERTIES
   COMPILE_DEFINITIONS "VRAMTRACE_REPORT_PARTS=\"${report_parts}\""
   OBJECT_DEPENDS "${report_parts}/page.html;${report_parts}/plotly.base64")

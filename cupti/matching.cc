@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "preload/hooks/graph_memory.h"
-#include "preload/pools/origins.h"
+#include "preload/core/origins.h"
 
 namespace vramtrace::preload::cupti {
 namespace {

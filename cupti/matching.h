@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "preload/recording.h"
+#include "preload/core/recording.h"
 
 // Turns CUPTI's records into events, unless a hook has seen the same call.
 //

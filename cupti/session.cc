@@ -14,16 +14,16 @@
 #include <string>
 
 #include "cupti/matching.h"
-#include "preload/driver_queries.h"
-#include "preload/hooks/call.h"
-#include "preload/keep_errno.h"
-#include "preload/modules.h"
-#include "preload/no_fork.h"
-#include "preload/pools/package_version.h"
-#include "preload/recorder.h"
-#include "preload/settings.h"
+#include "preload/core/driver_queries.h"
+#include "preload/core/call.h"
+#include "preload/core/keep_errno.h"
+#include "preload/core/modules.h"
+#include "preload/core/no_fork.h"
+#include "preload/core/package_version.h"
+#include "preload/core/recorder.h"
+#include "preload/core/settings.h"
 #include "preload/stacks/capture.h"
-#include "preload/surroundings.h"
+#include "preload/metadata.h"
 
 namespace vramtrace::preload::cupti {
 namespace {

@@ -3,21 +3,21 @@ add_library(recorder_rules STATIC device/own_share.cc device/process_list.cc)
 target_include_directories(recorder_rules PUBLIC "${PROJECT_SOURCE_DIR}")
 
 add_library(recorder OBJECT
-  driver_queries.cc
-  lock_scope.cc
-  marks.cc
-  modules.cc
-  no_fork.cc
-  notices.cc
-  process_info.cc
-  python_api.cc
-  read_file.cc
-  recorder.cc
-  recording.cc
-  settings.cc
-  stocktaking.cc
-  surroundings.cc
-  unmapped_segments.cc
+  core/driver_queries.cc
+  core/lock_scope.cc
+  core/marks.cc
+  core/modules.cc
+  core/no_fork.cc
+  core/control_client.cc
+  core/process_info.cc
+  python/api.cc
+  core/read_file.cc
+  core/recorder.cc
+  core/recording.cc
+  core/settings.cc
+  device_sampling.cc
+  metadata.cc
+  core/unmapped_segments.cc
   device/nvml.cc
   device/sampler.cc
   hooks/arrays.cc
@@ -25,9 +25,9 @@ add_library(recorder OBJECT
   hooks/contexts.cc
   hooks/driver_layer.cc
   hooks/graph_memory.cc
-  hooks/habits.cc
+  hooks/queries.cc
   hooks/plain_memory.cc
-  hooks/routes.cc
+  hooks/interposers.cc
   hooks/stream_ordered.cc
   hooks/virtual_memory.cc
   pools/bfc_adapter.cc
@@ -35,7 +35,7 @@ add_library(recorder OBJECT
   pools/cupy_adapter.cc
   pools/discovery.cc
   pools/hidden_symbols.cc
-  pools/package_version.cc
+  core/package_version.cc
   pools/patch.cc
   pools/pjrt.cc
   pools/rmm_adapter.cc
@@ -45,7 +45,7 @@ add_library(recorder OBJECT
   pools/torch_binary.cc
   pools/torch_exports.cc
   stacks/capture.cc
-  stacks/cells.cc
+  python/jupyter_hook.cc
   stacks/python_runtime.cc
   stacks/source_lines.cc
   stacks/stack_table.cc
@@ -55,10 +55,10 @@ target_link_libraries(recorder PUBLIC recorder_rules trace_writer cuda_headers $
 target_include_directories(recorder SYSTEM PRIVATE "${UTFCPP_INCLUDE_DIR}")
 # A preloaded library's thread-locals exist from the start, so they need no lookup.
 target_compile_options(recorder PUBLIC -ftls-model=initial-exec)
-target_link_options(recorder INTERFACE LINKER:--wrap=dl_iterate_phdr)  # See no_fork.cc.
+target_link_options(recorder INTERFACE LINKER:--wrap=dl_iterate_phdr)  # See core/no_fork.cc.
 
 # A test can link all of the recorder but the loader's hooks.
-add_library(vramtrace_preload SHARED hooks/dlsym.cc)
+add_library(vramtrace_preload SHARED dlsym.cc)
 target_link_libraries(vramtrace_preload PRIVATE recorder)
 target_link_options(vramtrace_preload PRIVATE
   -static-libstdc++ -static-libgcc

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("support")
 
-from harness.rig import ROOT, Rig  # noqa: E402
+from support.rig import ROOT, Rig  # noqa: E402
 
 
 @pytest.fixture

@@ -2,79 +2,79 @@ find_package(Threads REQUIRED)
 find_library(RE2_LIBRARY libre2.a REQUIRED)
 
 add_library(analysis STATIC
-  diagnose/anchor.cc
-  diagnose/breakdown.cc
-  diagnose/categories.cc
+  analysis/step_detector.cc
+  analysis/breakdown.cc
+  analysis/categories.cc
   diagnose/causes.cc
-  diagnose/choices.cc
-  diagnose/comparison.cc
-  diagnose/diagnose.cc
-  diagnose/evidence.cc
-  diagnose/examination.cc
-  diagnose/failures.cc
-  diagnose/fate.cc
+  replay/allocator_config.cc
+  analysis/comparison.cc
+  analysis/analyze.cc
+  analysis/failure_context.cc
+  diagnose/job_analyzer.cc
+  analysis/failure_classifier.cc
+  model/exit_status.cc
   diagnose/fixes.cc
-  diagnose/free_space.cc
-  diagnose/garbage.cc
-  diagnose/habits.cc
-  diagnose/holders.cc
-  diagnose/last_fit.cc
-  diagnose/launch.cc
-  diagnose/leaks.cc
-  diagnose/libraries.cc
-  diagnose/live_job.cc
-  diagnose/live_process.cc
-  diagnose/live_status.cc
-  diagnose/occupancy.cc
-  diagnose/peaks.cc
-  diagnose/phases.cc
-  diagnose/pins.cc
-  diagnose/pool_layout.cc
-  diagnose/predictor.cc
+  analysis/free_space.cc
+  analysis/gc_freed.cc
+  analysis/workload_traits.cc
+  analysis/outside_pools.cc
+  analysis/last_fit.cc
+  analysis/rank_env.cc
+  analysis/leaks.cc
+  analysis/libraries.cc
+  watch/live_job.cc
+  watch/live_process.cc
+  watch/live_status.cc
+  analysis/device_usage.cc
+  analysis/peaks.cc
+  analysis/training_stages.cc
+  analysis/blocking_allocations.cc
+  analysis/heap_layout.cc
+  replay/predictor.cc
   diagnose/ranks.cc
-  diagnose/request.cc
+  analysis/failed_request.cc
   diagnose/savings.cc
-  diagnose/sites.cc
-  diagnose/stack_totals.cc
-  diagnose/steps.cc
-  diagnose/trace_facts.cc
-  diagnose/trials.cc
-  diagnose/what_if.cc
+  analysis/call_sites.cc
+  export/stack_totals.cc
+  analysis/steps.cc
+  analysis/process_info.cc
+  diagnose/candidate_fixes.cc
+  replay/what_if.cc
   render/advice_text.cc
   render/breakdown_text.cc
-  render/colour.cc
-  render/completion.cc
+  render/lines.cc
+  cli/completion_scripts.cc
   render/ending_text.cc
-  render/export/frame_names.cc
-  render/export/perfetto.cc
-  render/export/pprof.cc
-  render/export/table.cc
-  render/export/torch_snapshot.cc
+  export/frame_names.cc
+  export/perfetto.cc
+  export/pprof.cc
+  export/table.cc
+  export/torch_snapshot.cc
   render/json.cc
   render/json_parts.cc
   render/ledger_text.cc
   render/ranks_text.cc
   render/text.cc
   render/verdict_text.cc
-  render/watch_text.cc
+  watch/watch_text.cc
   render/what_if_text.cc
-  render/words.cc
-  replay/event_stream.cc
-  replay/frameworks.cc
-  replay/pass.cc
-  replay/replay.cc
-  replay/torch_rules.cc
-  simulate/bfc_model.cc
-  simulate/free_chunks.cc
-  simulate/model_device.cc
-  simulate/script.cc
-  simulate/simulation.cc
-  simulate/torch_model.cc
-  simulate/torch_model_expandable.cc
-  simulate/torch_settings.cc
-  supervise/notice_board.cc
-  supervise/oom_killer.cc
-  supervise/overseer.cc
+  render/format.cc
+  analysis/event_stream.cc
+  allocators/frameworks.cc
+  analysis/progress.cc
+  analysis/ledger_cursor.cc
+  allocators/torch_rules.cc
+  allocators/bfc_model.cc
+  allocators/free_chunks.cc
+  allocators/model_device.cc
+  replay/workload.cc
+  replay/simulation.cc
+  allocators/torch_model.cc
+  allocators/torch_model_expandable.cc
+  allocators/torch_settings.cc
+  run/control_socket.cc
+  run/oom_kill_monitor.cc
+  run/supervisor.cc
   symbols/elf_file.cc
   symbols/native_names.cc)
 target_link_libraries(analysis
@@ -84,9 +84,9 @@ target_include_directories(analysis SYSTEM PUBLIC "${UTFCPP_INCLUDE_DIR}")
 
 add_library(importers STATIC
   import/input_kind.cc
-  import/log/address_map.cc
-  import/log/answer.cc
-  import/log/evidence.cc
+  analysis/bfc_dump.cc
+  import/log/log_analysis.cc
+  import/log/logged_state.cc
   import/log/formats/bfc.cc
   import/log/formats/cuda.cc
   import/log/formats/cupy.cc
@@ -105,7 +105,7 @@ add_library(importers STATIC
   import/log/matcher.cc
   import/log/prefixes.cc
   import/log/rule.cc
-  import/log/speaker.cc
+  import/log/process_parser.cc
   import/snapshot/device_events.cc
   import/snapshot/import.cc
   import/snapshot/pickle.cc
@@ -120,53 +120,53 @@ target_link_libraries(importers PUBLIC analysis PRIVATE "${RE2_LIBRARY}")
 
 include("${PROJECT_SOURCE_DIR}/cmake/ReportPage.cmake")
 add_library(report STATIC
-  diagnose/album.cc
-  diagnose/picture.cc
-  diagnose/segment_map.cc
-  diagnose/site_table.cc
-  diagnose/timeline.cc
-  import/log/dump_picture.cc
-  render/report_json.cc
-  render/report_page.cc)
+  report/device_report.cc
+  report/memory_snapshot.cc
+  report/segment_map.cc
+  report/site_table.cc
+  report/timeline.cc
+  report/dump_snapshot.cc
+  report/report_data.cc
+  report/report_page.cc)
 target_link_libraries(report PUBLIC importers PRIVATE "${ZLIB_LIBRARY}")
 
 add_library(transfer STATIC
-  transfer/address.cc
-  transfer/child.cc
-  transfer/collection.cc
-  transfer/local_trace.cc
-  transfer/rclone.cc
-  transfer/slurm.cc
-  transfer/ssh.cc
-  transfer/staging.cc
-  transfer/trace_copy.cc
-  transfer/trace_state.cc)
+  collect/address.cc
+  collect/child.cc
+  collect/collection.cc
+  collect/local_trace.cc
+  collect/rclone.cc
+  collect/slurm.cc
+  collect/ssh.cc
+  collect/staging.cc
+  collect/trace_copy.cc
+  collect/trace_state.cc)
 target_link_libraries(transfer PUBLIC analysis PRIVATE "${RE2_LIBRARY}")
 
 add_executable(vramtrace
-  cli/announcer.cc
+  cli/live_reporter.cc
   cli/collect.cc
   cli/collection_log.cc
   cli/console.cc
   cli/diff.cc
   cli/doctor.cc
-  cli/environment.cc
+  run/environment.cc
   cli/explain.cc
   cli/export.cc
   cli/inputs.cc
-  cli/job.cc
+  run/job.cc
   cli/job_inputs.cc
   cli/main.cc
-  cli/nothing_recorded.cc
+  run/nothing_recorded.cc
   cli/output_file.cc
   cli/probe.cc
   cli/progress_bar.cc
   cli/quantities.cc
-  cli/recorder_library.cc
+  run/recorder_library.cc
   cli/replay.cc
   cli/report.cc
   cli/run.cc
-  cli/signal_witness.cc
+  run/group_signal_detector.cc
   cli/subject.cc
   cli/top.cc
   cli/upload.cc

@@ -8,7 +8,7 @@
 #include <memory>
 
 #include "preload/device/process_list.h"
-#include "preload/modules.h"
+#include "preload/core/modules.h"
 
 namespace vramtrace::preload::nvml {
 namespace {

@@ -9,10 +9,10 @@
 #include <new>
 
 #include "preload/device/own_share.h"
-#include "preload/driver_queries.h"
-#include "preload/process_info.h"
-#include "preload/read_file.h"
-#include "preload/recorder.h"
+#include "preload/core/driver_queries.h"
+#include "preload/core/process_info.h"
+#include "preload/core/read_file.h"
+#include "preload/core/recorder.h"
 
 namespace vramtrace::preload {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "preload/device/nvml.h"
-#include "preload/recording.h"
+#include "preload/core/recording.h"
 
 // The device layer: how much of a device is free, and who holds the rest.
 namespace vramtrace::preload {

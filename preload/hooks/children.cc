@@ -7,8 +7,8 @@
 #include <array>
 #include <atomic>
 
-#include "preload/modules.h"
-#include "preload/notices.h"
+#include "preload/core/modules.h"
+#include "preload/core/control_client.h"
 
 namespace vramtrace::preload {
 namespace {

@@ -4,9 +4,9 @@
 #include <set>
 #include <vector>
 
-#include "preload/driver_queries.h"
+#include "preload/core/driver_queries.h"
 #include "preload/pools/discovery.h"
-#include "preload/surroundings.h"
+#include "preload/metadata.h"
 
 namespace vramtrace::preload {
 namespace {

@@ -5,13 +5,13 @@
 #include <ranges>
 
 #include "cupti/matching.h"
-#include "preload/driver_queries.h"
+#include "preload/core/driver_queries.h"
 #include "preload/hooks/contexts.h"
-#include "preload/pools/growth.h"
+#include "preload/core/pool_growth.h"
 #include "preload/pools/torch_adapter.h"
 #include "preload/stacks/capture.h"
-#include "preload/stocktaking.h"
-#include "preload/surroundings.h"
+#include "preload/device_sampling.h"
+#include "preload/metadata.h"
 
 namespace vramtrace::preload {
 namespace {

@@ -7,8 +7,8 @@
 #include <optional>
 #include <vector>
 
-#include "preload/hooks/call.h"
-#include "preload/recorder.h"
+#include "preload/core/call.h"
+#include "preload/core/recorder.h"
 
 // What the memory hooks have in common.
 //

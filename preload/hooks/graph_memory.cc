@@ -2,9 +2,9 @@
 
 #include <atomic>
 
-#include "preload/driver_queries.h"
+#include "preload/core/driver_queries.h"
 #include "preload/stacks/capture.h"
-#include "preload/stocktaking.h"
+#include "preload/device_sampling.h"
 
 namespace vramtrace::preload {
 namespace {

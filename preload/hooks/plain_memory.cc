@@ -1,6 +1,6 @@
 #include "preload/hooks/plain_memory.h"
 
-#include "preload/driver_queries.h"
+#include "preload/core/driver_queries.h"
 
 namespace vramtrace::preload {
 

@@ -7,13 +7,13 @@
 #include <vector>
 
 #include "cupti/matching.h"
-#include "preload/driver_queries.h"
+#include "preload/core/driver_queries.h"
 #include "preload/hooks/graph_memory.h"
-#include "preload/no_fork.h"
-#include "preload/pools/origins.h"
+#include "preload/core/no_fork.h"
+#include "preload/core/origins.h"
 #include "preload/stacks/capture.h"
-#include "preload/stocktaking.h"
-#include "preload/surroundings.h"
+#include "preload/device_sampling.h"
+#include "preload/metadata.h"
 
 namespace vramtrace::preload {
 namespace {

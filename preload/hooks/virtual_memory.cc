@@ -2,8 +2,8 @@
 
 #include "preload/hooks/driver_layer.h"
 #include "preload/stacks/capture.h"
-#include "preload/stocktaking.h"
-#include "preload/surroundings.h"
+#include "preload/device_sampling.h"
+#include "preload/metadata.h"
 
 namespace vramtrace::preload {
 namespace {

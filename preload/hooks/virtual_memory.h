@@ -5,7 +5,7 @@
 
 #include <cstddef>
 
-#include "preload/hooks/call.h"
+#include "preload/core/call.h"
 
 // Handlers for the virtual-memory calls. cuMemCreate takes the physical memory, which stays until
 // the handle's last reference is released and its last mapping is gone. An imported handle is

@@ -8,19 +8,19 @@
 #include <string_view>
 #include <vector>
 
-#include "preload/driver_queries.h"
-#include "preload/hooks/routes.h"
-#include "preload/no_fork.h"
+#include "preload/core/driver_queries.h"
+#include "preload/hooks/interposers.h"
+#include "preload/core/no_fork.h"
 #include "preload/pools/bfc_binary.h"
-#include "preload/pools/growth.h"
-#include "preload/pools/origins.h"
-#include "preload/pools/package_version.h"
+#include "preload/core/pool_growth.h"
+#include "preload/core/origins.h"
+#include "preload/core/package_version.h"
 #include "preload/pools/patch.h"
-#include "preload/recorder.h"
+#include "preload/core/recorder.h"
 #include "preload/stacks/capture.h"
-#include "preload/stocktaking.h"
-#include "preload/surroundings.h"
-#include "preload/unwinder.h"
+#include "preload/device_sampling.h"
+#include "preload/metadata.h"
+#include "preload/core/unwinder.h"
 
 namespace vramtrace::preload::bfc {
 namespace {

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "preload/peek.h"
+#include "preload/core/load_unaligned.h"
 #include "preload/pools/hidden_symbols.h"
 #include "preload/pools/patch.h"
 

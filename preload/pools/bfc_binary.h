@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "preload/modules.h"
+#include "preload/core/modules.h"
 #include "preload/stacks/operation.h"
 
 // What we assume of XLA's tsl::BFCAllocator, as TensorFlow and JAX's plugin carry it, and the

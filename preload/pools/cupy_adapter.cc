@@ -6,16 +6,16 @@
 #include <optional>
 #include <string>
 
-#include "preload/modules.h"
-#include "preload/pools/growth.h"
+#include "preload/core/modules.h"
+#include "preload/core/pool_growth.h"
 #include "preload/pools/hidden_symbols.h"
-#include "preload/pools/origins.h"
-#include "preload/pools/package_version.h"
-#include "preload/python_api.h"
-#include "preload/recorder.h"
+#include "preload/core/origins.h"
+#include "preload/core/package_version.h"
+#include "preload/python/api.h"
+#include "preload/core/recorder.h"
 #include "preload/stacks/capture.h"
-#include "preload/stocktaking.h"
-#include "preload/surroundings.h"
+#include "preload/device_sampling.h"
+#include "preload/metadata.h"
 
 namespace vramtrace::preload::cupy {
 namespace {

@@ -4,16 +4,16 @@
 #include <exception>
 #include <mutex>
 
-#include "preload/keep_errno.h"
-#include "preload/lock_scope.h"
-#include "preload/modules.h"
-#include "preload/no_fork.h"
+#include "preload/core/keep_errno.h"
+#include "preload/core/lock_scope.h"
+#include "preload/core/modules.h"
+#include "preload/core/no_fork.h"
 #include "preload/pools/bfc_adapter.h"
 #include "preload/pools/cupy_adapter.h"
 #include "preload/pools/rmm_adapter.h"
-#include "preload/settings.h"
-#include "preload/stacks/cells.h"
-#include "preload/surroundings.h"
+#include "preload/core/settings.h"
+#include "preload/python/jupyter_hook.h"
+#include "preload/metadata.h"
 
 namespace vramtrace::preload {
 

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "preload/peek.h"
-#include "trace_format/no_cancel.h"
+#include "preload/core/load_unaligned.h"
+#include "trace_format/write/no_cancel.h"
 
 namespace vramtrace::preload {
 namespace {

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <string_view>
 
-#include "preload/modules.h"
-#include "trace_format/file.h"
+#include "preload/core/modules.h"
+#include "trace_format/write/file.h"
 
 namespace vramtrace::preload {
 

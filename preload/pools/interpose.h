@@ -3,7 +3,7 @@
 
 #include <atomic>
 
-#include "preload/modules.h"
+#include "preload/core/modules.h"
 
 // Declares `name` as the export `symbol`, and Original##name() as the way to the framework's own.
 // Python loads frameworks with local scope, so RTLD_NEXT would not find that.

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "preload/modules.h"
+#include "preload/core/modules.h"
 
 // Finds and changes the function pointers through which a loaded library makes its calls.
 namespace vramtrace::preload {

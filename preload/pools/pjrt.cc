@@ -5,10 +5,10 @@
 #include <cstddef>
 #include <new>
 
-#include "preload/modules.h"
+#include "preload/core/modules.h"
 #include "preload/pools/discovery.h"
 #include "preload/pools/patch.h"
-#include "preload/settings.h"
+#include "preload/core/settings.h"
 #include "preload/stacks/capture.h"
 
 namespace vramtrace::preload::pjrt {

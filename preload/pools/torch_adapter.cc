@@ -9,16 +9,16 @@
 #include <string_view>
 #include <utility>
 
-#include "preload/driver_queries.h"
-#include "preload/hooks/routes.h"
-#include "preload/pools/origins.h"
+#include "preload/core/driver_queries.h"
+#include "preload/hooks/interposers.h"
+#include "preload/core/origins.h"
 #include "preload/pools/torch_autograd.h"
 #include "preload/pools/torch_binary.h"
-#include "preload/recorder.h"
+#include "preload/core/recorder.h"
 #include "preload/stacks/capture.h"
-#include "preload/stocktaking.h"
-#include "preload/surroundings.h"
-#include "preload/unwinder.h"
+#include "preload/device_sampling.h"
+#include "preload/metadata.h"
+#include "preload/core/unwinder.h"
 
 namespace vramtrace::preload::torch {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "preload/recording.h"
+#include "preload/core/recording.h"
 
 // Records PyTorch's caching allocator from two sources, both called under the allocator's lock:
 //

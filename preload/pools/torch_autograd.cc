@@ -6,14 +6,14 @@
 #include <cstdint>
 #include <string_view>
 
-#include "preload/peek.h"
+#include "preload/core/load_unaligned.h"
 #include "preload/pools/interpose.h"
-#include "preload/pools/origins.h"
-#include "preload/recorder.h"
-#include "preload/settings.h"
+#include "preload/core/origins.h"
+#include "preload/core/recorder.h"
+#include "preload/core/settings.h"
 #include "preload/stacks/capture.h"
 #include "preload/stacks/operation.h"
-#include "preload/unwinder.h"
+#include "preload/core/unwinder.h"
 
 namespace vramtrace::preload::torch {
 namespace {

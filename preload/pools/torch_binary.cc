@@ -7,10 +7,10 @@
 #include <string_view>
 #include <utility>
 
-#include "preload/peek.h"
+#include "preload/core/load_unaligned.h"
 #include "preload/pools/hidden_symbols.h"
 #include "preload/pools/patch.h"
-#include "preload/read_file.h"
+#include "preload/core/read_file.h"
 
 namespace vramtrace::preload::torch {
 namespace {

@@ -7,7 +7,7 @@
 #include <functional>
 #include <string>
 
-#include "preload/modules.h"
+#include "preload/core/modules.h"
 
 // What we assume of PyTorch's libc10_cuda.so, and the checks of those assumptions.
 namespace vramtrace::preload::torch {

@@ -5,8 +5,8 @@
 
 #include "preload/pools/interpose.h"
 #include "preload/pools/torch_adapter.h"
-#include "preload/settings.h"
-#include "preload/surroundings.h"
+#include "preload/core/settings.h"
+#include "preload/metadata.h"
 
 namespace vramtrace::preload::torch {
 

@@ -6,8 +6,8 @@
 #include <new>
 #include <span>
 
-#include "preload/keep_errno.h"
-#include "preload/modules.h"
+#include "preload/core/keep_errno.h"
+#include "preload/core/modules.h"
 
 namespace vramtrace::preload {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "preload/recorder.h"
+#include "preload/core/recorder.h"
 #include "preload/stacks/python_runtime.h"
 
 // Captures the calling thread's stack. A new one may need source files read and libraries looked

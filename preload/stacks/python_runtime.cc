@@ -9,8 +9,8 @@
 #include <iterator>
 #include <memory>
 
-#include "preload/modules.h"
-#include "preload/peek.h"
+#include "preload/core/modules.h"
+#include "preload/core/load_unaligned.h"
 #include "trace_format/hash.h"
 
 namespace vramtrace::preload {

@@ -7,10 +7,10 @@
 #include <string_view>
 #include <vector>
 
-#include "preload/modules.h"
-#include "preload/peek.h"
+#include "preload/core/modules.h"
+#include "preload/core/load_unaligned.h"
 #include "preload/stacks/python_layout.h"
-#include "trace_format/definitions.h"
+#include "trace_format/write/records.h"
 
 namespace vramtrace::preload {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <string_view>
 
-#include "preload/read_file.h"
-#include "preload/stacks/cells.h"
+#include "preload/core/read_file.h"
+#include "preload/python/jupyter_hook.h"
 #include "trace_format/secrets.h"
 
 namespace vramtrace::preload {

@@ -3,8 +3,8 @@
 #include <ranges>
 #include <vector>
 
-#include "preload/modules.h"
-#include "preload/stacks/cells.h"
+#include "preload/core/modules.h"
+#include "preload/python/jupyter_hook.h"
 
 namespace vramtrace::preload {
 namespace {

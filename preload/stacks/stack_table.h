@@ -16,7 +16,7 @@
 #include "preload/stacks/python_runtime.h"
 #include "preload/stacks/source_lines.h"
 #include "trace_format/hash.h"
-#include "trace_format/writer.h"
+#include "trace_format/write/writer.h"
 
 namespace vramtrace::preload {
 

@@ -10,10 +10,10 @@
 #include <string>
 #include <vector>
 
-#include "tools/diagnose/diagnose.h"
+#include "tools/analysis/analyze.h"
 #include "tools/render/json.h"
 #include "tools/render/text.h"
-#include "trace_format/input_file.h"
+#include "trace_format/read/input_file.h"
 
 namespace vramtrace {
 

@@ -1,6 +1,6 @@
 #include "tests/fuzz/fuzz_input.h"
 #include "tools/import/input_kind.h"
-#include "tools/import/log/answer.h"
+#include "tools/import/log/log_analysis.h"
 #include "tools/import/log/log_reader.h"
 #include "tools/render/log_json.h"
 #include "tools/render/log_text.h"

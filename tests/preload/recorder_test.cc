@@ -1,6 +1,6 @@
 // The recorder linked into the test itself, so that sanitizers can watch it. Only the dlsym hook is
 // left out, since they call that before they have started.
-#include "preload/recorder.h"
+#include "preload/core/recorder.h"
 
 #include <cuda.h>
 #include <gtest/gtest.h>
@@ -9,9 +9,9 @@
 #include <thread>
 #include <vector>
 
-#include "preload/pools/origins.h"
-#include "preload/settings.h"
-#include "trace_format/reader.h"
+#include "preload/core/origins.h"
+#include "preload/core/settings.h"
+#include "trace_format/read/reader.h"
 
 extern "C" void vramtrace_mark(const char* name);
 

@@ -1,4 +1,4 @@
-#include "preload/stopwatch.h"
+#include "preload/core/stopwatch.h"
 
 #include <gtest/gtest.h>
 

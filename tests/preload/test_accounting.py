@@ -2,8 +2,8 @@
 
 import pytest
 
-from harness.answers import assert_adds_up
-from harness.rig import MIB, PROGRAMS, ask, causes_of, python_of
+from support.answers import assert_adds_up
+from support.rig import MIB, PROGRAMS, ask, causes_of, python_of
 
 GIB = 1 << 30
 ASLEEP = f"""

@@ -1,6 +1,6 @@
 """No query of the recorder's invalidates a graph capture."""
 
-from harness.rig import causes_of
+from support.rig import causes_of
 
 CAPTURE = """
 import sys, threading

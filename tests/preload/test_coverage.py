@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.rig import BUILD, ROOT, python_of
+from support.rig import BUILD, ROOT, python_of
 
 API_OF = dict(
     re.findall(r"^  X\((\w+), (\w+),", (ROOT / "preload/hooks/table.h").read_text(), re.M)

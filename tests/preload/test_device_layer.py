@@ -2,9 +2,9 @@
 
 import pytest
 
-from harness.answers import assert_adds_up
-from harness.driver_checks import neighbour
-from harness.rig import MIB, PROGRAMS, causes_of
+from support.answers import assert_adds_up
+from support.driver_checks import neighbour
+from support.rig import MIB, PROGRAMS, causes_of
 
 CONTEXT = 300 * MIB
 GREEDY = "kept = [allocate(1 << 30) for _ in range(3)]\nraise SystemExit(1)"

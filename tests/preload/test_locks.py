@@ -1,6 +1,6 @@
 """The recorder holds no lock across a fork, and none while it waits for a file or the loader."""
 
-from harness.rig import PROGRAMS, causes_of
+from support.rig import PROGRAMS, causes_of
 
 WATCHER = PROGRAMS / "liblock_watcher.so"
 WATCHED = f"""

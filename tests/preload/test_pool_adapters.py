@@ -1,12 +1,12 @@
-"""TensorFlow, JAX, CuPy and RMM in less usual set-ups. The rest is in harness/pool_checks.py."""
+"""TensorFlow, JAX, CuPy and RMM in less usual set-ups. The rest is in support/pool_checks.py."""
 
 import shutil
 
 import pytest
 
-from harness.answers import assert_adds_up, assert_names_line
-from harness.driver_checks import neighbour
-from harness.rig import MIB, PROGRAMS, ROOT, SCENARIOS, causes_of, python_of
+from support.answers import assert_adds_up, assert_names_line
+from support.driver_checks import neighbour
+from support.rig import MIB, PROGRAMS, ROOT, SCENARIOS, causes_of, python_of
 
 GIB = 1 << 30
 

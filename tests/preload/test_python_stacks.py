@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.rig import ROOT, SCENARIOS, python_of
+from support.rig import ROOT, SCENARIOS, python_of
 
 MINORS = range(10, 16)
 

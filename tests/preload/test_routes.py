@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from harness.rig import MIB, PROGRAMS, RECORDER, ROOT, causes_of
+from support.rig import MIB, PROGRAMS, RECORDER, ROOT, causes_of
 
 DRIVER_PROGRAM_EVENTS = [
     ("ALLOC", 3 * MIB),

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from harness.rig import ROOT, SCENARIOS, VRAMTRACE, python_of
+from support.rig import ROOT, SCENARIOS, VRAMTRACE, python_of
 
 LINES = """
 import os, vramtrace

@@ -1,8 +1,8 @@
-"""PyTorch in its less usual set-ups. The usual ones are in harness/checks.py."""
+"""PyTorch in its less usual set-ups. The usual ones are in support/checks.py."""
 
 import pytest
 
-from harness.rig import MIB, PROGRAMS, SCENARIOS, causes_of, python_of
+from support.rig import MIB, PROGRAMS, SCENARIOS, causes_of, python_of
 
 
 def trace(rig, body, env=None):

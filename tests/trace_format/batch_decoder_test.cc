@@ -1,4 +1,4 @@
-#include "trace_format/batch_decoder.h"
+#include "trace_format/read/batch_decoder.h"
 
 #include <gtest/gtest.h>
 

@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <random>
 
-#include "tests/trace_builder.h"
-#include "tools/diagnose/diagnose.h"
+#include "tests/support/trace_builder.h"
+#include "tools/analysis/analyze.h"
 
 namespace vramtrace {
 namespace {

@@ -1,4 +1,4 @@
-#include "trace_format/row_encoder.h"
+#include "trace_format/write/row_encoder.h"
 
 #include <gtest/gtest.h>
 

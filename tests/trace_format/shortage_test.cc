@@ -5,9 +5,9 @@
 #include <filesystem>
 #include <random>
 
-#include "tests/trace_builder.h"
-#include "tools/diagnose/diagnose.h"
-#include "trace_format/follower.h"
+#include "tests/support/trace_builder.h"
+#include "tools/analysis/analyze.h"
+#include "trace_format/read/follower.h"
 
 namespace vramtrace {
 namespace {

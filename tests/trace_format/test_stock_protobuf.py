@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness.rig import ROOT, causes_of, explain
+from support.rig import ROOT, causes_of, explain
 
 GOLDEN = sorted((ROOT / "tests/golden").glob("*.vramtrace"))
 

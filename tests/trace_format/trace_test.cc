@@ -7,12 +7,12 @@
 #include <random>
 #include <thread>
 
-#include "tests/trace_builder.h"
-#include "tools/diagnose/diagnose.h"
+#include "tests/support/trace_builder.h"
+#include "tools/analysis/analyze.h"
 #include "tools/render/json.h"
 #include "tools/render/text.h"
-#include "tools/replay/replay.h"
-#include "trace_format/finish.h"
+#include "tools/analysis/ledger_cursor.h"
+#include "trace_format/read/finalize.h"
 
 namespace vramtrace {
 namespace {

@@ -8,13 +8,13 @@
 #include "absl/strings/str_cat.h"
 #include "tools/cli/collection_log.h"
 #include "tools/cli/commands.h"
-#include "tools/parallel.h"
-#include "tools/render/words.h"
-#include "tools/transfer/address.h"
-#include "tools/transfer/collection.h"
-#include "tools/transfer/rclone.h"
-#include "tools/transfer/slurm.h"
-#include "tools/transfer/ssh.h"
+#include "tools/base/parallel.h"
+#include "tools/render/format.h"
+#include "tools/collect/address.h"
+#include "tools/collect/collection.h"
+#include "tools/collect/rclone.h"
+#include "tools/collect/slurm.h"
+#include "tools/collect/ssh.h"
 
 namespace vramtrace {
 namespace {

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <string>
 
-#include "tools/transfer/collection.h"
+#include "tools/collect/collection.h"
 
 namespace vramtrace {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "tools/diagnose/breakdown.h"
+#include "tools/analysis/breakdown.h"
 
 namespace vramtrace {
 

@@ -12,8 +12,8 @@
 #include <mutex>
 
 #include "tools/cli/commands.h"
-#include "tools/render/colour.h"
-#include "tools/render/words.h"
+#include "tools/render/lines.h"
+#include "tools/render/format.h"
 
 namespace vramtrace {
 namespace {

@@ -12,7 +12,7 @@
 #include "tools/cli/commands.h"
 #include "tools/cli/probe.h"
 #include "tools/cli/progress_bar.h"
-#include "tools/render/words.h"
+#include "tools/render/format.h"
 
 namespace vramtrace {
 namespace {

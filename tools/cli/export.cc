@@ -8,14 +8,14 @@
 #include "tools/cli/inputs.h"
 #include "tools/cli/output_file.h"
 #include "tools/cli/subject.h"
-#include "tools/diagnose/diagnose.h"
-#include "tools/diagnose/trace_facts.h"
-#include "tools/render/export/perfetto.h"
-#include "tools/render/export/pprof.h"
-#include "tools/render/export/table.h"
-#include "tools/render/export/torch_snapshot.h"
+#include "tools/analysis/analyze.h"
+#include "tools/analysis/process_info.h"
+#include "tools/export/perfetto.h"
+#include "tools/export/pprof.h"
+#include "tools/export/table.h"
+#include "tools/export/torch_snapshot.h"
 #include "tools/render/ledger_text.h"
-#include "tools/render/words.h"
+#include "tools/render/format.h"
 
 namespace vramtrace {
 namespace {

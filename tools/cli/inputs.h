@@ -9,8 +9,8 @@
 
 #include "absl/status/statusor.h"
 #include "tools/import/input_kind.h"
-#include "trace_format/input_file.h"
-#include "trace_format/reader.h"
+#include "trace_format/read/input_file.h"
+#include "trace_format/read/reader.h"
 
 namespace vramtrace {
 

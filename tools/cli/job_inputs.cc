@@ -7,10 +7,10 @@
 
 #include "tools/cli/commands.h"
 #include "tools/cli/inputs.h"
-#include "tools/diagnose/examination.h"
-#include "tools/diagnose/fate.h"
+#include "tools/diagnose/job_analyzer.h"
+#include "tools/model/exit_status.h"
 #include "tools/import/log/log_reader.h"
-#include "tools/parallel.h"
+#include "tools/base/parallel.h"
 
 namespace vramtrace {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "tools/diagnose/examination.h"
-#include "tools/import/log/answer.h"
+#include "tools/diagnose/job_analyzer.h"
+#include "tools/import/log/log_analysis.h"
 
 namespace vramtrace {
 

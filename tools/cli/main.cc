@@ -7,8 +7,8 @@
 #include "absl/strings/str_split.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/progress_bar.h"
-#include "tools/render/completion.h"
-#include "tools/render/words.h"
+#include "tools/cli/completion_scripts.h"
+#include "tools/render/format.h"
 
 namespace vramtrace {
 namespace {

@@ -14,7 +14,7 @@
 
 #include "tools/cli/commands.h"
 #include "tools/cli/console.h"
-#include "tools/descriptor.h"
+#include "tools/base/descriptor.h"
 
 namespace vramtrace {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "tools/render/byte_sink.h"
+#include "tools/base/byte_sink.h"
 
 namespace vramtrace {
 

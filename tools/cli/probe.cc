@@ -16,7 +16,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "tools/cli/environment.h"
+#include "tools/run/environment.h"
 #include "tools/cli/inputs.h"
 #include "tools/cli/job_inputs.h"
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "tools/diagnose/diagnosis.h"
-#include "tools/scratch_folder.h"
+#include "tools/model/diagnosis.h"
+#include "tools/base/scratch_folder.h"
 
 namespace vramtrace {
 

@@ -10,7 +10,7 @@
 #include "absl/strings/str_format.h"
 #include "tools/cli/console.h"
 #include "tools/cli/inputs.h"
-#include "tools/replay/pass.h"
+#include "tools/analysis/progress.h"
 
 namespace vramtrace {
 namespace {

@@ -2,7 +2,7 @@
 #include "tools/cli/commands.h"
 #include "tools/cli/quantities.h"
 #include "tools/cli/subject.h"
-#include "tools/diagnose/what_if.h"
+#include "tools/replay/what_if.h"
 #include "tools/render/what_if_text.h"
 
 namespace vramtrace {

@@ -7,12 +7,12 @@
 #include "tools/cli/inputs.h"
 #include "tools/cli/job_inputs.h"
 #include "tools/cli/output_file.h"
-#include "tools/diagnose/album.h"
-#include "tools/import/log/dump_picture.h"
-#include "tools/parallel.h"
+#include "tools/report/device_report.h"
+#include "tools/report/dump_snapshot.h"
+#include "tools/base/parallel.h"
 #include "tools/render/log_text.h"
-#include "tools/render/report_json.h"
-#include "tools/render/report_page.h"
+#include "tools/report/report_data.h"
+#include "tools/report/report_page.h"
 #include "tools/render/text.h"
 
 namespace vramtrace {

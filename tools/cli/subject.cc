@@ -6,9 +6,9 @@
 #include "absl/strings/str_cat.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/inputs.h"
-#include "tools/diagnose/diagnose.h"
-#include "tools/diagnose/fate.h"
-#include "tools/parallel.h"
+#include "tools/analysis/analyze.h"
+#include "tools/model/exit_status.h"
+#include "tools/base/parallel.h"
 
 namespace vramtrace {
 

@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "tools/diagnose/diagnosis.h"
-#include "trace_format/reader.h"
+#include "tools/model/diagnosis.h"
+#include "trace_format/read/reader.h"
 
 namespace vramtrace {
 

@@ -2,9 +2,9 @@
 #include "tools/cli/commands.h"
 #include "tools/cli/quantities.h"
 #include "tools/cli/subject.h"
-#include "tools/diagnose/breakdown.h"
+#include "tools/analysis/breakdown.h"
 #include "tools/render/breakdown_text.h"
-#include "tools/render/words.h"
+#include "tools/render/format.h"
 
 namespace vramtrace {
 namespace {

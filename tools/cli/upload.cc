@@ -13,10 +13,10 @@
 #include "tools/cli/commands.h"
 #include "tools/cli/console.h"
 #include "tools/cli/inputs.h"
-#include "tools/render/words.h"
-#include "tools/scratch_folder.h"
-#include "tools/transfer/rclone.h"
-#include "tools/transfer/staging.h"
+#include "tools/render/format.h"
+#include "tools/base/scratch_folder.h"
+#include "tools/collect/rclone.h"
+#include "tools/collect/staging.h"
 
 namespace vramtrace {
 namespace {

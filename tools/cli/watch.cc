@@ -17,11 +17,11 @@
 #include "tools/cli/inputs.h"
 #include "tools/cli/progress_bar.h"
 #include "tools/cli/quantities.h"
-#include "tools/diagnose/diagnose.h"
-#include "tools/diagnose/live_job.h"
-#include "tools/render/colour.h"
-#include "tools/render/watch_text.h"
-#include "tools/render/words.h"
+#include "tools/analysis/analyze.h"
+#include "tools/watch/live_job.h"
+#include "tools/render/lines.h"
+#include "tools/watch/watch_text.h"
+#include "tools/render/format.h"
 
 namespace vramtrace {
 namespace {

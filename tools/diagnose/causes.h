@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "tools/diagnose/diagnosis.h"
+#include "tools/model/diagnosis.h"
 
 namespace vramtrace {
 

@@ -5,11 +5,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "tools/diagnose/causes.h"
-#include "tools/diagnose/choices.h"
+#include "tools/replay/allocator_config.h"
 #include "tools/diagnose/savings.h"
-#include "tools/diagnose/sites.h"
-#include "tools/replay/frameworks.h"
-#include "tools/replay/torch_rules.h"
+#include "tools/analysis/call_sites.h"
+#include "tools/allocators/frameworks.h"
+#include "tools/allocators/torch_rules.h"
 
 namespace vramtrace {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "tools/diagnose/diagnosis.h"
+#include "tools/model/diagnosis.h"
 
 namespace vramtrace {
 

@@ -7,8 +7,8 @@
 #include <tuple>
 #include <vector>
 
-#include "tools/diagnose/fate.h"
-#include "tools/diagnose/launch.h"
+#include "tools/model/exit_status.h"
+#include "tools/analysis/rank_env.h"
 
 namespace vramtrace {
 namespace {

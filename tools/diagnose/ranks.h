@@ -4,7 +4,7 @@
 #include <optional>
 #include <span>
 
-#include "tools/diagnose/diagnosis.h"
+#include "tools/model/diagnosis.h"
 
 namespace vramtrace {
 

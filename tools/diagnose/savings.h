@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "tools/diagnose/diagnosis.h"
-#include "tools/diagnose/phases.h"
-#include "tools/diagnose/sites.h"
+#include "tools/model/diagnosis.h"
+#include "tools/analysis/training_stages.h"
+#include "tools/analysis/call_sites.h"
 
 namespace vramtrace {
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "absl/status/statusor.h"
-#include "trace_format/input_file.h"
+#include "trace_format/read/input_file.h"
 
 namespace vramtrace {
 

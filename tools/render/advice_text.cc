@@ -8,7 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "tools/render/verdict_text.h"
-#include "tools/render/words.h"
+#include "tools/render/format.h"
 
 namespace vramtrace {
 namespace {

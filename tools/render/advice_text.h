@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "tools/diagnose/diagnosis.h"
+#include "tools/model/diagnosis.h"
 
 // What the memory is, how it behaves from step to step, and what to do about it.
 namespace vramtrace {

@@ -7,7 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "tools/render/json_parts.h"
 #include "tools/render/verdict_text.h"
-#include "tools/render/words.h"
+#include "tools/render/format.h"
 
 namespace vramtrace {
 namespace {

@@ -5,8 +5,8 @@
 #include <span>
 #include <string>
 
-#include "tools/diagnose/breakdown.h"
-#include "tools/diagnose/comparison.h"
+#include "tools/analysis/breakdown.h"
+#include "tools/analysis/comparison.h"
 
 namespace vramtrace {
 

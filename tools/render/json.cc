@@ -1,7 +1,7 @@
 #include "tools/render/json.h"
 
 #include "tools/render/json_parts.h"
-#include "tools/render/words.h"
+#include "tools/render/format.h"
 
 namespace vramtrace {
 namespace {

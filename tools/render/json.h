@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "tools/diagnose/diagnosis.h"
+#include "tools/model/diagnosis.h"
 
 namespace vramtrace {
 

@@ -3,7 +3,7 @@
 #include <ranges>
 
 #include "absl/strings/escaping.h"
-#include "tools/render/words.h"
+#include "tools/render/format.h"
 
 namespace vramtrace {
 namespace {

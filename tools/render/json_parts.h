@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "tools/diagnose/diagnosis.h"
+#include "tools/model/diagnosis.h"
 
 // What the JSON answers of all commands share.
 namespace vramtrace {

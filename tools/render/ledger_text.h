@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "tools/diagnose/diagnosis.h"
+#include "tools/model/diagnosis.h"
 
 // The rows that show where a device's bytes are.
 namespace vramtrace {

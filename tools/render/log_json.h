@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "tools/import/log/answer.h"
+#include "tools/import/log/log_analysis.h"
 
 namespace vramtrace {
 

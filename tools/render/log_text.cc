@@ -7,7 +7,7 @@
 #include "tools/render/ledger_text.h"
 #include "tools/render/log_reasons.h"
 #include "tools/render/verdict_text.h"
-#include "tools/render/words.h"
+#include "tools/render/format.h"
 
 namespace vramtrace {
 namespace {

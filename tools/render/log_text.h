@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "tools/import/log/answer.h"
+#include "tools/import/log/log_analysis.h"
 
 namespace vramtrace {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "tools/diagnose/diagnosis.h"
+#include "tools/model/diagnosis.h"
 
 // Both take a job's processes, the most relevant first. There must be at least one.
 namespace vramtrace {

@@ -5,11 +5,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "tools/diagnose/causes.h"
-#include "tools/diagnose/fate.h"
+#include "tools/model/exit_status.h"
 #include "tools/render/advice_text.h"
 #include "tools/render/ending_text.h"
 #include "tools/render/ledger_text.h"
-#include "tools/render/words.h"
+#include "tools/render/format.h"
 
 namespace vramtrace {
 namespace {

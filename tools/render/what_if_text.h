@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "tools/diagnose/what_if.h"
+#include "tools/replay/what_if.h"
 
 namespace vramtrace {
 

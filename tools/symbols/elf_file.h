@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "trace_format/input_file.h"
+#include "trace_format/read/input_file.h"
 
 namespace vramtrace {
 

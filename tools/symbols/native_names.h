@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "trace_format/catalog.h"
+#include "trace_format/read/catalog.h"
 
 namespace vramtrace {
 

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "absl/status/status.h"
-#include "trace_format/input_file.h"
+#include "trace_format/read/input_file.h"
 
 namespace vramtrace::logs {
 

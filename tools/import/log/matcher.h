@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "tools/import/log/speaker.h"
+#include "tools/import/log/process_parser.h"
 
 namespace vramtrace::logs {
 

@@ -11,7 +11,7 @@
 #include <string>
 #include <string_view>
 
-#include "tools/import/log/report.h"
+#include "tools/model/log_facts.h"
 
 // Rules match *squeezed* text: ASCII in lower case, with no quotes or backslashes, and no white
 // space except between two numbers. So wrapping, collapsing and escaping change nothing.

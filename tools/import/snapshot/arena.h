@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "trace_format/bytes.h"
-#include "trace_format/file.h"
+#include "trace_format/write/file.h"
 
 namespace vramtrace {
 

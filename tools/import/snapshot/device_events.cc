@@ -1,6 +1,6 @@
 #include "tools/import/snapshot/device_events.h"
 
-#include "tools/replay/frameworks.h"
+#include "tools/allocators/frameworks.h"
 
 namespace vramtrace::snapshot {
 namespace {

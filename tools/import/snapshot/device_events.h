@@ -9,7 +9,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "tools/import/snapshot/rewind.h"
 #include "tools/import/snapshot/stacks.h"
-#include "trace_format/writer.h"
+#include "trace_format/write/writer.h"
 
 namespace vramtrace::snapshot {
 

@@ -7,7 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "tools/import/snapshot/device_events.h"
-#include "tools/scratch_folder.h"
+#include "tools/base/scratch_folder.h"
 
 namespace vramtrace {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "trace_format/input_file.h"
-#include "trace_format/reader.h"
+#include "trace_format/read/input_file.h"
+#include "trace_format/read/reader.h"
 
 namespace vramtrace {
 

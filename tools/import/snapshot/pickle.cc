@@ -10,7 +10,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
-#include "tools/pickle_opcodes.h"
+#include "tools/base/pickle_opcodes.h"
 
 namespace vramtrace::pickle {
 namespace {

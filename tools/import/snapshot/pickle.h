@@ -12,7 +12,7 @@
 #include "absl/status/statusor.h"
 #include "tools/import/snapshot/arena.h"
 #include "trace_format/bytes.h"
-#include "trace_format/input_file.h"
+#include "trace_format/read/input_file.h"
 
 // Python's pickle format, protocols 2 to 5, as plain data. A pickle that names a class or a
 // function is refused.

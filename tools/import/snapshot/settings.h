@@ -5,7 +5,7 @@
 #include <string>
 
 #include "tools/import/snapshot/pickle.h"
-#include "tools/simulate/torch_settings.h"
+#include "tools/allocators/torch_settings.h"
 
 namespace vramtrace::snapshot {
 

@@ -7,7 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "tools/import/snapshot/pickle.h"
-#include "trace_format/writer.h"
+#include "trace_format/write/writer.h"
 
 namespace vramtrace::snapshot {
 

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "tools/import/log/rule.h"
-#include "tools/import/log/speaker.h"
+#include "tools/import/log/process_parser.h"
 
 // One reader for each format, in the file of its name.
 namespace vramtrace::logs {

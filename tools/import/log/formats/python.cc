@@ -4,7 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "tools/diagnose/sites.h"
+#include "tools/analysis/call_sites.h"
 #include "tools/import/log/formats/formats.h"
 #include "tools/import/paths.h"
 #include "trace_format/secrets.h"

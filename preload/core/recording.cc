@@ -1,0 +1,201 @@
+#include "preload/core/recording.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "cupti/session.h"
+#include "preload/core/lock_scope.h"
+#include "preload/core/control_client.h"
+#include "preload/stacks/python_runtime.h"
+
+namespace vramtrace::preload {
+namespace {
+
+// What threads share has to move between their cores, so each keeps its own last origin.
+struct Thread {
+  uint32_t id = 0;
+  define::Origin last_origin;
+  InternedOrigin last_interned;
+};
+constinit thread_local Thread this_thread;
+
+// A job that starts threads without end must not grow us. A forgotten origin is defined again.
+constexpr size_t kMaxOrigins = 4096;
+
+uint32_t ThreadId() {
+  if (this_thread.id == 0) this_thread.id = static_cast<uint32_t>(syscall(SYS_gettid));
+  return this_thread.id;
+}
+
+bool AsksForMemory(proto::Kind kind) {
+  return kind == proto::ALLOC || kind == proto::FAILURE || kind == proto::SEGMENT_ADD ||
+         kind == proto::MAP || kind == proto::HANDLE_CREATE || kind == proto::RESERVED;
+}
+
+bool InPython(bool (PythonRuntime::*question)() const) {
+  const PythonRuntime* python = PythonRuntime::Get();
+  return python != nullptr && (python->*question)();
+}
+
+}  // namespace
+
+void ForgetThread() { this_thread = {}; }
+
+Recording::Recording(TraceWriter& writer) : writer_(writer), stacks_(writer), unmapped_(writer) {
+  writer_.State(define::Component{"vramtrace", VRAMTRACE_VERSION});
+}
+
+void Recording::Add(const define::Origin& origin, const Observation& observation) {
+  if (origin.device < 0 || origin.device >= kMaxDevices) return writer_.CountLostEvents(1);
+  const bool handling_exception = has_failed_ && AsksForMemory(observation.kind) &&
+                                  InPython(&PythonRuntime::IsHandlingException);
+  const InternedOrigin interned = Intern(origin, handling_exception);
+  if (!borrowers_.empty() &&
+      (observation.kind == proto::FREE || observation.kind == proto::UNMAP)) {
+    EndAdoptedSegment(interned.book, observation.address);
+  }
+  const Event event{
+      .time_us = stopwatch_.Microseconds(),
+      .address = observation.address,
+      .size = observation.size,
+      .extra = observation.kind == proto::FREE
+                   ? static_cast<uint64_t>(InPython(&PythonRuntime::IsCollecting))
+                   : observation.extra,
+      .origin = interned.id,
+      .stack = observation.stack,
+      .kind = observation.kind,
+      .book = interned.book,
+      .device = static_cast<uint8_t>(origin.device),
+      .memory = static_cast<uint8_t>(origin.memory),
+  };
+  if (unmapped_.Takes(event)) return;
+  if (event.kind == proto::SEGMENT_ADD || event.kind == proto::MAP || event.kind == proto::UNMAP) {
+    return AddLayoutChange(event);
+  }
+  writer_.Append(event);
+}
+
+void Recording::AddLayoutChange(const Event& event) {
+  if (!event.in_pool() && event.kind == proto::UNMAP) unmapped_.BeforeUnmap(event);
+  writer_.Append(event);
+  if (!event.in_pool() && event.kind == proto::MAP) unmapped_.AfterMap(event);
+  // A pool that grew with no call to the driver has a way around the hooks.
+  if (event.in_pool() && event.kind != proto::UNMAP &&
+      writer_.ledger().pool(event.book).unbacked != 0) {
+    cupti::NoteEscape();
+  }
+}
+
+void Recording::AddFailure(const define::Origin& origin, uint64_t size, proto::Refusal refusal,
+                           StackId stack) {
+  Add(origin, {proto::FAILURE, 0, size, static_cast<uint64_t>(refusal), stack});
+  has_failed_ = true;
+  writer_.Safeguard();
+  // `run` looks at the trace more than a second after each notice, so these few are enough.
+  const int64_t now_us = stopwatch_.Microseconds();
+  if (refusal == proto::OPTIONAL || now_us < next_notice_us_) return;
+  next_notice_us_ = now_us + 1'000'000;
+  LockScope::WhenUnlocked([this] { NotifyOfTrace(Notice::Type::kFailed, writer_.path()); });
+}
+
+bool Recording::Restate(const define::Origin& origin, const Observation& observation) {
+  const Event* current = Find(origin, observation.kind, observation.address);
+  if ((current != nullptr ? current->size : 0) == observation.size) return false;
+  Add(origin, observation);
+  return true;
+}
+
+uint64_t Recording::AdoptSegment(const define::Origin& pool, uint64_t address, StackId stack) {
+  const BookId own = writer_.BookOf(pool);
+  const Event* newest = live().Find(proto::DRIVER, proto::MAP, address);
+  const auto consider = [&](BookId book) {
+    const Event* block = book == own ? nullptr : live().Find(book, proto::ALLOC, address);
+    if (block != nullptr && (newest == nullptr || block->index > newest->index)) newest = block;
+  };
+  consider(proto::DRIVER);
+  std::ranges::for_each(writer_.books().pools(), consider);
+  if (newest == nullptr) {
+    cupti::NoteEscape();
+    return 0;
+  }
+  const uint64_t size = newest->size;
+  borrowers_[{newest->book, address}] = pool;
+  Add(pool, {proto::SEGMENT_ADD, address, size, 0, stack});
+  return size;
+}
+
+void Recording::EndAdoptedSegment(BookId lender, uint64_t address) {
+  const auto borrower = borrowers_.find({lender, address});
+  if (borrower == borrowers_.end()) return;
+  const define::Origin pool = borrower->second;
+  borrowers_.erase(borrower);
+  const Event* segment = Find(pool, proto::SEGMENT_ADD, address);
+  // A segment goes with blocks still in it only if its pool or its context was destroyed. Searching
+  // for them every time would make emptying a large cache slow.
+  if (segment != nullptr && Find(pool, proto::ALLOC, address) != nullptr) {
+    EndBlocks(pool, address, address + segment->size);
+  }
+  Add(pool, {proto::SEGMENT_REMOVE, address});
+}
+
+void Recording::EndBlocks(const define::Origin& pool, uint64_t begin, uint64_t end) {
+  std::vector<uint64_t> addresses;
+  for (const Event& block : live().Of(writer_.BookOf(pool), proto::ALLOC)) {
+    if (block.address >= begin && block.address < end) addresses.push_back(block.address);
+  }
+  std::ranges::sort(addresses);
+  for (const uint64_t address : addresses) Add(pool, {proto::FREE, address});
+}
+
+void Recording::AddGap(proto::Gap::What what, std::string_view reason) {
+  if (gaps_.contains(reason)) return;
+  gaps_.emplace(reason);
+  writer_.State(define::Gap{what, reason});
+}
+
+const Event* Recording::Find(const define::Origin& origin, proto::Kind kind, uint64_t address) {
+  if (origin.device < 0 || origin.device >= kMaxDevices) return nullptr;
+  return live().Find(writer_.BookOf(origin), kind, address);
+}
+
+uint64_t Recording::TakenBytes(int device) {
+  uint64_t bytes = 0;
+  const auto add = [&](BookId book, proto::Kind kind) {
+    for (const Event& event : live().Of(book, kind)) {
+      if (event.device == device && event.memory == proto::ON_DEVICE) bytes += event.held();
+    }
+  };
+  for (const proto::Kind kind : {proto::ALLOC, proto::HANDLE_CREATE, proto::RESERVED}) {
+    add(proto::DRIVER, kind);
+  }
+  for (const BookId pool : writer_.books().pools()) add(pool, proto::RESERVED);
+  return bytes;
+}
+
+size_t Recording::OriginHash::operator()(const define::Origin& origin) const {
+  return WordHash()({origin.stream ^ origin.private_pool ^ origin.instance ^
+                         reinterpret_cast<uintptr_t>(origin.api),
+                     uint64_t{origin.thread} << 8 | static_cast<uint64_t>(origin.device)});
+}
+
+InternedOrigin Recording::Intern(define::Origin origin, bool handling_exception) {
+  origin.thread = ThreadId();
+  origin.handling_exception = handling_exception;
+  if (origin != this_thread.last_origin) [[unlikely]] {
+    this_thread.last_interned = InternOther(origin);
+    this_thread.last_origin = origin;
+  }
+  return this_thread.last_interned;
+}
+
+InternedOrigin Recording::InternOther(define::Origin origin) {
+  if (origins_.size() >= kMaxOrigins) origins_.clear();
+  InternedOrigin& interned = origins_[origin];
+  if (interned.id == 0) interned = {writer_.Define(origin), writer_.BookOf(origin)};
+  return interned;
+}
+
+}  // namespace vramtrace::preload

@@ -1,0 +1,21 @@
+#ifndef VRAMTRACE_SIMULATOR_CUPTI_BUFFERS_H_
+#define VRAMTRACE_SIMULATOR_CUPTI_BUFFERS_H_
+
+#include <cupti.h>
+
+#include <cstddef>
+
+// The client's activity buffers.
+#pragma GCC visibility push(hidden)
+namespace fake_gpu::buffers {
+
+void SetCallbacks(CUpti_BuffersCallbackRequestFunc request,
+                  CUpti_BuffersCallbackCompleteFunc complete);
+void Append(const void* record, size_t size);
+CUptiResult Flush(bool forced);
+size_t TakeDroppedCount();
+
+}  // namespace fake_gpu::buffers
+#pragma GCC visibility pop
+
+#endif  // VRAMTRACE_SIMULATOR_CUPTI_BUFFERS_H_

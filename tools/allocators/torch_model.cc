@@ -1,0 +1,191 @@
+#include "tools/allocators/torch_model.h"
+
+#include <algorithm>
+#include <iterator>
+#include <ranges>
+#include <vector>
+
+namespace vramtrace {
+namespace {
+
+// No segment or page is smaller.
+constexpr uint64_t kLeastToRelease = TorchRules::kSmallSegment;
+
+// A hole at the end of an expandable segment counts as large as it could become.
+uint64_t GrownSize(const Chunk* hole) {
+  return hole->size + (IsIn(hole->next, Chunk::kUnmapped) ? hole->next->size : 0);
+}
+
+}  // namespace
+
+TorchModel::Queue& TorchModel::QueueOf(const Ask& ask, bool is_small) {
+  Queue*& queue = latest_queues_[is_small ? 1 : 0];
+  if (queue != nullptr && queue->stream == ask.stream && queue->private_pool == ask.private_pool)
+    return *queue;
+  Queue*& known = queue_of_[{ask.stream, ask.private_pool, is_small}];
+  if (known == nullptr) {
+    const auto number = static_cast<uint32_t>(queues_.size());
+    known = &queues_.emplace_back(Queue{number, ask.stream, ask.private_pool, is_small});
+  }
+  queue = known;
+  return *queue;
+}
+
+void TorchModel::List(Chunk* chunk) {
+  chunk->freed_at = searches_;
+  queues_[chunk->queue].free.Insert(chunk);
+}
+
+Chunk* TorchModel::NewSegment(const Queue& queue, uint64_t address, uint64_t size,
+                              Chunk::State state) {
+  return chunks_.New({.address = address,
+                      .size = size,
+                      .segment_start = address,
+                      .precedence = settings_.ties_go_to_older_segment ? ++segments_made_ : 0,
+                      .queue = queue.number,
+                      .state = state});
+}
+
+Chunk* TorchModel::Allocate(const Ask& ask) {
+  const uint64_t size = settings_.Rounded(ask.size);
+  Queue& queue = QueueOf(ask, TorchRules::IsSmallRequest(size));
+  Chunk* block = FindFree(queue, size);
+  if (block == nullptr) block = ServeMiss(queue, size);
+  if (block == nullptr) return nullptr;
+
+  if (settings_.Splits(block->size, size)) List(chunks_.Split(block, size));
+  block->state = Chunk::kInUse;
+  return block;
+}
+
+void TorchModel::Free(Chunk* block) {
+  FreeChunks& free = queues_[block->queue].free;
+  block->state = Chunk::kFree;
+  List(chunks_.Coalesce(block, [&free](Chunk* neighbour) { free.Erase(neighbour); }));
+}
+
+Chunk* TorchModel::FindFree(Queue& queue, uint64_t size) {
+  searches_ += queue.is_collected() ? 1 : 0;
+  Chunk* hole = queue.free.AtLeast(size);
+  if (hole == nullptr) return nullptr;
+  while (settings_.expandable && IsIn(hole->next, Chunk::kUnmapped)) {
+    Chunk* next = queue.free.After(hole);
+    if (next == nullptr || GrownSize(next) >= GrownSize(hole)) break;
+    hole = next;
+  }
+  if (size < settings_.max_split ? hole->size >= settings_.max_split
+                                 : hole->size - size >= settings_.max_unsplit_rounding) {
+    return nullptr;
+  }
+  queue.free.Erase(hole);
+  return hole;
+}
+
+Chunk* TorchModel::ServeMiss(Queue& queue, uint64_t size) {
+  if (limit_ && settings_.collection_threshold > 0 && !settings_.expandable) CollectGarbage();
+  Chunk* block = Grow(queue, size);
+  if (block == nullptr && ReleaseOversized(queue, size)) block = Grow(queue, size);
+  // A private pool is in use only during a capture or its like, when nothing may be released.
+  if (block != nullptr || queue.private_pool != 0) return block;
+  EmptyCache(0);
+  ++retries_;
+  return Grow(queue, size);
+}
+
+Chunk* TorchModel::Grow(Queue& queue, uint64_t size) {
+  const uint64_t segment = settings_.rules.SegmentFor(size);
+  if (segment > below_limit()) return nullptr;
+  if (settings_.expandable) return GrowExpandable(queue, size);
+  if (!Take(segment)) return nullptr;
+  return NewSegment(queue, device_.ReserveAddresses(segment), segment, Chunk::kFree);
+}
+
+void TorchModel::ReleaseWhole(Chunk* segment) {
+  queues_[segment->queue].free.Erase(segment);
+  ReleaseSegment(segment);
+}
+
+void TorchModel::CollectGarbage() {
+  const auto threshold = static_cast<uint64_t>(settings_.collection_threshold *
+                                               static_cast<double>(limit_.value_or(0)));
+  if (reserved_ <= threshold) return;
+  std::vector<Chunk*> empty;
+  for (const Queue& queue : queues_ | std::views::filter(&Queue::is_collected)) {
+    std::ranges::copy_if(queue.free.All(kLeastToRelease), std::back_inserter(empty),
+                         &Chunk::is_whole_segment);
+  }
+  while (reserved_ > threshold && !empty.empty()) {
+    uint64_t total_age = 0;
+    for (const Chunk* segment : empty) total_age += searches_ - segment->freed_at;
+    std::erase_if(empty, [&, count = empty.size()](Chunk* segment) {
+      const bool is_old = (searches_ - segment->freed_at) * count >= total_age;
+      if (is_old) ReleaseWhole(segment);
+      return is_old;
+    });
+  }
+}
+
+bool TorchModel::ReleaseOversized(Queue& queue, uint64_t size) {
+  if (settings_.max_split == UINT64_MAX || settings_.expandable) return false;
+  const uint64_t wanted = std::max(size, settings_.max_split);
+  uint64_t released = 0;
+  while (released < wanted) {
+    Chunk* segment = queue.free.AtLeast(wanted);
+    if (segment == nullptr) segment = queue.free.Largest();
+    if (segment == nullptr || segment->size < settings_.max_split || !segment->is_whole_segment())
+      break;
+    released += segment->size;
+    ReleaseWhole(segment);
+  }
+  return released >= wanted;
+}
+
+void TorchModel::EmptyCache(uint64_t private_pool) {
+  if (private_pool == 0) synchronise_();
+  for (Queue& queue : queues_) {
+    const bool may_go = queue.private_pool == 0 || retired_.contains(queue.private_pool);
+    if (!may_go || (private_pool != 0 && private_pool != queue.private_pool)) continue;
+    for (Chunk* hole : queue.free.All(kLeastToRelease)) {
+      if (settings_.expandable) {
+        UnmapPages(queue, hole);
+      } else if (hole->is_whole_segment()) {
+        ReleaseWhole(hole);
+      }
+    }
+  }
+}
+
+uint64_t TorchModel::LargestHole(const Ask& ask) {
+  Queue& queue = QueueOf(ask, TorchRules::IsSmallRequest(ask.size));
+  const Chunk* largest = queue.free.Largest();
+  return largest != nullptr ? largest->size : 0;
+}
+
+void TorchModel::AdoptSegment(const Ask& segment, uint64_t address, bool is_page) {
+  device_.Charge(segment.size);
+  reserved_ += segment.size;
+  Queue& queue = QueueOf(segment, TorchRules::IsSmallSegment(segment.size));
+  Chunk* hole = is_page ? AdoptPage(queue, address, segment.size)
+                        : NewSegment(queue, address, segment.size, Chunk::kFree);
+  List(hole);
+  adopted_holes_[hole->address] = hole;
+}
+
+Chunk* TorchModel::AdoptBlock(uint64_t address, uint64_t size) {
+  auto entry = adopted_holes_.upper_bound(address);
+  if (entry == adopted_holes_.begin() || size == 0) return nullptr;
+  Chunk* block = (--entry)->second;
+  if (size > Excess(block->end(), address)) return nullptr;
+  queues_[block->queue].free.Erase(block);
+  if (block->address == address) {
+    adopted_holes_.erase(entry);
+  } else {
+    block = chunks_.Split(block, address - block->address);
+    List(block->previous);
+  }
+  if (block->size != size) List(adopted_holes_[address + size] = chunks_.Split(block, size));
+  block->state = Chunk::kInUse;
+  return block;
+}
+
+}  // namespace vramtrace

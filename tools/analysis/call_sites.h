@@ -1,0 +1,68 @@
+#ifndef VRAMTRACE_TOOLS_ANALYSIS_CALL_SITES_H_
+#define VRAMTRACE_TOOLS_ANALYSIS_CALL_SITES_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "tools/model/diagnosis.h"
+#include "trace_format/read/catalog.h"
+
+namespace vramtrace {
+
+enum class CodeKind : uint8_t { kUser, kPackage, kFramework, kStandardLibrary, kGenerated };
+
+// Judged by the path alone, so that it works on any machine.
+CodeKind KindOfCode(std::string_view path);
+
+// Without its class.
+std::string_view FunctionOf(const proto::Frame& frame);
+
+// "train.py:61".
+std::string LineOf(const Place& place);
+std::string LineOf(const Site& site);
+
+// Finds the user's line in stacks, and which stacks share it.
+class Sites {
+ public:
+  explicit Sites(const Catalog& catalog) : catalog_(catalog) {}
+
+  Site Describe(StackId stack);
+  // Just its `user`, at less cost.
+  std::optional<Place> UserLineOf(StackId stack);
+  const proto::Frame* UserFrameOf(StackId stack) { return Choose(stack).user; }
+
+  // Stacks with the same user's line, package's line, operation and forward line get the same
+  // number.
+  size_t GroupOf(StackId stack);
+
+ private:
+  using Line = std::tuple<std::string_view, uint32_t, uint64_t>;
+  struct Choice {
+    const proto::Frame* user = nullptr;
+    const proto::Frame* package = nullptr;
+    const proto::Frame* operation = nullptr;
+  };
+
+  CodeKind KindOf(const proto::Frame& frame);
+  std::vector<const proto::Frame*> CodeOf(StackId stack) const;
+  std::vector<const proto::Frame*> UsersFrames(StackId stack);
+  Site DescribeOwn(StackId stack);
+  size_t GroupOfOwn(StackId stack, size_t forward_group);
+  StackId ForwardOf(const proto::Frame* operation) const;
+  Choice Choose(StackId stack);
+  Place PlaceOf(const proto::Frame& frame, std::string_view project) const;
+
+  const Catalog& catalog_;
+  absl::flat_hash_map<const proto::Frame*, CodeKind> kinds_;
+  absl::flat_hash_map<StackId, size_t> group_of_stack_;
+  absl::flat_hash_map<std::tuple<Line, Line, std::string_view, size_t>, size_t> groups_;
+};
+
+}  // namespace vramtrace
+
+#endif  // VRAMTRACE_TOOLS_ANALYSIS_CALL_SITES_H_

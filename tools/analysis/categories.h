@@ -1,0 +1,21 @@
+#ifndef VRAMTRACE_TOOLS_ANALYSIS_CATEGORIES_H_
+#define VRAMTRACE_TOOLS_ANALYSIS_CATEGORIES_H_
+
+#include <span>
+#include <vector>
+
+#include "tools/model/diagnosis.h"
+#include "tools/analysis/training_stages.h"
+
+namespace vramtrace {
+
+// What each of the blocks that are live at one moment is. `doing` is the stack of that moment.
+std::vector<Category> Categorise(std::span<const Event* const> blocks, StackId doing,
+                                 Phases& phases);
+
+Composition CompositionOf(std::span<const Event* const> blocks,
+                          std::span<const Category> categories);
+
+}  // namespace vramtrace
+
+#endif  // VRAMTRACE_TOOLS_ANALYSIS_CATEGORIES_H_

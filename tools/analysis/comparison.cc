@@ -1,0 +1,88 @@
+#include "tools/analysis/comparison.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <functional>
+#include <map>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+
+namespace vramtrace {
+namespace {
+
+// From the closest likeness to the loosest.
+enum class Likeness : uint8_t { kSameText, kSameTextMoved, kSameFunction, kSameLine };
+
+std::string KeyOf(const std::optional<Place>& place, Likeness likeness) {
+  if (!place) return "";
+  const proto::Frame& frame = place->frame;
+  const std::string function = absl::StrCat(frame.function(), place->symbol.function());
+  // Snapshots and native code have no text.
+  const std::string text = frame.source().empty()
+                               ? absl::StrCat(frame.line(), ":", place->symbol.line())
+                               : frame.source();
+  switch (likeness) {
+    case Likeness::kSameText:
+      return absl::StrCat(place->short_path, "\n", function, "\n", text);
+    case Likeness::kSameTextMoved:
+      return frame.source().empty() ? absl::StrCat(function, "\n", text) : text;
+    case Likeness::kSameLine:
+      return absl::StrCat(place->short_path, "\n", function, "\n", frame.line());
+    case Likeness::kSameFunction:
+      break;
+  }
+  return absl::StrCat(place->short_path, "\n", function);
+}
+
+std::string KeyOf(const Site& site, Likeness likeness) {
+  // A backward pass has one line of the user's, and is told apart by the lines that it derives.
+  return absl::StrCat(KeyOf(site.user, likeness), "\n", KeyOf(site.package, likeness), "\n",
+                      site.operation ? site.operation->operation() : "", "\n",
+                      site.forward ? KeyOf(*site.forward, likeness) : "");
+}
+
+uint32_t LineNumberOf(const Owner* owner) {
+  const Site& site = owner->site.forward ? *owner->site.forward : owner->site;
+  return site.user ? site.user->frame.line() : 0;
+}
+
+}  // namespace
+
+std::vector<Change> Compare(const Breakdown& before, const Breakdown& after) {
+  using Sides = std::array<std::vector<const Owner*>, 2>;
+  Sides unpaired;
+  for (const Share& share : before.shares) unpaired[0].push_back(&share.owner);
+  for (const Share& share : after.shares) unpaired[1].push_back(&share.owner);
+
+  std::vector<Change> changes;
+  for (const Likeness likeness : {Likeness::kSameText, Likeness::kSameTextMoved,
+                                  Likeness::kSameFunction, Likeness::kSameLine}) {
+    std::map<std::string, Sides> alike;
+    for (const int side : {0, 1}) {
+      std::ranges::stable_sort(unpaired[side], {}, LineNumberOf);
+      for (const Owner* owner : std::exchange(unpaired[side], {})) {
+        alike[KeyOf(owner->site, likeness)][side].push_back(owner);
+      }
+    }
+    for (const auto& [key, sides] : alike) {
+      // With nothing but their order to go by, lines are paired only if none came or went.
+      const bool is_sure =
+          likeness != Likeness::kSameFunction || sides[0].size() == sides[1].size();
+      const size_t pairs = is_sure ? std::min(sides[0].size(), sides[1].size()) : 0;
+      for (size_t i = 0; i < pairs; ++i) changes.push_back({*sides[0][i], *sides[1][i]});
+      for (const int side : {0, 1}) {
+        std::ranges::copy(std::span(sides[side]).subspan(pairs),
+                          std::back_inserter(unpaired[side]));
+      }
+    }
+  }
+  for (const Owner* gone : unpaired[0]) changes.push_back({*gone, std::nullopt});
+  for (const Owner* added : unpaired[1]) changes.push_back({std::nullopt, *added});
+  std::ranges::stable_sort(changes, std::greater(),
+                           [](const Change& change) { return std::abs(change.growth()); });
+  return changes;
+}
+
+}  // namespace vramtrace

@@ -1,0 +1,121 @@
+#include "tools/analysis/failure_classifier.h"
+
+#include <algorithm>
+#include <csignal>
+#include <utility>
+
+#include "tools/model/exit_status.h"
+
+namespace vramtrace {
+
+// The driver's own pools refuse only what the device cannot give.
+bool FailureSorter::IsDrivers(const Event& event) const {
+  return !event.in_pool() || catalog_.origin(event.origin).framework() == proto::STREAM_ORDERED;
+}
+
+void FailureSorter::ObserveClosely(const Event& event) {
+  const bool failed = event.kind == proto::FAILURE;
+  if (!IsRequest(event.kind)) return;
+  const proto::Origin& origin = catalog_.origin(event.origin);
+  // These come late, and on whichever thread collects them.
+  if (origin.api() == kCuptiApi || origin.api() == kStaticMemoryApi) return;
+  has_failed_ = true;
+
+  Thread& thread = threads_[origin.thread()];
+  const bool by_pool = !IsDrivers(event);
+  std::optional<Refusal> below = std::exchange(thread.for_a_pool, std::nullopt);
+  // PyTorch's segments are known by the line alone. Without Python, its pool has no stacks.
+  if (by_pool && origin.framework() == proto::PYTORCH && thread.by_driver &&
+      (event.stack == 0 ||
+       catalog_.PythonPart(event.stack) == catalog_.PythonPart(thread.by_driver->event.stack))) {
+    below = std::exchange(thread.by_driver, std::nullopt);
+  }
+  Refusal refusal{.event = event, .driver_refused = !by_pool || below};
+  // Of a pool inside another, it is the outer one's state that explains the failure.
+  if (by_pool && below && !IsDrivers(below->event)) refusal = *below;
+
+  if (failed && event.extra == proto::FOR_A_POOL) {
+    thread.for_a_pool = refusal;
+  } else if (failed && event.extra == proto::OPTIONAL) {
+    ++absorbed_;
+  } else {
+    std::optional<Refusal>& open = by_pool ? thread.by_pool : thread.by_driver;
+    const uint64_t earlier_attempts = Settle(open, event);
+    if (failed) {
+      refusal.attempts = earlier_attempts + 1;
+      open = refusal;
+    } else {
+      absorbed_ += earlier_attempts;
+      if (!origin.handling_exception()) thread.last_progress = event;
+    }
+  }
+}
+
+uint64_t FailureSorter::Settle(std::optional<Refusal>& open, const Event& request) {
+  const std::optional<Refusal> refusal = std::exchange(open, std::nullopt);
+  if (!refusal) return 0;
+  const Event& refused = refusal->event;
+  if (request.device == refused.device) {
+    if (IsDrivers(refused) && request.size == refused.size) return refusal->attempts - 1;
+    if (AsksForLess(request, refused)) return refusal->attempts;
+  }
+  final_.push_back(*refusal);
+  return 0;
+}
+
+bool FailureSorter::GoesPast(const Event& progress, const Event& failure) const {
+  if (progress.index <= failure.index) return false;
+  switch (catalog_.origin(failure.origin).framework()) {
+    case proto::JAX:  // It raises the error only when the result is used, perhaps many steps later.
+      return false;
+    case proto::TENSORFLOW:  // The graph's other operations run on for a while.
+      return catalog_.PythonPart(progress.stack) != catalog_.PythonPart(failure.stack);
+    default:
+      return true;
+  }
+}
+
+// A kernel shows a cell's error and waits for the next cell. How it is shut down later says
+// nothing: a front end kills one that is slow to exit.
+bool FailureSorter::WasCaughtByNotebook(const Event& failure) const {
+  constexpr int64_t kLongestDyingUs = 60'000'000;
+  const auto is_cell = [](const proto::Frame* frame) {
+    return frame->file().starts_with("Cell In[");
+  };
+  const std::optional<proto::Ending>& ending = catalog_.ending();
+  if (!ending || std::ranges::none_of(catalog_.Frames(failure.stack), is_cell)) return false;
+  const int signal = ending->signal();
+  const bool crashed =
+      ending->exit_code() != 0 || (signal != 0 && signal != SIGKILL && !AsksToStop(signal));
+  const uint64_t failed_at_us =
+      static_cast<uint64_t>(catalog_.process().start_unix_us()) + failure.time_us;
+  return !crashed || Excess(ending->unix_us(), failed_at_us) > kLongestDyingUs;
+}
+
+FailureSorter::Result FailureSorter::Finish(Outcome ending) {
+  for (const auto& [id, thread] : threads_) {
+    if (thread.by_driver) final_.push_back(*thread.by_driver);
+    if (thread.by_pool) final_.push_back(*thread.by_pool);
+    // The process ended while its pool still waited for memory.
+    if (thread.for_a_pool) final_.push_back(*thread.for_a_pool);
+  }
+  std::ranges::sort(final_, {}, [](const Refusal& refusal) { return refusal.event.index; });
+
+  Result result;
+  result.counts.absorbed = absorbed_;
+  const Event main_progress = threads_[catalog_.process().pid()].last_progress;
+  for (Refusal& refusal : final_) {
+    const Event own_progress =
+        threads_[catalog_.origin(refusal.event.origin).thread()].last_progress;
+    const bool went_on =
+        GoesPast(main_progress, refusal.event) || GoesPast(own_progress, refusal.event);
+    refusal.outcome = went_on || WasCaughtByNotebook(refusal.event) ? Outcome::kSurvived : ending;
+    result.counts.survived += refusal.outcome == Outcome::kSurvived ? 1 : 0;
+    result.counts.fatal += refusal.outcome == Outcome::kFatal ? 1 : 0;
+    result.counts.unknown += refusal.outcome == Outcome::kUnknown ? 1 : 0;
+    if (!result.leading || result.leading->outcome == Outcome::kSurvived) result.leading = refusal;
+  }
+  return result;
+}
+
+}  // namespace vramtrace

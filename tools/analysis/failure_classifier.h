@@ -1,0 +1,69 @@
+#ifndef VRAMTRACE_TOOLS_ANALYSIS_FAILURE_CLASSIFIER_H_
+#define VRAMTRACE_TOOLS_ANALYSIS_FAILURE_CLASSIFIER_H_
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "tools/model/diagnosis.h"
+#include "trace_format/read/catalog.h"
+
+namespace vramtrace {
+
+// A request that was finally refused.
+struct Refusal {
+  Event event;
+  bool driver_refused = false;
+  uint64_t attempts = 1;  // Above 1 where the same call tried larger sizes first.
+  Outcome outcome = Outcome::kUnknown;
+};
+
+// Sorts FAILURE events by what came after them:
+// - A driver's refusal that its pool, or a repeat of the same size, deals with is only a retry.
+// - One that was optional, or after which the same call succeeds with less, is absorbed.
+// - Any other is survived if its thread or the main one goes on to allocate outside an exception
+//   handler, and that shows anything in its framework, or if it came in a notebook's cell and the
+//   kernel did not crash. Otherwise the way that the process ended decides.
+class FailureSorter {
+ public:
+  struct Result {
+    std::optional<Refusal> leading;  // The first that was not survived, else the last.
+    FailureCounts counts;
+  };
+
+  explicit FailureSorter(const Catalog& catalog) : catalog_(catalog) {}
+
+  void Observe(const Event& event) {
+    if (has_failed_ || event.kind == proto::FAILURE) ObserveClosely(event);
+  }
+
+  // `ending` is the outcome of a failure that nothing followed.
+  Result Finish(Outcome ending);
+
+ private:
+  struct Thread {
+    // Refusals whose meaning depends on the thread's next request.
+    std::optional<Refusal> by_driver;
+    std::optional<Refusal> by_pool;
+    std::optional<Refusal> for_a_pool;
+    Event last_progress;
+  };
+
+  bool IsDrivers(const Event& event) const;
+  bool GoesPast(const Event& progress, const Event& failure) const;
+  bool WasCaughtByNotebook(const Event& failure) const;
+  void ObserveClosely(const Event& event);
+  // Returns how many attempts the same call has had refused before `request`.
+  uint64_t Settle(std::optional<Refusal>& open, const Event& request);
+
+  const Catalog& catalog_;
+  bool has_failed_ = false;
+  absl::flat_hash_map<uint32_t, Thread> threads_;
+  std::vector<Refusal> final_;
+  uint64_t absorbed_ = 0;
+};
+
+}  // namespace vramtrace
+
+#endif  // VRAMTRACE_TOOLS_ANALYSIS_FAILURE_CLASSIFIER_H_

@@ -1,0 +1,56 @@
+#ifndef VRAMTRACE_TOOLS_ANALYSIS_LEDGER_CURSOR_H_
+#define VRAMTRACE_TOOLS_ANALYSIS_LEDGER_CURSOR_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "tools/analysis/event_stream.h"
+#include "trace_format/ledger.h"
+#include "trace_format/read/reader.h"
+
+namespace vramtrace {
+
+// Steps a ledger through a trace, in memory that grows with what is live and not with the trace.
+class Replay {
+ public:
+  // Starts with every event before number `event` applied, by way of the nearest checkpoint.
+  // That is in the window for 0, and otherwise in the run of the event before.
+  Replay(TraceReader& trace, uint64_t event)
+      : Replay(
+            trace, event,
+            event == 0 || event >= trace.begin_event() ? trace.window() : trace.RunOf(event - 1)) {}
+  // It ends where its run does.
+  Replay(TraceReader& trace, uint64_t event, size_t run);
+
+  // Applies the next event and returns it; null at the end. It is valid until the next call.
+  const Event* Next() {
+    const Event* event = Peek();
+    if (event == nullptr) return nullptr;
+    ++position_;
+    ledger_.Apply(*event);
+    return event;
+  }
+
+  // The next event, not yet applied.
+  const Event* Peek() {
+    return position_ == events_.size() && !ReadMore() ? nullptr : &events_[position_];
+  }
+
+  const Ledger& ledger() const { return ledger_; }
+
+ private:
+  bool ReadMore();
+
+  EventStream stream_;
+  Ledger ledger_;
+  std::vector<Event> events_;
+  size_t position_ = 0;
+};
+
+// The latest event number, up to `event`, at which a Replay starts without stepping.
+uint64_t CheckpointAtOrBefore(const TraceReader& trace, uint64_t event);
+
+}  // namespace vramtrace
+
+#endif  // VRAMTRACE_TOOLS_ANALYSIS_LEDGER_CURSOR_H_

@@ -1,0 +1,56 @@
+#ifndef VRAMTRACE_TOOLS_ANALYSIS_STEPS_H_
+#define VRAMTRACE_TOOLS_ANALYSIS_STEPS_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "tools/model/diagnosis.h"
+#include "tools/analysis/workload_traits.h"
+#include "trace_format/ledger.h"
+
+namespace vramtrace {
+
+// The first steps also make the optimizer's state and try out algorithms.
+inline constexpr size_t kWarmUpSteps = 2;
+
+// Notes one device's floor and peak in each step. It keeps a bounded number of entries, each of as
+// many steps as that takes.
+class StepFollower {
+ public:
+  StepFollower(const Catalog& catalog, StackId anchor, int device)
+      : bursts_(catalog), anchor_(anchor), device_(device) {}
+
+  // `ledger` has the event applied.
+  void Observe(const Event& event, const Ledger& ledger) {
+    const Figures& figures = ledger.figures(device_);
+    if (bursts_.StartsWith(event) && event.stack == anchor_)
+      Begin(Moment::Of(event), figures.driver);
+    live_ = bursts_.counts_pools() ? figures.live : figures.driver;
+    if (steps_.empty()) return;
+    if (live_ > steps_.back().peak) Raise(live_);
+    if (event.kind == proto::FREE) steps_.back().frees = true;
+  }
+
+  // Observes the trace up to its failure, if it has one.
+  void Follow(TraceReader& trace, std::optional<Failure>& failure);
+
+  // Fills in the steps and the spike.
+  void Finish(Diagnosis& diagnosis);
+
+ private:
+  void Begin(Moment start, uint64_t reserved);
+  void Raise(uint64_t live);
+  void Halve();
+
+  Bursts bursts_;
+  StackId anchor_;
+  int device_;
+  uint64_t live_ = 0;
+  std::vector<Step> steps_;
+  uint64_t count_ = 0;
+  uint64_t stride_ = 1;  // A power of two.
+};
+
+}  // namespace vramtrace
+
+#endif  // VRAMTRACE_TOOLS_ANALYSIS_STEPS_H_

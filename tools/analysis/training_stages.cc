@@ -1,0 +1,111 @@
+#include "tools/analysis/training_stages.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "tools/analysis/call_sites.h"
+#include "tools/allocators/frameworks.h"
+
+namespace vramtrace {
+namespace {
+
+bool IsModuleCall(const proto::Frame* frame) {
+  return FunctionOf(*frame) == "_call_impl" && frame->file().ends_with("nn/modules/module.py");
+}
+
+std::optional<Phase> PhaseShownBy(const proto::Frame& frame, const proto::Frame& innermost) {
+  const std::string_view file = frame.file();
+  const std::string_view function = FunctionOf(frame);
+  if (ContainsAny(file, {"torch/optim/"})) {
+    const bool makes_state = function == "_init_group" || function == "__init__" ||
+                             function == "load_state_dict" ||
+                             ContainsAny(innermost.source(), {"state[", "buf"});
+    return makes_state ? Phase::kMakingState : Phase::kOptimizer;
+  }
+  if (ContainsAny(file, {"torch/nn/utils/clip_grad", "torch/amp/grad_scaler"})) {
+    return Phase::kOptimizer;
+  }
+  if (file.ends_with("torch/nn/parallel/distributed.py") && function == "_ddp_init_helper") {
+    return Phase::kMakingBuckets;
+  }
+  if ((ContainsAny(file, {"torch/nn/modules/"}) &&
+       (function == "__init__" || function == "_apply")) ||
+      ContainsAny(file, {"torch/nn/parameter.py", "transformers/core_model_loading.py"}) ||
+      function == "from_pretrained" || function == "set_module_tensor_to_device") {
+    return Phase::kMakingParameters;
+  }
+  if (ContainsAny(file, {"torch/serialization.py", "safetensors/torch.py"})) {
+    return Phase::kLoadingCheckpoint;
+  }
+  if (IsModuleCall(&frame) || file.ends_with("torch/nn/functional.py")) return Phase::kForward;
+  // A snapshot has no autograd nodes, but may have the engine's own frames.
+  if (function == "_engine_run_backward" ||
+      ContainsAny(frame.function(), {"torch::autograd::Engine"})) {
+    return Phase::kBackward;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool ContainsAny(std::string_view text, std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(
+      parts, [text](std::string_view part) { return text.find(part) != std::string_view::npos; });
+}
+
+Phases::Phases(const Catalog& catalog)
+    : catalog_(catalog), digests_(catalog.stack_count()), phases_(catalog.stack_count()) {
+  std::vector<Digest> alone;  // By frame.
+  for (const proto::Frame& frame : catalog.frames()) {
+    if (frame.forward() != 0) forwards_.insert(frame.forward());
+    // `with torch.device(...)` puts a frame under every call.
+    const bool is_code =
+        frame.operation().empty() && !frame.file().ends_with("torch/utils/_device.py");
+    alone.push_back({is_code ? &frame : nullptr,
+                     is_code && PhaseShownBy(frame, frame) ? &frame : nullptr, frame.in_backward(),
+                     IsModuleCall(&frame)});
+  }
+  for (StackId stack = 1; stack < digests_.size(); ++stack) {
+    const Digest& own = alone[std::distance(catalog.frames().data(), &catalog.InnermostOf(stack))];
+    const Digest& rest = digests_[catalog.CallerOf(stack)];
+    digests_[stack] = {own.innermost != nullptr ? own.innermost : rest.innermost,
+                       own.telling != nullptr ? own.telling : rest.telling,
+                       own.is_in_backward || rest.is_in_backward,
+                       own.is_in_module || rest.is_in_module};
+  }
+}
+
+Phase Phases::Of(StackId stack) {
+  std::optional<Phase>& phase = phases_[stack];
+  if (!phase) phase = Judge(stack);
+  return *phase;
+}
+
+Phase Phases::Of(const Event& block) {
+  return block.stack == 0 && catalog_.origin(block.origin).api() == kStartingStateApi
+             ? Phase::kOther
+             : Of(block.stack);
+}
+
+Phase Phases::Judge(StackId stack) const {
+  // In a snapshot, autograd's threads are the ones without a stack.
+  if (stack == 0) {
+    return catalog_.HasGap(proto::Gap::SNAPSHOT) && catalog_.stack_count() > 1 ? Phase::kBackward
+                                                                               : Phase::kOther;
+  }
+  const auto [innermost, telling, in_backward, in_module] = digests_[stack];
+  const bool makes_parameter =
+      innermost != nullptr && !ContainsAny(innermost->file(), {"torch/optim/"}) &&
+      ContainsAny(innermost->source(), {"Parameter(", "register_buffer(", "requires_grad=True"});
+  if (makes_parameter || (innermost != nullptr && telling != nullptr)) {
+    const Phase phase = makes_parameter
+                            ? Phase::kMakingParameters
+                            : PhaseShownBy(*telling, *innermost).value_or(Phase::kOther);
+    // A checkpointed module runs forward again inside the backward pass.
+    return in_backward && phase != Phase::kForward ? Phase::kBackward : phase;
+  }
+  if (in_backward) return Phase::kBackward;
+  return LedToBackward(stack) ? Phase::kForward : Phase::kOther;
+}
+
+}  // namespace vramtrace

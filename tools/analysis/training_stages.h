@@ -1,0 +1,60 @@
+#ifndef VRAMTRACE_TOOLS_ANALYSIS_TRAINING_STAGES_H_
+#define VRAMTRACE_TOOLS_ANALYSIS_TRAINING_STAGES_H_
+
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "trace_format/read/catalog.h"
+
+namespace vramtrace {
+
+// What PyTorch was doing when it asked for a block.
+enum class Phase : uint8_t {
+  kOther,
+  kMakingParameters,
+  kMakingBuckets,  // For the gradients that ranks exchange.
+  kLoadingCheckpoint,
+  kForward,
+  kBackward,
+  kOptimizer,
+  kMakingState,  // The optimizer's.
+};
+
+bool ContainsAny(std::string_view text, std::initializer_list<std::string_view> parts);
+
+// Judges by the stack alone.
+class Phases {
+ public:
+  explicit Phases(const Catalog& catalog);
+
+  Phase Of(StackId stack);
+  Phase Of(const Event& block);
+  // Whether the stack made an autograd node that a backward pass later ran.
+  bool LedToBackward(StackId stack) const { return forwards_.contains(stack); }
+  // Whether one of PyTorch's modules was being called.
+  bool IsInModule(StackId stack) const { return digests_[stack].is_in_module; }
+
+ private:
+  // What a whole stack shows. Each follows from its caller's, so depth costs nothing.
+  struct Digest {
+    const proto::Frame* innermost = nullptr;  // Of code.
+    const proto::Frame* telling = nullptr;    // The innermost that shows a phase by itself.
+    bool is_in_backward = false;
+    bool is_in_module = false;
+  };
+
+  Phase Judge(StackId stack) const;
+
+  const Catalog& catalog_;
+  absl::flat_hash_set<StackId> forwards_;
+  std::vector<Digest> digests_;
+  std::vector<std::optional<Phase>> phases_;
+};
+
+}  // namespace vramtrace
+
+#endif  // VRAMTRACE_TOOLS_ANALYSIS_TRAINING_STAGES_H_

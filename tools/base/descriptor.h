@@ -1,0 +1,41 @@
+#ifndef VRAMTRACE_TOOLS_BASE_DESCRIPTOR_H_
+#define VRAMTRACE_TOOLS_BASE_DESCRIPTOR_H_
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <string>
+#include <system_error>
+#include <utility>
+
+namespace vramtrace {
+
+// Throws errno if a system call's result is negative.
+template <typename Result>
+Result Checked(Result result, const std::string& subject) {
+  if (result < 0) throw std::system_error(errno, std::generic_category(), subject);
+  return result;
+}
+
+class Descriptor {
+ public:
+  explicit Descriptor(int number = -1) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor() {
+    if (number_ >= 0) close(number_);
+  }
+
+  int get() const { return number_; }
+  int Release() { return std::exchange(number_, -1); }
+
+ private:
+  int number_;
+};
+
+}  // namespace vramtrace
+
+#endif  // VRAMTRACE_TOOLS_BASE_DESCRIPTOR_H_

@@ -1,0 +1,71 @@
+#include "tools/collect/trace_copy.h"
+
+#include <algorithm>
+
+#include "tools/collect/local_trace.h"
+#include "trace_format/bytes.h"
+#include "trace_format/write/file.h"
+#include "trace_format/layout.h"
+
+namespace vramtrace {
+namespace {
+
+namespace fs = std::filesystem;
+using Part = TraceSource::Part;
+
+uint64_t OverlapStart(uint64_t end) {
+  return std::max<uint64_t>(Excess(end, 16 * kKiB), Header::kSize);
+}
+
+struct Mismatch : std::exception {};
+
+// Returns where the source's chunks ended. The overlap comes in one stream with the new bytes, so
+// that both are of the same file.
+uint64_t Extend(TraceSource& source, uint64_t kept, uint64_t chunks_end, const fs::path& to,
+                File& file, const OnProgress& on_progress) {
+  uint64_t position = OverlapStart(kept);
+  const std::string overlap = LocalTrace(to).Read(Part::kTrace, position, kept - position);
+  std::string_view unmatched = overlap;
+  if (position == chunks_end) return position;
+  source.Stream(Part::kTrace, position, chunks_end - position, [&](std::string_view piece) {
+    const size_t known = std::min(unmatched.size(), piece.size());
+    if (!unmatched.starts_with(piece.substr(0, known))) throw Mismatch();
+    unmatched.remove_prefix(known);
+    file.Write(position + known, piece.substr(known));
+    position += piece.size();
+    on_progress(piece.size() - known, Excess(chunks_end, position));
+  });
+  if (!unmatched.empty()) throw Mismatch();
+  return position;
+}
+
+}  // namespace
+
+uint64_t CopyTrace(TraceSource& source, const TraceState& state, const fs::path& to,
+                   const OnProgress& on_progress) {
+  File file(to, fs::exists(to) ? File::Mode::kExisting : File::Mode::kCreate);
+  uint64_t kept = std::clamp<uint64_t>(fs::file_size(to), Header::kSize, state.chunks_end);
+  uint64_t end = 0;
+  try {
+    file.Truncate(kept);
+    end = Extend(source, kept, state.chunks_end, to, file, on_progress);
+  } catch (const Mismatch&) {
+    kept = Header::kSize;
+    file.Truncate(kept);
+    end = Extend(source, kept, state.chunks_end, to, file, on_progress);
+  }
+  if (end == state.chunks_end) {
+    file.Write(end, state.tail);
+    on_progress(state.tail.size(), 0);
+  }
+  file.Write(0, state.header);
+  return kept - Header::kSize;
+}
+
+bool AgreeBefore(uint64_t end, TraceSource& one, TraceSource& other) {
+  const uint64_t start = OverlapStart(end);
+  const std::string bytes = one.Read(Part::kTrace, start, end - start);
+  return bytes.size() == end - start && bytes == other.Read(Part::kTrace, start, end - start);
+}
+
+}  // namespace vramtrace

@@ -1,0 +1,38 @@
+#include "tools/export/stack_totals.h"
+
+#include "tools/analysis/peaks.h"
+#include "tools/analysis/ledger_cursor.h"
+
+namespace vramtrace {
+
+std::vector<StackTotals> TotalByStack(TraceReader& trace, const Diagnosis& measures) {
+  std::vector<StackTotals> totals(trace.catalog().stack_count());
+  if (!measures.peak) return totals;
+  const DeviceSummary& device = *measures.peak;
+  const auto add = [&](StackTotals::Amount StackTotals::*which, const Event& block) {
+    StackTotals::Amount& amount = totals[block.stack].*which;
+    ++amount.blocks;
+    amount.bytes += block.size;
+  };
+
+  const uint64_t failure = measures.failure ? measures.failure->at.event : UINT64_MAX;
+  for (size_t run = 0; run < trace.runs().size(); ++run) {
+    Replay replay(trace, 0, run);
+    const auto add_live = [&](StackTotals::Amount StackTotals::*which) {
+      for (const Event* block : LiveBlocks(replay.ledger(), device)) add(which, *block);
+    };
+    while (const Event* event = replay.Next()) {
+      const bool takes = event->kind == proto::ALLOC || event->kind == proto::HANDLE_CREATE;
+      if (takes && event->in_pool() == device.has_pool && event->device == device.ordinal &&
+          event->memory == proto::ON_DEVICE) {
+        add(&StackTotals::allocated, *event);
+      }
+      if (event->index == device.peaks.live.at.event) add_live(&StackTotals::at_peak);
+      if (event->index == failure) add_live(&StackTotals::at_failure);
+    }
+    if (run == trace.window()) add_live(&StackTotals::at_end);
+  }
+  return totals;
+}
+
+}  // namespace vramtrace

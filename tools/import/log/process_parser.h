@@ -1,0 +1,97 @@
+#ifndef VRAMTRACE_TOOLS_IMPORT_LOG_PROCESS_PARSER_H_
+#define VRAMTRACE_TOOLS_IMPORT_LOG_PROCESS_PARSER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <utility>
+
+#include "tools/model/log_facts.h"
+#include "tools/import/log/rule.h"
+
+namespace vramtrace::logs {
+
+// Of all the dumps that are open at once. A longer dump is judged by its totals.
+inline constexpr size_t kMaxChunks = 200'000;
+
+// Gathers what all of a log's processes say, in bounded memory.
+class Tally {
+ public:
+  Findings findings;
+  size_t open_chunks = 0;
+  size_t open_operations = 0;
+
+  void Add(Report report);
+  void Add(OtherError error);
+  // An error after which the job went on gives way to a later one.
+  bool awaits_steps() const { return findings.error && steps_after_error_ < kStepsOfGoingOn; }
+  void AddStep() { steps_after_error_ += awaits_steps() ? 1 : 0; }
+  DeviceFacts& device(std::optional<int> ordinal) { return findings.devices[ordinal.value_or(0)]; }
+
+ private:
+  uint64_t& CountOf(const Report& report);
+
+  int steps_after_error_ = 0;
+  std::optional<std::tuple<Bytes, Bytes, Bytes, std::string>> last_;
+};
+
+// One process of a log. Rules build its failures a field at a time, so that one that is cut at
+// either end, or has other lines inside it, still gives what is left.
+class Speaker {
+ public:
+  Speaker(Label label, Tally& tally) : label_(std::move(label)), tally_(tally) {}
+
+  Report& Begin(const Library& library, const Match& match);
+  // The library's failure, if one is under way here.
+  Report* Current(const Library& library, const Match& match);
+  Report& Continue(const Library& library, const Match& match);
+  // Sets a field of the failure under way, or of a new one if that has it already.
+  Report& Set(const Library& library, const Match& match, Bytes Report::*field, Bytes value);
+  // For a message that may only repeat the last failure, of any library, as it travels upwards.
+  Report& Restate(const Library& library, const Match& match, bool on_host = false);
+  // The last failure, however long ago, unless the job has gone on since.
+  Report* Last();
+  void MarkIfRaised(const Match& match);
+
+  void AddChunk(Report& report, Chunk chunk, std::string_view operation);
+  void NoteProgress(const Match& match);
+  void NoteRecovery(const Match& match);
+  void NoteTraceback(const Match& match);
+  void NoteFrame(const Match& match);
+  bool IsInTraceback(const Match& match) const { return match.offset < traceback_until_; }
+  void NoteException(const Match& match);
+  bool IsInException(const Match& match) const;
+  void Finish();
+
+  Tally& tally() { return tally_; }
+
+  // What formats remember between lines.
+  bool expects_first_frame = false;
+  std::optional<proto::Frame> user_line;
+  std::optional<int> listed_device;
+  bool region_starts = false;
+  bool driver_refused = false;
+  Bytes compiler_budget;
+
+ private:
+  void Close();
+
+  Label label_;
+  Tally& tally_;
+  std::optional<Report> open_;
+  uint64_t open_until_ = 0;
+  uint64_t traceback_until_ = 0;
+  bool awaits_exception_ = false;
+  uint64_t exception_until_ = 0;
+  bool exception_had_traceback_ = false;
+  uint64_t recovery_until_ = 0;
+  uint64_t step_line_ = 0;
+  uint64_t step_until_ = 0;
+};
+
+}  // namespace vramtrace::logs
+
+#endif  // VRAMTRACE_TOOLS_IMPORT_LOG_PROCESS_PARSER_H_

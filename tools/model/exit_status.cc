@@ -1,0 +1,77 @@
+#include "tools/model/exit_status.h"
+
+#include <csignal>
+#include <tuple>
+
+namespace vramtrace {
+namespace {
+
+// Times come from a file, and may be anything.
+int64_t UnixTimeOf(const Diagnosis& process, int64_t time_us) {
+  return static_cast<int64_t>(static_cast<uint64_t>(process.process.start_unix_us()) + time_us);
+}
+
+}  // namespace
+
+bool AsksToStop(int signal) { return signal == SIGTERM || signal == SIGINT || signal == SIGHUP; }
+
+bool EndedBadly(const Diagnosis& process) {
+  return process.ending && (process.ending->has_signal() || process.ending->exit_code() != 0);
+}
+
+const proto::HostOom* HostOomOf(const Diagnosis& process) {
+  if (!process.ending || !process.ending->has_host_oom()) return nullptr;
+  const proto::HostOom& kill = process.ending->host_oom();
+  const bool has_own_failure = process.failure && process.failure->outcome == Outcome::kFatal;
+  const bool ended_it =
+      kill.victim() == process.process.pid() || (EndedBadly(process) && !has_own_failure);
+  return ended_it ? &kill : nullptr;
+}
+
+void BlameOomKiller(Diagnosis& process) {
+  const proto::HostOom* kill = HostOomOf(process);
+  if (kill == nullptr) return;
+  std::erase_if(process.causes, [&process](const Cause& cause) {
+    return cause.kind == CauseKind::kHostOom ||
+           (!process.failure && cause.kind != CauseKind::kLeak);
+  });
+  const auto limit = kill->limit_bytes() != 0 ? std::optional(kill->limit_bytes()) : std::nullopt;
+  process.causes.insert(process.causes.begin(), {CauseKind::kHostOom, limit});
+  process.fixes.emplace(process.fixes.begin())->change =
+      "give the job more RAM, or have it use less: fewer data-loading workers, "
+      "less prefetching, or a data set that is read as it is needed";
+}
+
+Trouble TroubleOf(const Diagnosis& process) {
+  if (HostOomOf(process) != nullptr) return Trouble::kOutOfMemory;
+  if (const auto& failure = process.failure) {
+    return failure->outcome == Outcome::kFatal     ? Trouble::kOutOfMemory
+           : failure->outcome == Outcome::kUnknown ? Trouble::kMaybeFatalFailure
+                                                   : Trouble::kSurvivedFailure;
+  }
+  const bool crashed =
+      process.ending && EndedBadly(process) && !AsksToStop(process.ending->signal());
+  return crashed ? Trouble::kCrash : Trouble::kNone;
+}
+
+int64_t TimeOfEnd(const Diagnosis& process) {
+  if (process.ending && process.ending->unix_us() != 0) return process.ending->unix_us();
+  return UnixTimeOf(process, process.last_event.time_us);
+}
+
+int64_t TimeOfTrouble(const Diagnosis& process) {
+  if (TroubleOf(process) == Trouble::kNone) return 0;
+  if (!process.failure || HostOomOf(process) != nullptr) return TimeOfEnd(process);
+  return UnixTimeOf(process, process.failure->at.time_us);
+}
+
+bool Precedes(const Diagnosis& first, const Diagnosis& second) {
+  const auto order = [](const Diagnosis& process) {
+    return std::tuple(TroubleOf(process), TimeOfTrouble(process), !process.leak,
+                      process.causes.front().kind != CauseKind::kUndetermined,
+                      process.peak ? ~process.peak->peaks.reserved.bytes : UINT64_MAX);
+  };
+  return order(first) < order(second);
+}
+
+}  // namespace vramtrace

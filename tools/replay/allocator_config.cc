@@ -1,0 +1,181 @@
+#include "tools/replay/allocator_config.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+
+namespace vramtrace {
+namespace {
+
+using absl::StrCat;
+using Option = std::pair<std::string, std::string>;
+
+std::string QuotedForShell(const std::string& text) {
+  const bool is_plain = std::ranges::all_of(text, [](char c) {
+    return absl::ascii_isalnum(c) || std::string_view("_:,.").find(c) != std::string_view::npos;
+  });
+  return is_plain ? text : StrCat("'", absl::StrReplaceAll(text, {{"'", "'\\''"}}), "'");
+}
+
+absl::StatusOr<Choice> TorchChoice(const proto::Process& process, Trial trial,
+                                   const TorchOptions& options) {
+  TorchSettings settings;
+  settings.ties_go_to_older_segment = trial.settings.torch.ties_go_to_older_segment;
+  if (absl::Status status = settings.Read(options); !status.ok()) return status;
+  trial.settings.torch = settings;
+  return Choice{Assignment(process, TorchOptions::VariableIn(process), options.Text()), trial};
+}
+
+std::string Growth(const proto::Process& process, proto::Framework framework, bool grows) {
+  return framework == proto::JAX
+             ? Assignment(process, "XLA_PYTHON_CLIENT_PREALLOCATE", grows ? "false" : "true")
+             : Assignment(process, "TF_FORCE_GPU_ALLOW_GROWTH", grows ? "true" : "false");
+}
+
+absl::StatusOr<Choice> BfcChoice(const proto::Process& process, proto::Framework framework,
+                                 const Trial& recorded, const std::string& text) {
+  Choice choice{"", recorded};
+  BfcSettings& settings = choice.trial.settings.bfc(framework);
+  for (const auto& entry : absl::StrSplit(text, ',', absl::SkipWhitespace())) {
+    const Option option =
+        absl::StrSplit(absl::StripAsciiWhitespace(entry), absl::MaxSplits(':', 1));
+    const auto& [key, value] = option;
+    bool preallocates = false;
+    double fraction = 0;
+    uint32_t mebibytes = 0;
+    std::string change;
+    if (key == "preallocate" && absl::SimpleAtob(value, &preallocates)) {
+      settings.grows = !preallocates;
+      change = Growth(process, framework, settings.grows);
+    } else if (key == "memory_fraction" && absl::SimpleAtod(value, &fraction) && fraction > 0 &&
+               fraction <= 1) {
+      settings.fraction = fraction;
+      change = framework == proto::JAX ? JaxFraction(process, fraction)
+                                       : StrCat("per_process_gpu_memory_fraction=", fraction);
+    } else if (key == "memory_limit_mb" && absl::SimpleAtoi(value, &mebibytes) && mebibytes != 0) {
+      settings.limit = mebibytes * kMiB;
+      change = StrCat("memory_limit=", mebibytes);
+    } else {
+      return absl::InvalidArgumentError(
+          StrCat(entry, " is not understood. A trace of ", NameOf(framework),
+                 " takes preallocate:true|false, memory_fraction:0..1 and memory_limit_mb:N"));
+    }
+    absl::StrAppend(&choice.change, choice.change.empty() ? "" : " ", change);
+  }
+  return choice;
+}
+
+std::vector<Option> TorchCandidates(const TorchSettings& current, bool has_limit,
+                                    uint64_t largest_segment) {
+  // Nothing else does much to expandable segments.
+  if (current.expandable) return {{"expandable_segments", "False"}};
+  std::vector<Option> candidates = {{"expandable_segments", "True"}};
+  for (const uint64_t mebibytes : {512, 256, 128, 64, 32, 1024, 2048}) {
+    // Above every segment, it is the same as none.
+    if (std::min(mebibytes * kMiB, current.max_split) <= RoundUp(largest_segment, 2 * kMiB)) {
+      candidates.emplace_back("max_split_size_mb", StrCat(mebibytes));
+    }
+  }
+  for (const char* count : {"16", "4"}) candidates.emplace_back("roundup_power2_divisions", count);
+  // Without a limit, this option does nothing.
+  if (has_limit) candidates.emplace_back("garbage_collection_threshold", "0.6");
+  return candidates;
+}
+
+}  // namespace
+
+std::string Assignment(const proto::Process& process, std::string_view variable,
+                       const std::string& value) {
+  const std::string name(variable);
+  const auto& environment = process.environment();
+  const auto set = std::ranges::find(environment, name, &proto::Variable::name);
+  if (set == environment.end() || !set->set_by_job())
+    return StrCat(name, "=", QuotedForShell(value));
+  return StrCat("where the job sets it, os.environ[\"", name, "\"] = \"", absl::CEscape(value),
+                "\"");
+}
+
+std::string JaxFraction(const proto::Process& process, double fraction) {
+  // JAX refuses to start with both of its names set.
+  const bool has_newer = VariableOf(process, "XLA_CLIENT_MEM_FRACTION").has_value();
+  return Assignment(process,
+                    has_newer ? "XLA_CLIENT_MEM_FRACTION" : "XLA_PYTHON_CLIENT_MEM_FRACTION",
+                    StrCat(fraction));
+}
+
+absl::StatusOr<Choice> ParseChoice(const proto::Process& process, proto::Framework framework,
+                                   const Trial& recorded, std::string_view text) {
+  if (framework != proto::PYTORCH)
+    return BfcChoice(process, framework, recorded, std::string(text));
+  // People paste the whole assignment.
+  for (const std::string_view name : {"PYTORCH_CUDA_ALLOC_CONF=", "PYTORCH_ALLOC_CONF="}) {
+    if (text.starts_with(name)) text.remove_prefix(name.size());
+  }
+  return TorchChoice(process, recorded, TorchOptions(text));
+}
+
+std::vector<Choice> ChoicesFor(const proto::Process& process, proto::Framework framework,
+                               const Trial& recorded, bool has_limit, uint64_t largest_segment) {
+  if (framework != proto::PYTORCH) {
+    Trial trial = recorded;
+    bool& grows = trial.settings.bfc(framework).grows;
+    grows = !grows;
+    return {{Growth(process, framework, grows), trial}};
+  }
+  std::vector<Choice> choices;
+  const TorchOptions current(process);
+  for (const auto& [key, value] :
+       TorchCandidates(recorded.settings.torch, has_limit, largest_segment)) {
+    if (current.Get(key) == value) continue;
+    if (auto choice = TorchChoice(process, recorded, current.With(key, value)); choice.ok()) {
+      choices.push_back(*std::move(choice));
+    }
+  }
+  return choices;
+}
+
+std::vector<std::optional<uint64_t>> SmallestDevices(const Predictor& predictor,
+                                                     std::span<const Trial> trials,
+                                                     uint64_t least) {
+  constexpr uint64_t kGrain = 2 * kMiB;
+  constexpr uint64_t kFarthest = 64;  // Times `least`. Past it, a fixed limit is in the way.
+  struct Bounds {
+    uint64_t fails;
+    std::optional<uint64_t> succeeds;
+  };
+  least = std::max(least, kGrain);
+  std::vector<Bounds> bounds(trials.size(), {least - kGrain, std::nullopt});
+  for (uint64_t stride = RoundUp(least / 16, kGrain);; stride *= 2) {
+    std::vector<Trial> probes;
+    std::vector<Bounds*> probed;
+    for (size_t i = 0; i < trials.size(); ++i) {
+      const auto [fails, succeeds] = bounds[i];
+      const uint64_t gap = succeeds.value_or(0) - fails;
+      if (succeeds ? gap <= std::max(2 * kGrain, fails / 200) : fails / kFarthest > least) continue;
+      probes.push_back(trials[i]);
+      probes.back().capacity = RoundUp(fails + (succeeds ? gap / 2 : stride), kGrain);
+      probed.push_back(&bounds[i]);
+    }
+    if (probes.empty()) break;
+    const std::vector<TrialResult> results = predictor.Run(probes);
+    for (size_t i = 0; i < probes.size(); ++i) {
+      if (results[i].succeeds()) {
+        probed[i]->succeeds = probes[i].capacity;
+      } else {
+        probed[i]->fails = probes[i].capacity.value_or(0);
+      }
+    }
+  }
+  std::vector<std::optional<uint64_t>> smallest;
+  smallest.reserve(bounds.size());
+  for (const Bounds& each : bounds) smallest.push_back(each.succeeds);
+  return smallest;
+}
+
+}  // namespace vramtrace

@@ -1,0 +1,67 @@
+#ifndef VRAMTRACE_TOOLS_REPLAY_PREDICTOR_H_
+#define VRAMTRACE_TOOLS_REPLAY_PREDICTOR_H_
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "tools/model/diagnosis.h"
+#include "tools/model/prediction.h"
+#include "tools/replay/workload.h"
+#include "tools/replay/sim_config.h"
+
+namespace vramtrace {
+
+// Answers what-if questions about one trace, and says when an answer cannot be trusted.
+class Predictor {
+ public:
+  // Makes a trial from the job as it ran.
+  using Variation = std::function<Trial(const Trial& recorded)>;
+
+  // First finds the settings under which the models make every decision that was recorded. Its
+  // first guess at those is mostly right, so the same pass can try and check one variation.
+  Predictor(TraceReader& trace, const Diagnosis& diagnosis, const Variation& vary = nullptr);
+
+  const Prediction& of_variation() const { return of_variation_; }
+
+  // The job as it ran, to vary.
+  const Trial& recorded() const { return recorded_; }
+  // Of the models held against the trace: it fits, or diverges.
+  const TrialResult& reproduction() const { return reproduction_; }
+
+  // What applies to every prediction.
+  std::optional<Doubt> doubt() const { return doubt_; }
+  // Whether predictions say anything, checked or not.
+  bool is_informative() const { return !doubt_ || doubt_ == Doubt::kDroppedEvents; }
+
+  std::vector<Prediction> Predict(std::span<const Trial> trials) const;
+  // Without the trouble of checking.
+  std::vector<TrialResult> Run(std::span<const Trial> trials) const;
+
+ private:
+  void Reproduce(const TrialResult& first_guess);
+  void ReproduceAndPredict(const Variation& vary);
+  std::vector<Trial> Contraries(const Trial& trial, bool succeeded) const;
+  std::vector<Prediction> Check(std::span<const Trial> trials,
+                                std::span<const TrialResult> results) const;
+  std::optional<Doubt> DoubtAbout(const Trial& trial, const TrialResult& result) const;
+
+  TraceReader& trace_;
+  Foreknowledge known_;
+  Trial recorded_;
+  TrialResult reproduction_;
+  Prediction of_variation_;
+  std::optional<Doubt> doubt_;
+  Habits habits_;
+  bool knows_device_;
+  uint64_t margin_ = 0;
+  std::optional<uint64_t> least_goal_size_;  // Where divisions hide the true one.
+};
+
+// The framework whose settings matter most: the one at fault, else that of the largest pool.
+std::optional<proto::Framework> ModelledFramework(const Diagnosis& diagnosis);
+
+}  // namespace vramtrace
+
+#endif  // VRAMTRACE_TOOLS_REPLAY_PREDICTOR_H_

@@ -1,0 +1,106 @@
+#include "tools/replay/what_if.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "tools/replay/allocator_config.h"
+#include "tools/replay/predictor.h"
+#include "tools/analysis/call_sites.h"
+
+namespace vramtrace {
+namespace {
+
+void Rank(const Predictor& predictor, const std::vector<Trial>& trials, uint64_t least,
+          std::vector<Alternative>& alternatives) {
+  const auto smallest = SmallestDevices(predictor, trials, least);
+  for (size_t i = 0; i < trials.size(); ++i) alternatives[i].smallest_device = smallest[i];
+  std::ranges::stable_sort(alternatives, {}, [](const Alternative& each) {
+    const Prediction& prediction = each.prediction;
+    const bool is_sure = !prediction.doubt || prediction.doubt == Doubt::kUnsettledPeak;
+    return std::tuple(!prediction.result.succeeds(), !is_sure,
+                      each.smallest_device.value_or(UINT64_MAX), prediction.result.peak_reserved);
+  });
+}
+
+// Here the peak is part of the answer, as it is not of a fix. It is promised within 1%, and the
+// spread comes from a few runs only, so half of that is allowed.
+void DoubtPeak(Prediction& prediction) {
+  if (!prediction.doubt && prediction.peak_spread > prediction.result.peak_reserved / 200) {
+    prediction.doubt = Doubt::kUnsettledPeak;
+  }
+}
+
+Alternative Describe(std::string change, Prediction prediction, Sites& sites) {
+  DoubtPeak(prediction);
+  const TrialResult& result = prediction.result;
+  return {std::move(change), prediction,
+          result.succeeds() ? std::nullopt : std::optional(sites.Describe(result.at.stack)),
+          std::nullopt};
+}
+
+void Search(TraceReader& trace, const Diagnosis& diagnosis, const DeviceSummary& device,
+            WhatIf& answer) {
+  const Predictor predictor(trace, diagnosis);
+  answer.reproduction = predictor.reproduction();
+  std::vector<Choice> choices =
+      ChoicesFor(diagnosis.process, answer.framework, predictor.recorded(),
+                 device.at_end.limit.has_value(), diagnosis.habits.largest_segment);
+  choices.insert(choices.begin(), {"", predictor.recorded()});
+  std::vector<Trial> trials;
+  std::ranges::transform(choices, std::back_inserter(trials), &Choice::trial);
+  const std::vector<Prediction> predictions = predictor.Predict(trials);
+  Sites sites(trace.catalog());
+  for (size_t i = 0; i < choices.size(); ++i) {
+    answer.alternatives.push_back(Describe(choices[i].change, predictions[i], sites));
+  }
+  Rank(predictor, trials, device.peaks.allocated.bytes, answer.alternatives);
+}
+
+absl::Status TryOne(TraceReader& trace, const Diagnosis& diagnosis, const Question& question,
+                    WhatIf& answer) {
+  const auto choose = [&](const Trial& recorded) -> absl::StatusOr<Choice> {
+    if (!question.settings) return Choice{"", recorded};
+    return ParseChoice(diagnosis.process, answer.framework, recorded, *question.settings);
+  };
+  // Whether the settings can be read does not depend on the job.
+  const absl::StatusOr<Choice> choice = choose(Trial());
+  if (!choice.ok()) return choice.status();
+  const Predictor predictor(trace, diagnosis, [&](const Trial& recorded) {
+    Trial trial = choose(recorded)->trial;
+    trial.capacity = question.capacity;
+    return trial;
+  });
+  answer.reproduction = predictor.reproduction();
+  Sites sites(trace.catalog());
+  answer.alternatives.push_back(Describe(choice->change, predictor.of_variation(), sites));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<WhatIf> Answer(TraceReader& trace, const Diagnosis& diagnosis,
+                              const Question& question) {
+  const std::optional<proto::Framework> framework = ModelledFramework(diagnosis);
+  if (!framework || !diagnosis.peak) {
+    return absl::FailedPreconditionError(
+        "replay has models of PyTorch's caching allocator and of TensorFlow's and JAX's BFC, and "
+        "this job's memory was in none of them");
+  }
+  const DeviceSummary& device = *diagnosis.peak;
+  WhatIf answer{.framework = *framework,
+                .capacity = question.capacity ? question.capacity : device.total_bytes,
+                .ends_at_failure = diagnosis.failure.has_value(),
+                .is_search = !question.settings && !question.capacity,
+                .window_start = diagnosis.dropped_events != 0 ? std::optional(diagnosis.first_event)
+                                                              : std::nullopt,
+                .reproduction = {},
+                .alternatives = {}};
+  if (answer.is_search) {
+    Search(trace, diagnosis, device, answer);
+  } else if (absl::Status status = TryOne(trace, diagnosis, question, answer); !status.ok()) {
+    return status;
+  }
+  return answer;
+}
+
+}  // namespace vramtrace

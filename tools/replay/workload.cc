@@ -1,0 +1,257 @@
+#include "tools/replay/workload.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "tools/allocators/frameworks.h"
+#include "tools/allocators/torch_rules.h"
+
+namespace vramtrace {
+namespace {
+
+// A model may change cores between two batches, and then has to fetch its state again.
+constexpr size_t kActionsAtOnce = 32'768;
+
+}  // namespace
+
+bool HasModel(proto::Framework framework) {
+  return framework == proto::PYTORCH || framework == proto::TENSORFLOW || framework == proto::JAX;
+}
+
+Script::Script(TraceReader& trace, const Foreknowledge& known)
+    : trace_(trace), stream_(trace, trace.window(), 0), known_(known) {
+  torch_.Read(TorchOptions(trace.catalog().process())).IgnoreError();
+  const Books& books = trace.catalog().books();
+  for (const BookId book : books.pools()) {
+    pools_.resize(book + 1);
+    if (HasModel(books.pool(book).framework)) pools_[book] = std::make_unique<Pool>();
+  }
+  for (int device = 0; device < kMaxDevices; ++device) {
+    devices_[device].reach = known.reach[device].value_or(kBoundless);
+  }
+}
+
+bool Script::Next(std::vector<Action>& actions) {
+  actions_.clear();
+  if (!std::exchange(has_begun_, true)) InheritCheckpoint();
+  while (!has_ended_ && actions_.size() < kActionsAtOnce) {
+    if (next_event_ < events_.size()) {
+      Observe(events_[next_event_++]);
+    } else {
+      next_event_ = 0;
+      has_ended_ = !stream_.Next(events_);
+    }
+  }
+  actions.swap(actions_);
+  return !actions.empty();
+}
+
+void Script::InheritCheckpoint() {
+  std::vector<Event> inherited;
+  for (const Event& event : stream_.TakeCheckpoint()) {
+    if (IsModelled(event.book) && event.kind != proto::LIMIT) {
+      inherited.push_back(event);
+    } else {
+      Observe(event);
+    }
+  }
+  std::ranges::stable_sort(inherited, {}, [](const Event& event) {
+    return std::tuple(event.kind == proto::FREE_DEFERRED, event.kind == proto::ALLOC,
+                      event.kind == proto::MAP ? event.address : 0);
+  });
+  for (const Event& event : inherited) Inherit(*pools_[event.book], event);
+}
+
+void Script::Inherit(Pool& pool, const Event& event) {
+  if (event.kind == proto::ALLOC) {
+    StateRoom(event);
+    return Emit({Action::kInherit, NewSlot(pool, event.address), 0, event});
+  }
+  ObservePool(pool, event);
+  if (std::exchange(pool.grew, false)) Emit({Action::kInherit, 0, 0, event});
+  pool.reserved_before = ledger_.pool(event.book).reserved;
+}
+
+void Script::Observe(const Event& event) {
+  if (!IsModelled(event.book)) {
+    ObserveOutside(event);
+  } else {
+    is_at_start_ = is_at_start_ && trace_.catalog().origin(event.origin).api() == kStartingStateApi;
+    Pool& pool = *pools_[event.book];
+    is_at_start_ ? Inherit(pool, event) : ObservePool(pool, event);
+  }
+  has_ended_ = known_.goal && known_.goal->index == event.index;
+}
+
+void Script::ObservePool(Pool& pool, const Event& event) {
+  switch (event.kind) {
+    case proto::ALLOC:
+    case proto::FAILURE:
+      return Request(pool, event);
+    case proto::FREE:
+      return Free(pool, event);
+    case proto::FREE_DEFERRED:
+      if (const auto slot = pool.slots.find(event.address); slot != pool.slots.end()) {
+        Flush(pool);
+        is_deferred_[slot->second] = true;
+        Emit({Action::kDefer, slot->second, 0, event});
+      }
+      return;
+    case proto::CACHE_EMPTIED:
+      Flush(pool);
+      pool.emptying = event;
+      return;
+    case proto::SEGMENT_ADD:
+    case proto::MAP:
+      pool.grew = true;
+      segments_.insert(event.address);
+      return Count(event);
+    case proto::SEGMENT_REMOVE:
+    case proto::UNMAP:
+      if (trace_.catalog().origin(event.origin).private_pool() != 0) {
+        Emit({Action::kRetire, 0, 0, event});
+      }
+      pool.removal = event;
+      return Count(event);
+    case proto::LIMIT: {
+      ledger_.Apply(event);
+      const proto::Device* device = trace_.catalog().FindDevice(event.device);
+      const bool is_automatic =
+          device != nullptr &&
+          trace_.catalog().books().pool(event.book).framework == proto::TENSORFLOW &&
+          IsTensorFlowsOwnLimit(event.size,
+                                devices_[event.device].free + ledger_.pool(event.book).reserved,
+                                device->compute_major());
+      StateRoom(event);
+      return Emit({Action::kLimit, 0, is_automatic ? 1U : 0U, event});
+    }
+    default:
+      return;
+  }
+}
+
+void Script::ObserveOutside(const Event& event) {
+  Device& device = devices_[event.device];
+  // Memory that is held only between two requests has to fit as well.
+  if (event.kind == proto::FREE && !event.in_pool() && segments_.erase(event.address) == 0) {
+    StateRoom(event);
+  }
+  ledger_.Apply(event);
+  if (event.kind == proto::NEIGHBOUR_USE && event.address == known_.neighbour) {
+    device.neighbour = event.size;
+  } else if (event.kind == proto::DEVICE_FREE) {
+    const Figures& figures = ledger_.figures(event.device);
+    device.free = event.size;
+    device.reach = event.size + figures.driver + figures.unbacked;
+    Emit({Action::kNeighbour, 0, std::exchange(device.neighbour, 0), event});
+  } else if (event.kind == proto::FREE_ASKED) {
+    Emit({Action::kAskFree, 0, device.reserved, event});
+  } else if (event.kind == proto::FAILURE && event.memory == proto::ON_DEVICE) {
+    if (event.size != 0 && event.size <= device.free && event.size <= kGiB / 8) {
+      device.slack = std::max(device.slack, device.free - event.size + 1);
+    }
+    const bool is_goal = known_.goal && known_.goal->index == event.index;
+    if (!is_goal && std::exchange(device.refused, true)) return;
+    // What came before the driver's first refusal was not forced by it.
+    for (const std::unique_ptr<Pool>& pool : pools_) {
+      if (pool) is_goal ? Flush(*pool) : Complete(*pool);
+    }
+    if (!is_goal) return;
+    StateRoom(event);
+    Emit({Action::kGoalOutside, 0, 0, event});
+  }
+}
+
+// A pool that has no room waits for its deferred frees and gives up its cache. The trace shows both
+// before the request, but they are the pool's doing, and a model has to decide on them itself.
+void Script::Request(Pool& pool, const Event& event) {
+  Device& device = devices_[event.device];
+  const Figures& figures = ledger_.pool(event.book);
+  const bool failed = event.kind == proto::FAILURE;
+  const bool missed = failed || pool.grew;
+  const bool was_refused = std::exchange(device.refused, false) && missed;
+  const uint64_t most = std::min(figures.limit.value_or(kBoundless), device.reach);
+  const bool was_pressed =
+      failed || (missed && torch_.rules.SegmentFor(torch_.Rounded(event.size)) >
+                               Excess(most, pool.reserved_before));
+  if (pool.emptying || !(was_refused || was_pressed || (missed && torch_.collection_threshold > 0)))
+    Flush(pool);
+  // A limit refuses without a trace, so it does not show which frees came before that.
+  if (!was_refused && !was_pressed) Complete(pool);
+  if (!was_refused) {
+    for (const Action& free : pool.completions)
+      Emit({Action::kMaybeFree, free.slot, 0, free.event});
+  }
+  StateRoom(event);
+  Emit({Action::kRequest, failed ? 0 : NewSlot(pool, event.address), figures.reserved, event});
+  pool.removal.reset();
+  pool.grew = false;
+  pool.reserved_before = figures.reserved;
+  Flush(pool);
+}
+
+void Script::Free(Pool& pool, const Event& event) {
+  const auto entry = pool.slots.find(event.address);
+  if (entry == pool.slots.end()) return;
+  const Action free{Action::kFree, entry->second, 0, event};
+  pool.slots.erase(event.address);
+  if (pool.emptying || !is_deferred_[free.slot]) Flush(pool);
+  if (pool.removal) Complete(pool);
+  is_deferred_[free.slot] ? pool.completions.push_back(free) : Emit(free);
+}
+
+inline void Script::Complete(Pool& pool) {
+  if (pool.completions.empty()) return;
+  for (const Action& free : pool.completions) Emit(free);
+  pool.completions.clear();
+}
+
+inline void Script::Flush(Pool& pool) {
+  Complete(pool);
+  // Snapshots and older traces show an emptying only by the segments that go.
+  if (const auto& sign = pool.emptying ? pool.emptying : pool.removal) EmitEmptying(pool, *sign);
+}
+
+void Script::EmitEmptying(Pool& pool, const Event& event) {
+  const uint64_t only = pool.emptying ? trace_.catalog().origin(event.origin).private_pool() : 0;
+  Emit({Action::kEmptyCache, 0, only, event});
+  pool.emptying.reset();
+  pool.removal.reset();
+}
+
+void Script::Count(const Event& event) {
+  uint64_t& reserved = devices_[event.device].reserved;
+  reserved -= ledger_.pool(event.book).reserved;
+  ledger_.Apply(event);
+  reserved += ledger_.pool(event.book).reserved;
+}
+
+void Script::StateRoom(const Event& event) {
+  Device& device = devices_[event.device];
+  const Figures& figures = ledger_.figures(event.device);
+  const uint64_t outside = Excess(figures.driver + figures.unbacked, device.reserved);
+  // Samples are rare, and the pools have shown that they could have what they hold.
+  const uint64_t room = std::max(device.reserved, Excess(device.reach, outside + device.slack));
+  if (std::exchange(device.stated_room, room) != room) Emit({Action::kRoom, 0, room, event});
+}
+
+uint32_t Script::NewSlot(Pool& pool, uint64_t address) {
+  if (spare_slots_.empty()) {
+    spare_slots_.push_back(is_deferred_.size());
+    is_deferred_.push_back(false);
+    KeepSparse(pool.slots);
+  }
+  const uint32_t slot = spare_slots_.back();
+  spare_slots_.pop_back();
+  is_deferred_[slot] = false;
+  return pool.slots[address] = slot;
+}
+
+inline void Script::Emit(const Action& action) {
+  if (action.type == Action::kFree) spare_slots_.push_back(action.slot);
+  actions_.push_back(action);
+  // Other cores read this buffer last.
+  __builtin_prefetch(&actions_.back() + 16, 1);
+}
+
+}  // namespace vramtrace

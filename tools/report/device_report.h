@@ -1,0 +1,32 @@
+#ifndef VRAMTRACE_TOOLS_REPORT_DEVICE_REPORT_H_
+#define VRAMTRACE_TOOLS_REPORT_DEVICE_REPORT_H_
+
+#include <cstddef>
+#include <vector>
+
+#include "tools/report/memory_snapshot.h"
+#include "tools/report/timeline.h"
+
+namespace vramtrace {
+
+// The most that one picture shows.
+inline constexpr Camera::Limits kFullPicture = {.pieces = 1000, .holdings = 400};
+
+// All that there is to draw of one process on one device.
+struct Album {
+  DeviceSummary device;
+  Timeline timeline;
+  std::vector<Picture> pictures;  // In order: at the markers, and at the highest points between.
+};
+
+// One for each device that the process used. Their size is bounded, whatever the trace's, and is
+// about `thinning` times less for a process that shares the room with others.
+std::vector<Album> MakeAlbums(TraceReader& trace, const Diagnosis& diagnosis, size_t thinning,
+                              SiteTable& table);
+
+// After SiteTable::Merge.
+void RenumberSites(Album& album, const std::vector<SiteId>& numbers);
+
+}  // namespace vramtrace
+
+#endif  // VRAMTRACE_TOOLS_REPORT_DEVICE_REPORT_H_

@@ -1,0 +1,319 @@
+#include "tools/report/report_data.h"
+
+#include <algorithm>
+#include <array>
+#include <ranges>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "tools/analysis/call_sites.h"
+#include "tools/render/json_parts.h"
+#include "tools/render/log_json.h"
+#include "tools/render/text.h"
+#include "tools/render/verdict_text.h"
+#include "tools/render/format.h"
+
+namespace vramtrace {
+namespace {
+
+using absl::StrCat;
+
+constexpr size_t kPicturesPerPart = 4;
+
+constexpr std::array kMarkerNames = {"step",     "phase",   "peak", "fragmentation_point",
+                                     "last_fit", "failure", "end"};
+constexpr std::array kLayers = {
+    "live_bytes",         "rounding_bytes",        "cached_bytes", "outside_pools_bytes",
+    "unattributed_bytes", "other_processes_bytes", "free_bytes"};
+
+// An ordered object that outgrows its room copies all its values, however large.
+Json Object() {
+  constexpr size_t kMostMembers = 12;
+  Json object = Json::object();
+  object.get_ref<Json::object_t&>().reserve(kMostMembers);
+  return object;
+}
+
+// Takes rows, and gives an object of columns.
+class Table {
+ public:
+  explicit Table(std::vector<const char*> names)
+      : names_(std::move(names)), columns_(names_.size()) {}
+
+  template <typename... Cells>
+  void Add(const Cells&... cells) {
+    auto column = columns_.begin();
+    ((column++)->emplace_back(cells), ...);
+  }
+
+  Json Finish() {
+    Json table = Object();
+    for (size_t i = 0; i < names_.size(); ++i) table[names_[i]] = std::move(columns_[i]);
+    return table;
+  }
+
+ private:
+  std::vector<const char*> names_;
+  std::vector<Json::array_t> columns_;
+};
+
+std::string Compact(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+const char* WordsFor(Phase phase) {
+  switch (phase) {
+    case Phase::kForward:
+      return "forward";
+    case Phase::kBackward:
+      return "backward";
+    case Phase::kOptimizer:
+    case Phase::kMakingState:
+      return "optimizer";
+    case Phase::kMakingParameters:
+    case Phase::kMakingBuckets:
+    case Phase::kLoadingCheckpoint:
+      return "set-up";
+    case Phase::kOther:
+      break;
+  }
+  return "";
+}
+
+// Each cell is a difference from the one above it, and most of those are zero.
+Json ReadingsJson(const std::vector<Bucket>& buckets) {
+  Table table(
+      {"event", "time_us", kLayers[0], kLayers[1], kLayers[2], kLayers[3], kLayers[4], kLayers[5]});
+  const auto change = [](uint64_t to, uint64_t from) { return static_cast<int64_t>(to - from); };
+  const Reading origin;
+  const Reading* last = &origin;
+  for (const Bucket& bucket : buckets) {
+    std::array kept = {&bucket.lowest, &bucket.highest, &bucket.most_reserved, &bucket.fullest,
+                       &bucket.last};
+    std::ranges::sort(kept, {}, [](const Reading* reading) { return reading->at.event; });
+    for (const Reading* next : kept) {
+      if (last != &origin && next->at.event == last->at.event) continue;
+      table.Add(change(next->at.event, last->at.event), change(next->at.time_us, last->at.time_us),
+                change(next->live, last->live), change(next->rounding, last->rounding),
+                change(next->cached, last->cached),
+                change(next->outside_pools, last->outside_pools),
+                change(next->unattributed.value_or(0), last->unattributed.value_or(0)),
+                change(next->other_processes.value_or(0), last->other_processes.value_or(0)));
+      last = next;
+    }
+  }
+  return table.Finish();
+}
+
+Json TimelineJson(const Timeline& timeline) {
+  Table phases({"event", "time_us", "name"});
+  std::string_view current;
+  for (const Bucket& bucket : timeline.buckets) {
+    if (const char* name = WordsFor(bucket.phase); std::exchange(current, name) != name)
+      phases.Add(bucket.last.at.event, bucket.last.at.time_us, name);
+  }
+  Table markers({"kind", "event", "time_us", "label"});
+  for (const Marker& marker : timeline.markers) {
+    markers.Add(kMarkerNames.at(marker.kind), marker.at.event, marker.at.time_us,
+                Printable(marker.label));
+  }
+  Json json = Object();
+  json["readings"] = ReadingsJson(timeline.buckets);
+  json["phases"] = phases.Finish();
+  json["markers"] = markers.Finish();
+  return json;
+}
+
+Json HoldingsJson(const Holdings& holdings) {
+  Table table({"bytes", "blocks", "category", "library", "site"});
+  for (const Holding& each : holdings.largest)
+    table.Add(each.bytes, each.blocks, each.category, Printable(each.library), each.site);
+  if (holdings.rest.blocks != 0)
+    table.Add(holdings.rest.bytes, holdings.rest.blocks, Category::kUnknown, "", 0);
+  return table.Finish();
+}
+
+Json PictureJson(const Picture& picture) {
+  Table segments({"address", "bytes", "count", "pieces"});
+  Table pieces({"kind", "span", "unused", "blocks", "site", "category", "event", "time_us"});
+  for (const Segment& segment : picture.segments) {
+    segments.Add(segment.address, segment.size, segment.count, segment.pieces.size());
+    for (const Piece& piece : segment.pieces) {
+      pieces.Add(piece.kind, piece.span, piece.kind == Piece::kHole ? 0 : piece.span - piece.live,
+                 piece.blocks, piece.site, piece.category, piece.allocated.event,
+                 piece.allocated.time_us);
+    }
+  }
+  const Reading& ledger = picture.ledger;
+  Json json = With(Object(), MomentJson(ledger.at));
+  const std::array<std::optional<uint64_t>, kLayers.size()> figures = {
+      ledger.live,         ledger.rounding,        ledger.cached, ledger.outside_pools,
+      ledger.unattributed, ledger.other_processes, ledger.free};
+  for (size_t i = 0; i < kLayers.size(); ++i) json["ledger"][kLayers[i]] = OrNull(figures[i]);
+  json["shows_holes"] = picture.shows_holes;
+  json["segments"] = segments.Finish();
+  json["pieces"] = pieces.Finish();
+  json["by_stack"] = HoldingsJson(picture.by_stack);
+  json["by_line"] = HoldingsJson(picture.by_line);
+  json["by_category"] = HoldingsJson(picture.by_category);
+  json["by_library"] = HoldingsJson(picture.by_library);
+  return json;
+}
+
+void NoteMergedBlocks(std::span<const Picture> pictures, std::vector<std::string>& notes) {
+  uint64_t merged = 0;
+  uint64_t unlisted = 0;
+  for (const Picture& picture : pictures) {
+    uint64_t blocks = 0;
+    for (const Segment& segment : picture.segments) {
+      for (const Piece& piece : segment.pieces)
+        blocks += piece.kind == Piece::kMerged ? piece.blocks : 0;
+    }
+    merged = std::max(merged, blocks);
+    unlisted = std::max(unlisted, picture.by_stack.rest.bytes);
+  }
+  if (merged != 0) {
+    notes.push_back(StrCat("In an address map, up to ", Counted(merged, "small block"),
+                           " are merged with their neighbours."));
+  }
+  if (unlisted != 0) {
+    notes.push_back(StrCat("The smallest stacks and lines, with up to ", FormatBytes(unlisted),
+                           " in all, are merged into one row."));
+  }
+}
+
+std::vector<std::string> MergingNotes(const Diagnosis& process, const Album& album,
+                                      bool is_thinned) {
+  std::vector<std::string> notes;
+  const Timeline& timeline = album.timeline;
+  if (timeline.events_per_bucket > 1) {
+    notes.push_back(StrCat("The timeline merges ", Counted(process.events, "event"), " into ",
+                           Counted(timeline.buckets.size(), "bucket"), " of up to ",
+                           timeline.events_per_bucket,
+                           ". Each keeps its highest and lowest points, so no spike is lower than "
+                           "it was."));
+  }
+  if (album.pictures.size() < process.events) {
+    notes.push_back(StrCat("Blocks are shown at ", Counted(album.pictures.size(), "moment"),
+                           ": the marked ones, and the highest points between them."));
+  }
+  NoteMergedBlocks(album.pictures, notes);
+  if (is_thinned) {
+    notes.push_back(
+        StrCat("This process shares the page with others. For all its detail, run "
+               "`vramtrace report ",
+               Printable(process.path), "`."));
+  }
+  return notes;
+}
+
+Json RequestJson(const Json& bytes, const Json& largest_hole, SiteId site) {
+  return {{"bytes", bytes}, {"largest_hole_bytes", largest_hole}, {"site", site}};
+}
+
+Json SitesJson(const SiteTable& table) {
+  Table places({"line", "function", "source", "is_users", "is_plumbing"});
+  for (const Place& place : table.places()) {
+    const proto::Frame& frame = place.frame;
+    if (!frame.operation().empty()) {
+      places.Add("", Printable(frame.operation()), Printable(frame.shape()), false, false);
+      continue;
+    }
+    const bool is_native = frame.native_offset() != 0;
+    const CodeKind kind = is_native ? CodeKind::kFramework : KindOfCode(frame.file());
+    places.Add(Printable(LineOf(place)),
+               Printable(is_native ? place.symbol.function() : frame.function()),
+               Printable(frame.source()), kind == CodeKind::kUser,
+               kind != CodeKind::kUser && kind != CodeKind::kPackage);
+  }
+  Table calls({"place", "caller"});
+  for (const SiteTable::Call& call : table.calls()) calls.Add(call.place, call.caller);
+  Table sites({"where", "inner", "call", "forward"});
+  for (const auto& [site, innermost, forward] : table.entries()) {
+    sites.Add(site.user || !site.operation ? Printable(Where(site)) : "",
+              Printable(WhereInPackage(site)), innermost, forward);
+  }
+  Json json = Object();
+  json["places"] = places.Finish();
+  json["calls"] = calls.Finish();
+  json["sites"] = sites.Finish();
+  return json;
+}
+
+}  // namespace
+
+std::string RenderJobData(const std::string& text, std::span<const View> views,
+                          const SiteTable& table) {
+  Table list({"program", "host", "pid", "rank", "causes", "failed", "device", "device_name",
+              "total_bytes", "peak_live_bytes", "peak_reserved_bytes"});
+  for (const View& view : views) {
+    const Diagnosis* process = view.process;
+    const bool is_used = view.album != nullptr;
+    const DeviceSummary device = is_used ? view.album->device : DeviceSummary();
+    const std::optional<Failure>& failure = process->failure;
+    const auto if_used = [is_used](uint64_t number) { return is_used ? Json(number) : Json(); };
+    list.Add(Printable(process->process.program()), Printable(process->process.host()),
+             UnlessZero(process->process.pid()), OrNull(process->rank), CauseNames(*process),
+             failure && (!is_used || failure->device == device.ordinal), if_used(device.ordinal),
+             Printable(device.name), OrNull(device.total_bytes), if_used(device.peaks.live.bytes),
+             if_used(device.peaks.reserved.bytes));
+  }
+  Json json = SitesJson(table);
+  json["text"] = text;
+  json["views"] = list.Finish();
+  for (size_t i = 0; i < Composition::kSize; ++i)
+    json["categories"].push_back(WordsFor(static_cast<Category>(i)));
+  return Compact(json);
+}
+
+size_t CountParts(const View& view) {
+  const size_t pictures = view.album != nullptr ? view.album->pictures.size() : 0;
+  return 1 + (pictures + kPicturesPerPart - 1) / kPicturesPerPart;
+}
+
+std::string RenderViewData(const View& view, size_t part) {
+  if (part > 0) {
+    return Compact(ArrayOf(view.album->pictures | std::views::drop((part - 1) * kPicturesPerPart) |
+                               std::views::take(kPicturesPerPart),
+                           PictureJson));
+  }
+  const Diagnosis& process = *view.process;
+  const Album* album = view.album;
+  Json json = Object();
+  json["text"] = RenderText(std::span(&process, 1));
+  json["pictures"] = json["merged"] = Json::array();
+  if (album == nullptr || album->timeline.buckets.empty()) return Compact(json);
+  json["has_pool"] = album->device.has_pool;
+  json["timeline"] = TimelineJson(album->timeline);
+  json["merged"] = MergingNotes(process, *album, view.is_thinned);
+  if (const auto& failure = process.failure; failure && failure->device == album->device.ordinal) {
+    json["request"] =
+        RequestJson(UnlessZero(failure->evidence.request),
+                    failure->pool ? Json(failure->largest_hole) : Json(), view.request);
+  }
+  return Compact(json);
+}
+
+std::string RenderLogViewData(const logs::Answer& answer, const std::optional<Picture>& picture,
+                              SiteId request) {
+  Json json = Object();
+  json["has_pool"] = true;
+  json["pictures"] = json["merged"] = Json::array();
+  // The JSON answer knows which figures the log gives, and which are zero only for want of one.
+  const Json failure = Json::parse(RenderLogJson(answer)).at("failure");
+  if (failure.is_null()) return Compact(json);
+  json["request"] =
+      RequestJson(failure.at("requested_bytes"), failure.at("largest_hole_bytes"), request);
+  Json shown = picture ? PictureJson(*picture) : Json::object();
+  shown["event"] = shown["time_us"] = nullptr;
+  for (const char* layer : kLayers) shown["ledger"][layer] = failure.at("ledger").at(layer);
+  json["pictures"].push_back(std::move(shown));
+  if (picture) {
+    std::vector<std::string> notes;
+    NoteMergedBlocks({&*picture, 1}, notes);
+    json["merged"] = notes;
+  }
+  return Compact(json);
+}
+
+}  // namespace vramtrace

@@ -1,0 +1,84 @@
+#include "trace_format/read/catalog.h"
+
+#include <algorithm>
+#include <iterator>
+
+namespace vramtrace {
+
+bool Catalog::Add(proto::Batch& batch) {
+  const auto take = [](auto* from, auto& to) {
+    std::move(from->begin(), from->end(), std::back_inserter(to));
+  };
+  for (const proto::Origin& origin : batch.origins()) {
+    if (origin.device() >= kMaxDevices || !proto::Layer_IsValid(origin.layer()) ||
+        !proto::Framework_IsValid(origin.framework()) || !proto::Memory_IsValid(origin.memory())) {
+      return false;
+    }
+    const auto device = static_cast<uint8_t>(origin.device());
+    origins_.push_back(origin);
+    placements_.push_back(
+        {books_.Of(origin.layer(), {origin.framework(), device, origin.instance()}), device,
+         static_cast<uint8_t>(origin.memory())});
+  }
+  take(batch.mutable_frames(), frames_);
+  for (const proto::Stack& stack : batch.stacks()) {
+    if (stack.frame() < 1 || stack.frame() > frames_.size() || !HasStack(stack.caller())) {
+      return false;
+    }
+    stacks_.push_back({stack.frame(), stack.caller()});
+  }
+  for (const proto::Symbol& symbol : batch.symbols()) AddSymbol(symbol);
+  for (const proto::Neighbour& each : batch.neighbours()) neighbours_[each.pid()] = each.program();
+  take(batch.mutable_labels(), labels_);
+  take(batch.mutable_devices(), devices_);
+  take(batch.mutable_components(), components_);
+  take(batch.mutable_gaps(), gaps_);
+  if (batch.has_process()) process_ = batch.process();
+  if (batch.has_ending()) ending_ = batch.ending();
+  return true;
+}
+
+std::vector<const proto::Frame*> Catalog::Frames(StackId id) const {
+  std::vector<const proto::Frame*> frames;
+  for (; id != 0; id = stacks_[id - 1].caller) {
+    frames.push_back(&frames_[stacks_[id - 1].frame - 1]);
+  }
+  return frames;
+}
+
+StackId Catalog::PythonPart(StackId id) const {
+  for (; id != 0; id = stacks_[id - 1].caller) {
+    const proto::Frame& frame = frames_[stacks_[id - 1].frame - 1];
+    if (frame.native_offset() == 0 && frame.operation().empty()) break;
+  }
+  return id;
+}
+
+const proto::Symbol* Catalog::SymbolOf(const proto::Frame& frame) const {
+  const auto symbol = symbols_.find(std::distance(frames_.data(), &frame) + 1);
+  return symbol == symbols_.end() ? nullptr : &symbol->second;
+}
+
+std::string_view Catalog::ProgramOfNeighbour(uint32_t pid) const {
+  const auto neighbour = neighbours_.find(pid);
+  return neighbour == neighbours_.end() ? std::string_view() : neighbour->second;
+}
+
+std::optional<std::string_view> VariableOf(const proto::Process& process, std::string_view name) {
+  for (const proto::Variable& variable : process.environment()) {
+    if (variable.name() == name) return variable.value();
+  }
+  return std::nullopt;
+}
+
+const proto::Device* Catalog::FindDevice(int ordinal) const {
+  const auto device =
+      std::ranges::find(devices_, static_cast<uint32_t>(ordinal), &proto::Device::ordinal);
+  return device == devices_.end() ? nullptr : &*device;
+}
+
+bool Catalog::HasGap(proto::Gap::What what) const {
+  return std::ranges::find(gaps_, what, &proto::Gap::what) != gaps_.end();
+}
+
+}  // namespace vramtrace

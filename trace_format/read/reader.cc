@@ -1,0 +1,270 @@
+#include "trace_format/read/reader.h"
+
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <protozero/pbf_reader.hpp>
+#include <utility>
+
+#include "trace_format/read/committed_state.h"
+
+namespace vramtrace {
+namespace {
+
+using PartType = TraceReader::Part::Type;
+using proto::Chunk;
+
+// A writer reuses the tail's bytes only after it has appended a chunk, so a copy is sound if the
+// header shows no new chunk afterwards.
+absl::StatusOr<Header> ReadHeaderAndTail(const InputFile& file, std::string& tail) {
+  absl::StatusOr<Header> before = ReadHeader(file);
+  while (before.ok()) {
+    tail = file.Read(before->tail_offset, before->tail_size);
+    absl::StatusOr<Header> after = ReadHeader(file);
+    if (after.ok() && after->chunks_end == before->chunks_end &&
+        after->tail_offset == before->tail_offset) {
+      break;
+    }
+    before = std::move(after);
+  }
+  return before;
+}
+
+// Splits off one field. A length-delimited one yields its length, whether or not that many follow.
+// Throws protozero::exception if the bytes end sooner.
+std::pair<uint32_t, uint64_t> TakeField(std::string_view& bytes) {
+  const char* position = bytes.data();
+  const char* end = position + bytes.size();
+  const auto key = static_cast<uint32_t>(protozero::decode_varint(&position, end));
+  const uint64_t value = protozero::decode_varint(&position, end);
+  bytes = {position, end};
+  return {key, value};
+}
+
+constexpr uint32_t VarintKey(int field) {
+  return protozero::tag_and_type(field, protozero::pbf_wire_type::varint);
+}
+constexpr uint32_t BytesKey(int field) {
+  return protozero::tag_and_type(field, protozero::pbf_wire_type::length_delimited);
+}
+
+uint64_t EndOf(const std::vector<TraceReader::Part>& run) {
+  if (run.empty()) return 0;
+  return run.back().first_event + (run.back().is_checkpoint() ? 0 : run.back().event_count);
+}
+
+// Whether a header stands anywhere from `offset` on.
+bool HasHeaderFrom(const InputFile& file, uint64_t offset) {
+  constexpr size_t kPiece = size_t{1} << 18;
+  for (const uint64_t end = file.size(); offset < end; offset += kPiece) {
+    const std::string bytes = file.Read(offset, kPiece + Header::kSize);
+    for (size_t at = 0; (at = bytes.find(kMagic, at)) < kPiece; ++at) {
+      if (ParseHeader(bytes.substr(at, Header::kSize)).ok()) return true;
+    }
+  }
+  return false;
+}
+
+// A process that exits may leave the start of a chunk, and a copy may be padded.
+bool HasForeignBytesAt(const InputFile& file, uint64_t offset) {
+  const std::string bytes = file.Read(offset, 64);
+  const size_t first = bytes.find_first_not_of(std::string_view("\0\r\n", 3));
+  return first != std::string::npos &&
+         static_cast<uint8_t>(bytes[first]) != BytesKey(proto::Trace::kChunksFieldNumber);
+}
+
+}  // namespace
+
+TraceReader::TraceReader(std::string path, InputFile file)
+    : path_(std::move(path)), file_(std::move(file)) {}
+
+absl::StatusOr<std::unique_ptr<TraceReader>> TraceReader::Open(const std::string& path) {
+  absl::StatusOr<InputFile> file = InputFile::Open(path);
+  if (!file.ok()) return file.status();
+  return Open(path, *std::move(file));
+}
+
+absl::StatusOr<std::unique_ptr<TraceReader>> TraceReader::Open(const std::string& path,
+                                                               InputFile file) {
+  std::unique_ptr<TraceReader> reader(new TraceReader(path, std::move(file)));
+  if (absl::Status status = reader->Load(); !status.ok()) return status;
+  return reader;
+}
+
+absl::Status TraceReader::Load() {
+  const bool locked = file_.IsLocked();
+  const absl::StatusOr<Header> header = ReadHeaderAndTail(file_, tail_);
+  if (!header.ok()) return header.status();
+  header_ = *header;
+  if (!locked &&
+      HasHeaderFrom(file_, std::max(header_.chunks_end, header_.tail_offset + header_.tail_size))) {
+    return absl::InvalidArgumentError(
+        "this holds several traces, one after another; keep each in a file of its own, and name "
+        "their folder");
+  }
+  const bool has_tail = header_.tail_offset != 0 || AdoptSpool();
+
+  IndexChunks();
+  if (coverage_ != Coverage::kUnfinished) return absl::OkStatus();
+  const bool tail_is_valid =
+      tail_.empty() || IndexRows({PartType::kTail, end_event(), 0, 0, tail_.size()}, tail_);
+  if (tail_.size() < header_.tail_size) {
+    coverage_ = Coverage::kCutOff;
+  } else if (!tail_is_valid) {
+    coverage_ = Coverage::kDamaged;
+  } else if (header_.stop_errno != 0) {
+    coverage_ = Coverage::kStopped;
+  } else if (catalog_.ending()) {
+    const bool has_more =
+        !locked && header_.tail_offset == 0 && HasForeignBytesAt(file_, header_.chunks_end);
+    coverage_ = has_more ? Coverage::kDamaged : Coverage::kFinished;
+  } else if (!has_tail) {
+    coverage_ = Coverage::kTailElsewhere;
+  } else if (locked) {
+    coverage_ = Coverage::kStillRunning;
+  }
+  return absl::OkStatus();
+}
+
+bool TraceReader::AdoptSpool() {
+  const std::optional<InputFile> spool = OpenSpool(path_);
+  if (!spool) return false;
+  std::string tail;
+  const absl::StatusOr<Header> header = ReadHeaderAndTail(*spool, tail);
+  if (!header.ok()) return false;
+  // The trace's own header is written first. If it is ahead, the spooled tail is already a chunk.
+  if (header->chunks_end >= header_.chunks_end) {
+    header_ = *header;
+    tail_ = std::move(tail);
+  }
+  return true;
+}
+
+void TraceReader::IndexChunks() {
+  constexpr size_t kMaxPrefix = 1 + protozero::max_varint_length;
+  uint64_t offset = Header::kSize;
+  bool valid = true;
+  while (valid && offset < header_.chunks_end) {
+    try {
+      const std::string prefix = file_.Read(offset, kMaxPrefix);
+      std::string_view rest = prefix;
+      const auto [key, size] = TakeField(rest);
+      offset += prefix.size() - rest.size();
+      valid = key == BytesKey(proto::Trace::kChunksFieldNumber) && size <= 2 * kMaxBatchBytes &&
+              offset + size <= header_.chunks_end;
+      if (!valid) break;
+      const std::string chunk = file_.Read(offset, size);
+      valid = IndexChunk(chunk, offset) && chunk.size() == size;
+      offset += size;
+    } catch (const protozero::exception&) {
+      valid = false;
+    }
+  }
+  if (!valid) {
+    const bool is_short = file_.Read(header_.chunks_end - 1, 1).empty();
+    coverage_ = is_short ? Coverage::kCutOff : Coverage::kDamaged;
+  }
+}
+
+bool TraceReader::IndexChunk(std::string_view chunk, uint64_t offset) {
+  Part part{};
+  for (std::string_view rest = chunk; !rest.empty();) {
+    const auto [key, value] = TakeField(rest);
+    if (key == VarintKey(Chunk::kFirstEventFieldNumber)) part.first_event = value;
+    if (key == VarintKey(Chunk::kEventCountFieldNumber)) part.event_count = value;
+    if (key != BytesKey(static_cast<int>(key >> 3))) continue;
+
+    const std::string_view bytes = rest.substr(0, value);
+    part.offset = offset + (chunk.size() - rest.size());
+    part.size = bytes.size();
+    rest.remove_prefix(bytes.size());
+    bool valid = bytes.size() == value;
+    switch (key >> 3) {
+      case Chunk::kRowsFieldNumber:  // Rows are of use even when cut short.
+        part.type = PartType::kRows;
+        valid = IndexRows(part, bytes) && valid &&
+                static_cast<uint64_t>(decoder_.batch().kind_size()) == part.event_count;
+        break;
+      case Chunk::kDefinitionsFieldNumber:
+        valid = valid && decoder_.ParseCompressed(bytes) && catalog_.Add(decoder_.batch());
+        break;
+      case Chunk::kEventsFieldNumber:
+        part.type = PartType::kEvents;
+        valid = valid && (part.event_count == 0 || AddPart(part));
+        break;
+      case Chunk::kCheckpointFieldNumber:
+        part.type = PartType::kCheckpoint;
+        valid = valid && AddPart(part);
+        break;
+      case Chunk::kOverviewFieldNumber:
+        valid = valid &&
+                overview_.emplace().ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
+        break;
+      default:
+        break;
+    }
+    if (!valid) return false;
+  }
+  return true;
+}
+
+bool TraceReader::IndexRows(Part part, std::string_view rows) {
+  if (!decoder_.ParseRows(rows)) return false;
+  proto::Batch& batch = decoder_.batch();
+  // In a copy of a live file, the tail may be newer than the header.
+  if (part.type == PartType::kTail && batch.first_event() != part.first_event) return false;
+  part.event_count = batch.kind_size();
+  return catalog_.Add(batch) && (part.event_count == 0 || AddPart(part));
+}
+
+bool TraceReader::AddPart(const Part& part) {
+  if (part.first_event != end_event()) {
+    const bool follows_gap = part.is_checkpoint() && part.first_event > end_event();
+    if (!follows_gap || !(overview_ || parts().empty())) return false;
+    if (!parts().empty()) runs_.emplace_back();
+  }
+  runs_.back().push_back(part);
+  return true;
+}
+
+uint64_t TraceReader::end_event() const { return EndOf(parts()); }
+
+size_t TraceReader::RunOf(uint64_t event) const {
+  return std::find_if(runs_.begin(), runs_.end() - 1,
+                      [event](const std::vector<Part>& run) {
+                        return event < EndOf(run) && event >= run.front().first_event;
+                      }) -
+         runs_.begin();
+}
+
+bool TraceReader::Read(size_t run, size_t part_number, std::vector<Event>& events) {
+  const Part part = runs_[run][part_number];
+  bool valid = false;
+  if (part.type == PartType::kTail) {
+    valid = decoder_.ParseRows(tail_);
+  } else if (part.type == PartType::kRows) {
+    valid = decoder_.ParseRows(file_.Read(part.offset, part.size));
+  } else {
+    valid = decoder_.Expand(file_.Read(part.offset, part.size));
+  }
+  if (valid && decoder_.Events(catalog_, part.first_event, events) &&
+      (part.is_checkpoint() || events.size() == part.event_count)) {
+    return true;
+  }
+  events.clear();
+  runs_[run].resize(part_number);
+  coverage_ = Coverage::kDamaged;
+  return false;
+}
+
+bool TraceReader::WriterIsGone() const {
+  utsname system{};
+  const proto::Process& process = catalog_.process();
+  return uname(&system) == 0 && process.host() == system.nodename && !file_.IsLocked() &&
+         kill(static_cast<pid_t>(process.pid()), 0) != 0 && errno == ESRCH;
+}
+
+}  // namespace vramtrace

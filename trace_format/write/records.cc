@@ -1,0 +1,140 @@
+#include "trace_format/write/records.h"
+
+#include <protozero/pbf_writer.hpp>
+
+namespace vramtrace::define {
+namespace {
+
+using proto::Batch;
+
+// Builds a message the way proto3 does, leaving out fields that have their default value.
+class Message {
+ public:
+  Message& Number(int field, uint64_t value) { return value == 0 ? *this : Optional(field, value); }
+
+  Message& Optional(int field, std::optional<uint64_t> value) {
+    if (value) protozero::pbf_writer(bytes_).add_uint64(field, *value);
+    return *this;
+  }
+
+  Message& Text(int field, std::string_view text) {
+    constexpr size_t kMaxText = 4096;
+    text = text.substr(0, kMaxText);
+    if (!text.empty()) protozero::pbf_writer(bytes_).add_bytes(field, text.data(), text.size());
+    return *this;
+  }
+
+  Message& Append(std::string_view encoded_field) {
+    bytes_ += encoded_field;
+    return *this;
+  }
+
+  std::string AsField(int field) const {
+    std::string encoded;
+    protozero::pbf_writer(encoded).add_message(field, bytes_);
+    return encoded;
+  }
+
+ private:
+  std::string bytes_;
+};
+
+}  // namespace
+
+std::string Encode(const Origin& origin) {
+  return Message()
+      .Number(proto::Origin::kThreadFieldNumber, origin.thread)
+      .Number(proto::Origin::kDeviceFieldNumber, origin.device)
+      .Number(proto::Origin::kLayerFieldNumber, origin.layer)
+      .Number(proto::Origin::kStreamFieldNumber, origin.stream)
+      .Text(proto::Origin::kApiFieldNumber, origin.api)
+      .Number(proto::Origin::kPrivatePoolFieldNumber, origin.private_pool)
+      .Number(proto::Origin::kHandlingExceptionFieldNumber, origin.handling_exception ? 1 : 0)
+      .Number(proto::Origin::kFrameworkFieldNumber, origin.framework)
+      .Number(proto::Origin::kInstanceFieldNumber, origin.instance)
+      .Number(proto::Origin::kMemoryFieldNumber, origin.memory)
+      .Number(proto::Origin::kGradDisabledFieldNumber, origin.grad_disabled ? 1 : 0)
+      .AsField(Batch::kOriginsFieldNumber);
+}
+
+std::string Encode(const Frame& frame) {
+  return Message()
+      .Text(proto::Frame::kFileFieldNumber, frame.file)
+      .Number(proto::Frame::kLineFieldNumber, frame.line)
+      .Text(proto::Frame::kFunctionFieldNumber, frame.function)
+      .Text(proto::Frame::kSourceFieldNumber, frame.source)
+      .Number(proto::Frame::kNativeOffsetFieldNumber, frame.native_offset)
+      .Text(proto::Frame::kBuildIdFieldNumber, frame.build_id)
+      .Text(proto::Frame::kOperationFieldNumber, frame.operation)
+      .Text(proto::Frame::kShapeFieldNumber, frame.shape)
+      .Number(proto::Frame::kInBackwardFieldNumber, frame.in_backward ? 1 : 0)
+      .Number(proto::Frame::kForwardFieldNumber, frame.forward)
+      .AsField(Batch::kFramesFieldNumber);
+}
+
+std::string Encode(const Stack& stack) {
+  return Message()
+      .Number(proto::Stack::kFrameFieldNumber, stack.frame)
+      .Number(proto::Stack::kCallerFieldNumber, stack.caller)
+      .AsField(Batch::kStacksFieldNumber);
+}
+
+std::string Encode(const Label& label) {
+  return Message().Append(label.name).AsField(Batch::kLabelsFieldNumber);
+}
+
+std::string Encode(const Process& process) {
+  Message message;
+  message.Number(proto::Process::kPidFieldNumber, process.pid)
+      .Text(proto::Process::kHostFieldNumber, process.host)
+      .Number(proto::Process::kStartUnixUsFieldNumber, process.start_unix_us)
+      .Text(proto::Process::kProgramFieldNumber, process.program);
+  for (const auto& [name, value, set_by_job] : process.environment) {
+    message.Append(Message()
+                       .Text(proto::Variable::kNameFieldNumber, name)
+                       .Text(proto::Variable::kValueFieldNumber, value)
+                       .Number(proto::Variable::kSetByJobFieldNumber, set_by_job ? 1 : 0)
+                       .AsField(proto::Process::kEnvironmentFieldNumber));
+  }
+  return message.AsField(Batch::kProcessFieldNumber);
+}
+
+std::string Encode(const Neighbour& neighbour) {
+  return Message()
+      .Number(proto::Neighbour::kPidFieldNumber, neighbour.pid)
+      .Text(proto::Neighbour::kProgramFieldNumber, neighbour.program)
+      .AsField(Batch::kNeighboursFieldNumber);
+}
+
+std::string Encode(const Device& device) {
+  return Message()
+      .Number(proto::Device::kOrdinalFieldNumber, device.ordinal)
+      .Text(proto::Device::kNameFieldNumber, device.name)
+      .Number(proto::Device::kTotalBytesFieldNumber, device.total_bytes)
+      .Number(proto::Device::kComputeMajorFieldNumber, device.compute_major)
+      .Text(proto::Device::kUuidFieldNumber, device.uuid)
+      .AsField(Batch::kDevicesFieldNumber);
+}
+
+std::string Encode(const Component& component) {
+  return Message()
+      .Text(proto::Component::kNameFieldNumber, component.name)
+      .Text(proto::Component::kVersionFieldNumber, component.version)
+      .AsField(Batch::kComponentsFieldNumber);
+}
+
+std::string Encode(const Gap& gap) {
+  return Message()
+      .Number(proto::Gap::kWhatFieldNumber, gap.what)
+      .Text(proto::Gap::kReasonFieldNumber, gap.reason)
+      .AsField(Batch::kGapsFieldNumber);
+}
+
+std::string Encode(const Ending& ending) {
+  return Message()
+      .Optional(proto::Ending::kExitCodeFieldNumber, ending.exit_code)
+      .Number(proto::Ending::kUnixUsFieldNumber, ending.unix_us)
+      .AsField(Batch::kEndingFieldNumber);
+}
+
+}  // namespace vramtrace::define

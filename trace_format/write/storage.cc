@@ -1,0 +1,217 @@
+#include "trace_format/write/storage.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <protozero/varint.hpp>
+#include <system_error>
+#include <utility>
+
+#include "trace_format/bytes.h"
+
+namespace vramtrace {
+namespace {
+
+constexpr uint64_t kPageSize = 4096;
+constexpr uint64_t kMaxChunksEnd = uint64_t{1} << (64 - Header::kTailSizeBits);
+constexpr size_t kLargestSpoolCapacity = 640 * kKiB;
+// Data loaders need /dev/shm too. Eight ranks' spools take at most a tenth of what is free there.
+constexpr uint64_t kFreeBytesPerSpoolByte = 10 * 8 * 2;
+
+uint64_t RoundUpToPage(uint64_t size) { return (size + kPageSize - 1) / kPageSize * kPageSize; }
+
+[[noreturn]] void Fail(int error) { throw std::system_error(error, std::generic_category()); }
+
+}  // namespace
+
+Storage::Storage(std::string path, File::Opener if_forbidden)
+    : path_(std::move(path)), if_forbidden_(if_forbidden) {}
+
+Storage::Storage(const std::string& path, const Header& header)
+    : path_(path),
+      file_(std::in_place, path, File::Mode::kExisting),
+      has_header_(true),
+      is_safe_to_map_(file_->IsSafeToMap()),
+      header_{.chunks_end = header.chunks_end, .lost_events = header.lost_events} {
+  // The path may be another user's, who could have pointed it at any file since it was read.
+  if (file_->Read(0, kMagic.size()) != kMagic) Fail(ESTALE);
+}
+
+void Storage::SetLosses(int error, uint64_t lost_events) noexcept {
+  header_.stop_errno = error >= 0 && error < 128 ? error : EIO;
+  header_.lost_events = lost_events;
+  tail_.SetLosses(header_.stop_errno, lost_events);
+}
+
+File& Storage::Open() {
+  File& file = file_ ? *file_ : file_.emplace(path_, File::Mode::kCreate, if_forbidden_);
+  if (!has_header_) {
+    is_safe_to_map_ = file.IsSafeToMap();
+    file.Write(0, Header().Encode());
+    has_header_ = true;
+  }
+  return file;
+}
+
+std::optional<size_t> Storage::SpoolCapacity() {
+  if (is_safe_to_map_) return std::nullopt;
+  File& spool = spool_ ? *spool_ : spool_.emplace(SpoolPath(path_), File::Mode::kCreate);
+  if (!tail_.is_mapped()) spool.Write(0, Header().Encode());
+  if (spool_capacity_ == 0) {
+    spool_capacity_ =
+        std::clamp<size_t>(spool.FreeBytesOnDisk().value_or(UINT64_MAX) / kFreeBytesPerSpoolByte,
+                           kPageSize, kLargestSpoolCapacity);
+  }
+  return spool_capacity_;
+}
+
+void Storage::Reserve(uint64_t bytes) {
+  if (is_safe_to_map_ && bytes > reserved_bytes_) Open().Preallocate(bytes);
+  reserved_bytes_ = bytes;
+}
+
+// The new place is clear of the old one, which is in use until the header points away from it.
+void Storage::MoveTail(uint64_t chunks_end, size_t capacity, const Unlocked& unlocked) {
+  const uint64_t offset =
+      spool_ ? kPageSize : RoundUpToPage(std::max(chunks_end + 2 * capacity, tail_.end_in_file()));
+  Tail other;
+  unlocked([&] { other = Tail(spool_ ? *spool_ : Open(), offset, capacity); });
+  other.Restart(header_.chunks_end, tail_.rows());
+  other.SetLosses(header_.stop_errno, header_.lost_events);
+  std::swap(tail_, other);
+  unlocked([&] { other = Tail(); });
+}
+
+// More chunks may come while the lock is released.
+void Storage::WriteChunks(size_t capacity, const Unlocked& unlocked) {
+  if (capacity != 0 && !tail_.is_mapped()) unlocked([this] { SpoolCapacity(); });
+  for (size_t written = 0;;) {
+    const uint64_t end = size();
+    if (end >= kMaxChunksEnd) Fail(EFBIG);
+    const bool is_in_the_way = has_tail_in_file() && tail_.begin_in_file() < end;
+    if (is_in_the_way || capacity > tail_.capacity()) {
+      MoveTail(end, std::max(capacity, tail_.capacity()), unlocked);
+    } else if (written < waiting_.size()) {
+      const std::string chunks = waiting_.substr(written);
+      const uint64_t offset = header_.chunks_end + written;
+      unlocked([&] { Open().Write(offset, chunks); });
+      written += chunks.size();
+    } else {
+      return;
+    }
+  }
+}
+
+void Storage::Commit(std::string_view rows) {
+  header_.chunks_end = size();
+  waiting_ = std::string();
+  tail_.Restart(header_.chunks_end, rows);
+}
+
+void Storage::PublishHeader(const Unlocked& unlocked) {
+  if (has_tail_in_file()) return;
+  const std::string header = header_.Encode();
+  unlocked([&] { Open().Write(0, header); });
+}
+
+void Storage::Close(const Unlocked& unlocked) {
+  WriteChunks(0, unlocked);
+  header_.chunks_end = size();
+  waiting_ = std::string();
+  const Header header = header_;
+  Tail last = std::exchange(tail_, Tail());
+  unlocked([&] {
+    last = Tail();
+    Open().Write(0, header.Encode());
+    Open().Truncate(header.chunks_end);
+    DropSpool();
+  });
+}
+
+void Storage::Abandon(const Unlocked& unlocked) noexcept try {
+  if (has_header_) PublishHeader(unlocked);
+  unlocked([this] {
+    if (file_ && !has_header_) unlink(path_.c_str());
+    if (spool_) unlink(spool_->path().c_str());
+  });
+} catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the spool then stays.
+}
+
+void Storage::DropSpool() {
+  if (is_safe_to_map_) return;
+  unlink((spool_ ? spool_->path() : SpoolPath(path_)).c_str());
+  spool_.reset();
+}
+
+std::string Storage::Read(uint64_t offset, size_t size) {
+  const size_t in_file = std::min<uint64_t>(size, Excess(usable_end(), offset));
+  std::string bytes = in_file != 0 ? Open().Read(offset, in_file) : std::string();
+  return bytes.append(waiting_, Excess(offset, usable_end()), size - in_file);
+}
+
+void Storage::Copy(uint64_t begin, uint64_t end, Draft& draft) {
+  for (constexpr uint64_t kPiece = 256 * kKiB; begin < end; begin += kPiece) {
+    draft.Write(Read(begin, std::min(kPiece, end - begin)));
+  }
+}
+
+std::string Storage::ReadChunk(uint64_t& offset) {
+  const std::string prefix = Read(offset, 1 + protozero::max_varint_length);
+  const char* position = prefix.data() + 1;
+  const uint64_t length = protozero::decode_varint(&position, prefix.data() + prefix.size());
+  offset += position - prefix.data();
+  std::string chunk = Read(offset, length);
+  offset += length;
+  return chunk;
+}
+
+void Storage::Rewrite(const std::function<void(Draft&)>& fill) {
+  Draft draft(DraftPath(path_));
+  fill(draft);
+  // A spool must not outlive the file that its header describes.
+  if (spool_) Close(WithoutUnlocking);
+  Header header = header_;
+  header.chunks_end = draft.size();
+  draft.Install(header, Open());
+  header_ = header;
+  tail_ = Tail();
+  waiting_ = std::string();
+  is_outdated_ = false;
+  reserved_bytes_ = 0;
+}
+
+void Storage::RewriteInRam(const std::function<void(Draft&)>& fill) {
+  Draft draft;
+  fill(draft);
+  waiting_ = std::move(draft).TakeBytes();
+  is_outdated_ = true;
+}
+
+// What needs new space is written first, so that a refusal leaves the old chunks. A kill during
+// the rest leaves an empty trace that says that recording stopped.
+void Storage::Overwrite() {
+  File& file = Open();
+  const auto write_header = [&](uint64_t chunks_end, uint8_t stop_errno) {
+    header_.chunks_end = chunks_end;
+    Header header = header_;
+    header.stop_errno = stop_errno;
+    file.Write(0, header.Encode());
+  };
+  const uint64_t old_end = header_.chunks_end;
+  write_header(old_end, ENOSPC);
+  tail_ = Tail();
+  DropSpool();
+
+  const std::string_view chunks = waiting_;
+  const size_t in_old_space = std::min<uint64_t>(chunks.size(), old_end - Header::kSize);
+  file.Write(Header::kSize + in_old_space, chunks.substr(in_old_space));
+  write_header(Header::kSize, ENOSPC);
+  file.Write(Header::kSize, chunks.substr(0, in_old_space));
+  write_header(size(), header_.stop_errno);
+  waiting_ = std::string();
+  is_outdated_ = false;
+  file.Truncate(std::max(header_.chunks_end, is_safe_to_map_ ? reserved_bytes_ : 0));
+}
+
+}  // namespace vramtrace

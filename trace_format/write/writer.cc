@@ -1,0 +1,289 @@
+#include "trace_format/write/writer.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cerrno>
+#include <protozero/pbf_writer.hpp>
+#include <system_error>
+#include <utility>
+
+namespace vramtrace {
+namespace {
+
+// A file that is cut inside a compressed chunk loses that chunk, so chunks stay small next to what
+// came before them.
+constexpr size_t kFirstRowsLimit = 32 * kKiB;
+constexpr size_t kLargestRowsLimit = kMiB;
+constexpr size_t kLeastRowsLimit = kKiB;  // On a disk that is nearly full.
+
+// Checkpoints take at most this share of the rows, however many blocks are live.
+constexpr uint64_t kEventsPerCheckpointRow = 8;
+constexpr uint64_t kMinEventsPerCheckpoint = uint64_t{1} << 16;
+constexpr size_t kMaxCheckpointRows = kMaxBatchBytes / RowEncoder::kMaxRowBytes;
+constexpr uint64_t kEventsToSettle = 4096;
+
+// While the file cannot be written: how much may wait in RAM beyond what the last drop kept, and
+// how much when nothing can be dropped either.
+constexpr uint64_t kMostWaitingBytes = 4 * kMiB;
+constexpr uint64_t kMostStuckBytes = 64 * kMiB;
+// Trying again takes at most a fiftieth of a thread's time.
+constexpr int kPausePerAttempt = 50;
+constexpr std::chrono::seconds kLongestPause(5);
+
+[[noreturn]] void Fail(int error) { throw std::system_error(error, std::generic_category()); }
+
+}  // namespace
+
+TraceWriter::TraceWriter(const std::string& path, const define::Process& process,
+                         const Options& options)
+    : options_(options),
+      storage_(path, options.if_forbidden),
+      disk_(options.max_bytes),
+      rows_limit_(kFirstRowsLimit) {
+  retention_.set_max_bytes(options.max_bytes);
+  // Sealed at once, so that even a file whose tail is elsewhere says whose it is.
+  next_tail_ = define::Encode(process);
+  batch_.AddDefinition(next_tail_);
+  retention_.CountDefinition(next_tail_.size());
+  has_unsaved_ = true;
+  Seal();
+  FlushUnlessInsideJob();
+}
+
+void TraceWriter::CatchUp() {
+  batch_.Add(backlog_);
+  for (const Event& event : backlog_) {
+    ledger_.Apply(event);
+    retention_.Observe(event, ledger_);
+  }
+  backlog_.clear();
+}
+
+void TraceWriter::AddDefinition(std::string_view field) {
+  const bool has_room = HasRoomInTail(field.size());
+  if (!has_room && !is_behind_) Seal();
+  batch_.AddDefinition(field);
+  retention_.CountDefinition(field.size());
+  if (has_room) {
+    storage_.tail().Append(field);
+    return;
+  }
+  AddBehind(field, field);
+  if (next_tail_.size() > rows_limit_) Seal();
+  FlushUnlessInsideJob();
+}
+
+void TraceWriter::AppendBehind(const Event& event) {
+  if (!is_behind_ || next_tail_.size() + RowEncoder::kMaxRowBytes > rows_limit_) Seal();
+  std::array<char, RowEncoder::kMaxRowBytes> row{};
+  std::array<char, RowEncoder::kMaxRowBytes> old_row{};
+  if (AddBehind({row.data(), rows_.WriteRow(event, row.data())},
+                {old_row.data(), old_rows_.WriteRow(event, old_row.data())})) {
+    return;
+  }
+  ++unsaved_events_;
+  StateLosses();
+}
+
+// False if the record is in RAM alone.
+bool TraceWriter::AddBehind(std::string_view for_next_tail, std::string_view for_old_tail) {
+  next_tail_ += for_next_tail;
+  is_old_tail_full_ = is_old_tail_full_ || !storage_.tail().Append(for_old_tail);
+  has_unsaved_ |= is_old_tail_full_;
+  return !is_old_tail_full_;
+}
+
+void TraceWriter::Seal() {
+  const std::string_view rows = is_behind_ ? next_tail_ : storage_.tail().rows();
+  if (rows.size() > opening_bytes_) {
+    CatchUp();
+    storage_.AppendChunk(batch_.Take(sealed_events_, rows));
+    sealed_events_ = events_;
+    CheckpointIfDue();
+  }
+  if (!is_behind_) old_rows_ = rows_;
+  is_behind_ = true;
+  rows_ = {};
+  next_tail_.clear();
+  protozero::pbf_writer(next_tail_).add_uint64(proto::Batch::kFirstEventFieldNumber, events_);
+  opening_bytes_ = next_tail_.size();
+}
+
+void TraceWriter::CheckpointIfDue() {
+  const size_t rows = live().size();
+  const bool is_due = events_ - events_at_checkpoint_ >=
+                          std::max(kMinEventsPerCheckpoint, rows * kEventsPerCheckpointRow) ||
+                      storage_.size() - retention_.stretch_begin() >=
+                          std::max(retention_.grain(), 3 * checkpoint_bytes_);
+  // A failure is judged by what follows it, so the two should lie in one stretch.
+  const bool can_wait =
+      retention_.landmarks().HasOpenFailureSince(Excess(events_, kEventsToSettle));
+  if (!is_due || can_wait || finished_ || rows > kMaxCheckpointRows) return;
+  retention_.StartStretch(storage_, events_, TakeCheckpoint());
+}
+
+std::string TraceWriter::TakeCheckpoint() {
+  if (live().size() > kMaxCheckpointRows) Fail(EFBIG);
+  std::string checkpoint = batch_.Checkpoint(events_, live().All());
+  events_at_checkpoint_ = events_;
+  checkpoint_bytes_ = checkpoint.size();
+  return checkpoint;
+}
+
+void TraceWriter::Safeguard() {
+  needs_safeguard_ = true;
+  next_attempt_ = {};
+  FlushUnlessInsideJob();
+}
+
+void TraceWriter::Finish(const define::Ending& ending) {
+  State(ending);
+  finished_ = true;
+  Seal();
+  is_old_tail_full_ = has_unsaved_ = true;
+  next_attempt_ = {};
+  FlushUnlessInsideJob();
+}
+
+TraceWriter::FlushNeed TraceWriter::NeedNow() const {
+  if (error_ != 0) return Clock::now() >= next_attempt_ ? FlushNeed::kSoon : FlushNeed::kNone;
+  if (has_unsaved_) return FlushNeed::kNow;
+  return finished_ && !needs_safeguard_ ? FlushNeed::kNone : FlushNeed::kSoon;
+}
+
+void TraceWriter::FlushUnlessInsideJob() {
+  if (!options_.is_inside_job) WriteOut(WithoutUnlocking);
+}
+
+int TraceWriter::Flush(const Unlocked& unlocked) {
+  const Clock::time_point start = Clock::now();
+  int error = 0;
+  // Space that is refused lowers the budget, so a second attempt drops old events.
+  for (int attempt = 0; attempt == 0 || (attempt == 1 && (error == ENOSPC || error == EDQUOT));
+       ++attempt) {
+    if (error == EDQUOT) disk_.NoteQuota(allowance_.held_bytes);
+    try {
+      WriteOut(unlocked);
+      error = 0;
+    } catch (const std::system_error& failure) {
+      error = failure.code().value();
+    }
+  }
+  error_ = error;
+  StateLosses();
+  if (error == 0) return 0;
+
+  disk_.ForgetQuota();
+  try {
+    if (storage_.waiting_bytes() > bytes_after_drop_ + kMostWaitingBytes) DropOldEvents(false);
+  } catch (const std::system_error&) {
+    if (storage_.waiting_bytes() > bytes_after_drop_ + kMostStuckBytes) throw;
+  }
+  const Clock::time_point end = Clock::now();
+  next_attempt_ = end + std::min<Clock::duration>(kPausePerAttempt * (end - start), kLongestPause);
+  return error;
+}
+
+void TraceWriter::WriteOut(const Unlocked& unlocked) {
+  const bool safeguards = std::exchange(needs_safeguard_, false);
+  const bool needs_tail = !finished_;
+  bool is_deleted = false;
+  std::optional<size_t> spool_capacity;
+  allowance_.bytes = options_.max_bytes;
+  unlocked([&] {
+    File& file = storage_.Open();
+    is_deleted = safeguards && file.IsDeleted();
+    if (options_.is_inside_job) allowance_ = disk_.Measure(file);
+    storage_.Reserve(allowance_.reserved_bytes);
+    if (needs_tail) spool_capacity = storage_.SpoolCapacity();
+  });
+  if (is_deleted || finished_ || (safeguards && spool_capacity)) Seal();
+  if (!is_behind_) return;
+
+  KeepWithin(allowance_);
+  if (is_deleted) {
+    is_old_tail_full_ = true;
+    storage_.Rewrite(
+        [this](Draft& draft) { storage_.Copy(Header::kSize, storage_.size(), draft); });
+  }
+  if (storage_.is_outdated()) storage_.Overwrite();
+  if (storage_.waiting_bytes() == 0 && !storage_.tail().is_mapped()) NoteChunksWritten();
+  if (!finished_) return CommitWithTail(spool_capacity, unlocked);
+
+  // Events that come while the lock is released ask for a flush of their own.
+  error_ = 0;
+  StateLosses();
+  storage_.Close(unlocked);
+  NoteChunksWritten();
+  has_unsaved_ = next_tail_.size() > opening_bytes_ || storage_.waiting_bytes() != 0;
+}
+
+void TraceWriter::NoteChunksWritten() {
+  written_events_ = sealed_events_;
+  unsaved_events_ = events_ - sealed_events_;
+}
+
+void TraceWriter::KeepWithin(const DiskBudget::Allowance& allowance) {
+  retention_.set_max_bytes(allowance.bytes);
+  // A tail that was made for a larger budget may not fit this one.
+  const size_t tail_bytes = storage_.has_tail_in_file() ? 2 * storage_.tail().capacity() : 0;
+  if (!retention_.IsFull(storage_.size(), 2 * tail_bytes)) return;
+  DropOldEvents(allowance.has_room_for_draft);
+  // Where the budget has just fallen, the trace may keep the space that it has.
+  if (storage_.size() > std::max(allowance.bytes / 2, allowance.held_bytes / 4 * 3)) {
+    Fail(allowance.error != 0 ? allowance.error : EFBIG);
+  }
+}
+
+void TraceWriter::DropOldEvents(bool may_use_draft) {
+  Seal();
+  is_old_tail_full_ = true;
+  retention_.DropOldEvents(storage_, events_, TakeCheckpoint(), may_use_draft);
+  bytes_after_drop_ = storage_.size();
+}
+
+void TraceWriter::CommitWithTail(std::optional<size_t> spool_capacity, const Unlocked& unlocked) {
+  // The part of a tail beyond the limit takes rows until the flush, which may be many frees away.
+  const size_t largest = std::clamp(retention_.grain(), kLeastRowsLimit, kLargestRowsLimit);
+  const size_t limit =
+      std::min(largest, std::max<size_t>(std::bit_floor(events_ * 8), kFirstRowsLimit));
+  const size_t capacity = spool_capacity.value_or(std::min(8 * limit, largest / 4 * 5));
+  rows_limit_ = std::min(limit, capacity / 5 * 4);
+  if (next_tail_.size() > rows_limit_) Seal();
+
+  storage_.WriteChunks(capacity, unlocked);
+  if (finished_) return;  // Another thread is exiting, and flushes next.
+  storage_.Commit(next_tail_);
+  is_behind_ = is_old_tail_full_ = has_unsaved_ = false;
+  written_events_ = sealed_events_;
+  unsaved_events_ = 0;
+  error_ = 0;
+  StateLosses();
+  storage_.PublishHeader(unlocked);
+}
+
+// Without an error, an event that is in RAM alone is written before its hook returns.
+void TraceWriter::StateLosses() noexcept {
+  const int error = stop_error_ != 0 ? stop_error_ : error_;
+  if (!storage_.tail().is_mapped()) unsaved_events_ = events_ - written_events_;
+  storage_.SetLosses(error, lost_events_ + (error != 0 ? unsaved_events_ : 0));
+}
+
+void TraceWriter::CountLostEvents(uint64_t count) noexcept {
+  lost_events_ += count;
+  StateLosses();
+}
+
+void TraceWriter::Stop(int error) noexcept {
+  stop_error_ = error;
+  StateLosses();
+}
+
+void TraceWriter::Abandon(const Unlocked& unlocked) noexcept {
+  if (!storage_.has_tail_in_file()) unsaved_events_ = events_ - written_events_;
+  StateLosses();
+  storage_.Abandon(unlocked);
+}
+
+}  // namespace vramtrace
