@@ -36,7 +36,7 @@ struct Matching {
   Expected allocations;
   Expected releases;
   tsl::robin_set<uint64_t, WordHash> disregarded;
-  ByWord<define::Origin> added;     // Live blocks that came from records.
+  ByWord<records::Origin> added;     // Live blocks that came from records.
   ByWord<uint64_t> early_releases;  // The times of those that overtook their allocation.
   ByWord<bool> pool_is_hooked;      // By the address that CUPTI knows a pool by.
 };
@@ -60,7 +60,7 @@ bool IsInLocalPool(const CUpti_ActivityMemory4& record) {
   return record.memoryPoolConfig.memoryPoolType == CUPTI_ACTIVITY_MEMORY_POOL_TYPE_LOCAL;
 }
 
-define::Origin OriginOfPool(uint32_t device, uint64_t address) {
+records::Origin OriginOfPool(uint32_t device, uint64_t address) {
   return PoolOrigin(proto::STREAM_ORDERED, static_cast<int>(device), address);
 }
 
@@ -69,19 +69,19 @@ void NoteHookedPool(Recording& recording, const CUpti_ActivityMemory4& record) {
   const uint64_t pool = record.memoryPoolConfig.address;
   ByWord<bool>& is_hooked = recording.state<Matching>().pool_is_hooked;
   if (is_hooked.contains(pool) && !is_hooked[pool]) {
-    recording.Restate(OriginOfPool(record.deviceId, pool), {.kind = proto::RESERVED});
+    recording.AddIfChanged(OriginOfPool(record.deviceId, pool), {.kind = proto::RESERVED});
   }
   is_hooked[pool] = true;
 }
 
-std::optional<define::Origin> OriginOfUnhooked(Recording& recording,
+std::optional<records::Origin> OriginOfUnhooked(Recording& recording,
                                                const CUpti_ActivityMemory4& record,
                                                proto::Memory memory) {
   const auto& pool = record.memoryPoolConfig;
   if (record.isAsync == 0 && pool.memoryPoolType == CUPTI_ACTIVITY_MEMORY_POOL_TYPE_INVALID) {
     const bool is_static = record.memoryKind == CUPTI_ACTIVITY_MEMORY_KIND_DEVICE_STATIC ||
                            record.memoryKind == CUPTI_ACTIVITY_MEMORY_KIND_MANAGED_STATIC;
-    return define::Origin{.layer = proto::DRIVER,
+    return records::Origin{.layer = proto::DRIVER,
                           .api = is_static ? kStaticMemoryApi : kCuptiApi,
                           .device = static_cast<int>(record.deviceId),
                           .memory = memory};
@@ -91,8 +91,8 @@ std::optional<define::Origin> OriginOfUnhooked(Recording& recording,
       recording.state<Matching>().pool_is_hooked[pool.address]) {
     return std::nullopt;
   }
-  const define::Origin origin = OriginOfPool(record.deviceId, pool.address);
-  recording.Restate(origin, {.kind = proto::RESERVED, .size = pool.pool.size});
+  const records::Origin origin = OriginOfPool(record.deviceId, pool.address);
+  recording.AddIfChanged(origin, {.kind = proto::RESERVED, .size = pool.pool.size});
   return origin;
 }
 
@@ -158,7 +158,7 @@ void AddPoolRecord(Recording& recording, const CUpti_ActivityMemoryPool3& record
   if (!is_hooked.contains(record.address) || is_hooked.at(record.address)) return;
   const bool is_gone =
       record.memoryPoolOperationType == CUPTI_ACTIVITY_MEMORY_POOL_OPERATION_TYPE_DESTROYED;
-  recording.Restate(OriginOfPool(record.deviceId, record.address),
+  recording.AddIfChanged(OriginOfPool(record.deviceId, record.address),
                     {.kind = proto::RESERVED, .size = is_gone ? 0 : record.size});
 }
 
@@ -167,7 +167,7 @@ void AddPoolRecord(Recording& recording, const CUpti_ActivityMemoryPool3& record
 void StartMatching() noexcept { is_matching = true; }
 void StopMatching() noexcept { is_matching = false; }
 
-void NoteHooked(Recording& recording, const define::Origin& origin,
+void NoteHooked(Recording& recording, const records::Origin& origin,
                 const Observation& observation) {
   if (!is_matching) return;
   Matching& matching = recording.state<Matching>();

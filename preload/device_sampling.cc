@@ -41,9 +41,9 @@ void RecordSample(int device, std::optional<uint64_t> free_bytes) {
 
 }  // namespace
 
-void TakeStock(int device) noexcept { RecordSample(device, driver::FreeBytes(device)); }
+void SampleDevice(int device) noexcept { RecordSample(device, driver::FreeBytes(device)); }
 
-void TakeStockIfDue(int device) noexcept {
+void SampleDeviceIfDue(int device) noexcept {
   if (device < 0 || device >= kMaxDevices) return;
   const Clock::time_point now = Clock::now();
   Clock::time_point due = next_due[device];
@@ -57,14 +57,14 @@ void TakeStockIfDue(int device) noexcept {
   });
 }
 
-void RecordFailure(const define::Origin& origin, uint64_t size, proto::Refusal refusal,
+void RecordFailure(const records::Origin& origin, uint64_t size, proto::Refusal refusal,
                    std::optional<uint64_t> free_bytes) noexcept {
   const KeepErrno keep_errno;
-  if (Growth* growth = Growth::Current()) {
+  if (PoolGrowthScope* growth = PoolGrowthScope::Current()) {
     growth->device = origin.device;
     refusal = proto::FOR_A_POOL;
   }
-  DescribeSurroundings(origin.device);
+  WriteDeviceMetadata(origin.device);
   const Sample sample =
       Gather(origin.device, free_bytes ? free_bytes : driver::FreeBytes(origin.device));
   const StackId stack = CaptureStackFor(origin);

@@ -10,15 +10,15 @@
 // driver's pools, and who else is on the device. Call these outside the recorder's lock.
 namespace vramtrace::preload {
 
-void TakeStock(int device) noexcept;
+void SampleDevice(int device) noexcept;
 
 // For every change in what the process has reserved. At most once a second for each device, and
 // less often where NVML is slow.
-void TakeStockIfDue(int device) noexcept;
+void SampleDeviceIfDue(int device) noexcept;
 
 // Records a refused request, with the state of its device just before it. `free_bytes` is what the
 // pool saw, if it says.
-void RecordFailure(const define::Origin& origin, uint64_t size,
+void RecordFailure(const records::Origin& origin, uint64_t size,
                    proto::Refusal refusal = proto::FINAL,
                    std::optional<uint64_t> free_bytes = std::nullopt) noexcept;
 

@@ -30,12 +30,12 @@ struct Described {
   const Note* notes = nullptr;
 };
 
-void StateNotes(Recording& recording) {
+void WriteNotes(Recording& recording) {
   const Note* newest = notes;
   const Note* stated = std::exchange(recording.state<Described>().notes, newest);
   for (const Note* note = newest; note != stated; note = note->earlier) {
     if (note->gap == proto::Gap::WHAT_UNKNOWN) {
-      recording.writer().State(define::Component{note->text, note->version});
+      recording.writer().WriteMetadata(records::Component{note->text, note->version});
     } else {
       recording.AddGap(note->gap, note->text);
     }
@@ -47,23 +47,23 @@ void Keep(Note content) noexcept {
   if (note == nullptr) return;
   while (!notes.compare_exchange_weak(note->earlier, note)) {
   }
-  AnnotateIfStarted(StateNotes);
+  WithRecorderIfStarted(WriteNotes);
 }
 
 void DescribeProcessOnce(Recording& recording, int driver_version, const std::string& nvml_version,
                          std::string_view nvml_problem, const PythonRuntime::Discovery& python) {
-  recording.writer().State(define::Component{
+  recording.writer().WriteMetadata(records::Component{
       "CUDA driver",
       std::to_string(driver_version / 1000) + "." + std::to_string(driver_version % 1000 / 10)});
   if (nvml_problem.empty()) {
-    recording.writer().State(define::Component{"NVML", nvml_version});
+    recording.writer().WriteMetadata(records::Component{"NVML", nvml_version});
   } else {
     recording.AddGap(proto::Gap::OTHER_PROCESSES, nvml_problem);
   }
   if (!python.version.empty())
-    recording.writer().State(define::Component{"Python", python.version});
+    recording.writer().WriteMetadata(records::Component{"Python", python.version});
   if (!python.problem.empty()) recording.AddGap(proto::Gap::PYTHON_STACKS, python.problem);
-  StateNotes(recording);
+  WriteNotes(recording);
 }
 
 }  // namespace
@@ -78,10 +78,10 @@ void LoadDependencies() noexcept try {
 } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the next call tries again.
 }
 
-void DescribeSurroundings(int device) noexcept try {
+void WriteDeviceMetadata(int device) noexcept try {
   if (device < 0 || device >= kMaxDevices) return;
   bool is_new = false;
-  Annotate(
+  WithRecorder(
       [&](Recording& recording) { is_new = !recording.state<Described>().devices.test(device); });
   if (!is_new) return;
 
@@ -90,17 +90,17 @@ void DescribeSurroundings(int device) noexcept try {
   const PythonRuntime::Discovery python = PythonRuntime::Discovered();
   const std::string name = driver::Name(device);
   const std::string uuid = driver::Uuid(device);
-  const define::Device description{device, name, driver::TotalBytes(device),
+  const records::Device description{device, name, driver::TotalBytes(device),
                                    driver::ComputeMajor(device), uuid};
   const int driver_version = driver::Version();
   const std::string nvml_version = nvml::Version();
   const std::string_view nvml_problem = nvml::Problem();
-  Annotate([&](Recording& recording) {
+  WithRecorder([&](Recording& recording) {
     auto& described = recording.state<Described>().devices;
     if (described.none()) {
       DescribeProcessOnce(recording, driver_version, nvml_version, nvml_problem, python);
     }
-    if (!described.test(device)) recording.writer().State(description);
+    if (!described.test(device)) recording.writer().WriteMetadata(description);
     described.set(device);
   });
 } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the next call tries again.

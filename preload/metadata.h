@@ -14,7 +14,7 @@ void LoadDependencies() noexcept;
 
 // Describes the interpreter, the driver and `device` in the trace, once each.
 // Call it before recording anything slow enough to involve the driver, outside the recorder's lock.
-void DescribeSurroundings(int device) noexcept;
+void WriteDeviceMetadata(int device) noexcept;
 
 // For what is learnt when a library loads, which alone is no reason for a trace: it is stated if
 // and when there is one. `name` and `reason` are constants.

@@ -10,7 +10,7 @@ inline constexpr uint64_t kMiB = uint64_t{1} << 20;
 inline constexpr uint64_t kGiB = uint64_t{1} << 30;
 
 // How far `amount` exceeds `bound`; zero if it does not.
-constexpr uint64_t Excess(uint64_t amount, uint64_t bound) {
+constexpr uint64_t SaturatingSub(uint64_t amount, uint64_t bound) {
   return amount > bound ? amount - bound : 0;
 }
 

@@ -25,24 +25,24 @@ struct DescriptorPacket {
 
 }  // namespace
 
-sockaddr_un NoticeAddress(std::string_view socket_name) noexcept {
+sockaddr_un ControlAddress(std::string_view socket_name) noexcept {
   sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
   socket_name.copy(&address.sun_path[1], sizeof address.sun_path - 1);
   return address;
 }
 
-int SendNotice(std::string_view variable, Notice notice, std::string_view trace) noexcept {
+int SendControlMessage(std::string_view variable, ControlMessage message, std::string_view trace) noexcept {
   const size_t slash = variable.find('/');
   errno = EINVAL;
   if (slash == std::string_view::npos) return -1;
-  variable.substr(slash + 1).copy(notice.token.data(), notice.token.size());
-  notice.sender = getpid();
+  variable.substr(slash + 1).copy(message.token.data(), message.token.size());
+  message.sender = getpid();
   const int connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
   if (connection < 0) return -1;
 
-  const sockaddr_un address = NoticeAddress(variable.substr(0, slash));
+  const sockaddr_un address = ControlAddress(variable.substr(0, slash));
   std::array<iovec, 2> parts = {
-      {{&notice, sizeof notice}, {const_cast<char*>(trace.data()), trace.size()}}};
+      {{&message, sizeof message}, {const_cast<char*>(trace.data()), trace.size()}}};
   msghdr packet{};
   packet.msg_iov = parts.data();
   packet.msg_iovlen = parts.size();

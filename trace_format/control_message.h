@@ -12,11 +12,11 @@ namespace vramtrace {
 
 // Holds SOCKET/TOKEN. Any user can see and reach the socket on which `vramtrace run` listens, so
 // the token shows that a sender is of the job, whichever user it has become.
-inline constexpr const char* kNoticeVariable = "VRAMTRACE_NOTICES";
+inline constexpr const char* kControlVariable = "VRAMTRACE_NOTICES";
 
 // What a process of the job tells `run`, in one packet: this, and then a trace's path. Nothing in a
 // trace depends on a notice arriving, except how a process ended.
-struct Notice {
+struct ControlMessage {
   enum class Type : uint8_t {
     kStarted,
     kFailed,
@@ -39,10 +39,10 @@ struct Notice {
 
 // Sends to the `run` that `variable` names. It never waits, and is safe in a signal handler.
 // Returns the connection, which the caller closes, or -1 with errno set.
-int SendNotice(std::string_view variable, Notice notice, std::string_view trace) noexcept;
+int SendControlMessage(std::string_view variable, ControlMessage message, std::string_view trace) noexcept;
 
 // It is in the abstract namespace, and so leaves no file behind.
-sockaddr_un NoticeAddress(std::string_view socket_name) noexcept;
+sockaddr_un ControlAddress(std::string_view socket_name) noexcept;
 
 void SendDescriptor(int connection, int descriptor) noexcept;
 // Returns -1 if none has come.

@@ -16,7 +16,7 @@ using StackId = uint32_t;
 using LabelId = uint32_t;
 
 // The set of addresses that an event belongs to: its layer's number, or that of its pool.
-using BookId = uint16_t;
+using PoolIndex = uint16_t;
 
 // Ordinals from here up are refused, which bounds every table indexed by device.
 inline constexpr int kMaxDevices = 128;
@@ -53,11 +53,11 @@ struct Event {
   StackId stack = 0;
   proto::Kind kind = proto::KIND_UNKNOWN;
   // From the origin, since every step of a replay needs them.
-  BookId book = proto::LAYER_UNKNOWN;
+  PoolIndex pool_index = proto::LAYER_UNKNOWN;
   uint8_t device = 0;
   uint8_t memory = proto::ON_DEVICE;
 
-  bool in_pool() const { return book >= proto::POOL; }
+  bool in_pool() const { return pool_index >= proto::POOL; }
 
   // The bytes that an ALLOC takes from its pool.
   uint64_t held() const { return size + extra; }

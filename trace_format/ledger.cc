@@ -4,39 +4,39 @@
 
 namespace vramtrace {
 
-Figures Ledger::Alone(BookId book, int device) const {
-  Figures figures = pool(book);
-  figures.driver = devices_[device].driver + devices_[device].unbacked - figures.unbacked;
-  figures.driver_rounding = devices_[device].driver_rounding;
-  return figures;
+MemoryStats Ledger::Alone(PoolIndex pool_index, int device) const {
+  MemoryStats stats = pool(pool_index);
+  stats.driver = devices_[device].driver + devices_[device].unbacked - stats.unbacked;
+  stats.driver_rounding = devices_[device].driver_rounding;
+  return stats;
 }
 
 void Ledger::CountPool(const Event& event, uint64_t sign) {
   if (event.kind == proto::SEGMENT_ADD || event.kind == proto::MAP)
     return CountSegment(event, sign);
-  for (Figures* figures : {&pools_[event.book], &devices_[event.device]}) {
+  for (MemoryStats* stats : {&pools_[event.pool_index], &devices_[event.device]}) {
     if (event.kind == proto::FREE_DEFERRED) {
-      const bool counts = figures == &pools_[event.book] || !IsOffDevice(event.address);
-      if (counts) figures->awaiting_stream += sign * event.held();
+      const bool counts = stats == &pools_[event.pool_index] || !IsOffDevice(event.address);
+      if (counts) stats->awaiting_stream += sign * event.held();
     } else if (event.kind == proto::LIMIT) {
-      figures->limit = event.size != 0 ? std::optional(event.size) : std::nullopt;
+      stats->limit = event.size != 0 ? std::optional(event.size) : std::nullopt;
     } else if (event.kind == proto::RESERVED) {
-      figures->reserved += sign * event.size;
+      stats->reserved += sign * event.size;
     } else if (event.kind == proto::UNMAPPED) {
-      figures->unmapped += sign * event.size;
+      stats->unmapped += sign * event.size;
     }
   }
   if (event.kind == proto::RESERVED) devices_[event.device].driver += sign * event.size;
 }
 
 void Ledger::CountSegment(const Event& segment, uint64_t sign) {
-  const Key key(segment.book, segment.address);
+  const Key key(segment.pool_index, segment.address);
   const Backing backing = sign == kAdd ? backings_[key] = BackingOf(segment) : backings_[key];
   if (sign == kRemove) backings_.erase(key);
 
   const uint64_t bytes = sign * segment.size;
-  Figures& pool = pools_[segment.book];
-  Figures& device = devices_[segment.device];
+  MemoryStats& pool = pools_[segment.pool_index];
+  MemoryStats& device = devices_[segment.device];
   pool.reserved += bytes;
   if (backing.is_off_device) {
     pool.borrowed += bytes;
@@ -57,7 +57,7 @@ void Ledger::CountSegment(const Event& segment, uint64_t sign) {
 }
 
 void Ledger::CountDriver(const Event& event, uint64_t sign) {
-  Figures& device = devices_[event.device];
+  MemoryStats& device = devices_[event.device];
   const uint64_t bytes = sign * (event.kind == proto::ALLOC ? event.held() : event.size);
   if (event.memory == proto::IMPORTED) {
     device.imported += bytes;
@@ -81,15 +81,15 @@ Ledger::Backing Ledger::BackingOf(const Event& segment) const {
   Backing backing = BackingInDriver(segment.address);
   // Pools three deep all have a block at this address, and the newest is the nearest.
   const Event* newest = nullptr;
-  for (size_t book = proto::POOL; book < pools_.size(); ++book) {
+  for (size_t pool_index = proto::POOL; pool_index < pools_.size(); ++pool_index) {
     const Event* block =
-        book == segment.book ? nullptr : live_.Find(book, proto::ALLOC, segment.address);
+        pool_index == segment.pool_index ? nullptr : live_.Find(pool_index, proto::ALLOC, segment.address);
     if (block != nullptr && block->size >= segment.size &&
         (newest == nullptr || block->index > newest->index)) {
       newest = block;
     }
   }
-  if (newest != nullptr) backing.lender = newest->book;
+  if (newest != nullptr) backing.lender = newest->pool_index;
   return backing;
 }
 

@@ -22,7 +22,7 @@ namespace vramtrace {
 //
 //   driver   = outside_pools + reserved - unbacked
 //   reserved = live + rounding + cached
-struct Figures {
+struct MemoryStats {
   uint64_t live = 0;  // As requested. Includes blocks that were freed but wait on a stream.
   uint64_t rounding = 0;
   uint64_t awaiting_stream = 0;  // That part of `live` and `rounding`.
@@ -41,8 +41,8 @@ struct Figures {
   uint64_t held() const { return live + rounding; }
   // What PyTorch calls allocated.
   uint64_t allocated() const { return held() - awaiting_stream; }
-  uint64_t cached() const { return Excess(reserved, held()); }
-  uint64_t outside_pools() const { return Excess(driver + unbacked, reserved); }
+  uint64_t cached() const { return SaturatingSub(reserved, held()); }
+  uint64_t outside_pools() const { return SaturatingSub(driver + unbacked, reserved); }
 };
 
 // The state of a process's device memory after a run of events.
@@ -54,8 +54,8 @@ class Ledger {
   // Calls `on_end` with each earlier event that `event` ends or replaces.
   template <typename OnEnd>
   void Apply(const Event& event, OnEnd on_end) {
-    if (event.book >= pools_.size()) [[unlikely]] {
-      pools_.resize(event.book + 1);
+    if (event.pool_index >= pools_.size()) [[unlikely]] {
+      pools_.resize(event.pool_index + 1);
     }
     live_.Apply(event, [&](const Event& ended) {
       Count(ended, kRemove);
@@ -64,15 +64,15 @@ class Ledger {
     if (Persists(event.kind)) Count(event, kAdd);
   }
 
-  const Figures& figures(int device) const { return devices_[device]; }
-  const Figures& pool(BookId book) const { return pools_[book < pools_.size() ? book : 0]; }
+  const MemoryStats& stats(int device) const { return devices_[device]; }
+  const MemoryStats& pool(PoolIndex pool_index) const { return pools_[pool_index < pools_.size() ? pool_index : 0]; }
   // The pool as if it were alone on its device, so that other pools count as outside it.
-  Figures Alone(BookId book, int device) const;
+  MemoryStats Alone(PoolIndex pool_index, int device) const;
   const LiveSet& live() const { return live_; }
 
   // False for a block that is another pool's segment, or that is not in device memory.
   bool CountsOnDevice(const Event& block) const {
-    return !IsOffDevice(block.address) && !lent_.contains(Key(block.book, block.address));
+    return !IsOffDevice(block.address) && !lent_.contains(Key(block.pool_index, block.address));
   }
 
  private:
@@ -87,23 +87,23 @@ class Ledger {
   };
   // Where a segment's memory comes from.
   struct Backing {
-    BookId lender = proto::LAYER_UNKNOWN;
+    PoolIndex lender = proto::LAYER_UNKNOWN;
     bool is_off_device = false;
   };
 
   void Count(const Event& event, uint64_t sign) {
     if (event.kind == proto::ALLOC && event.in_pool()) [[likely]] {
-      AddBlock(pools_[event.book], event, sign);
+      AddBlock(pools_[event.pool_index], event, sign);
       if (!IsOffDevice(event.address)) AddBlock(devices_[event.device], event, sign);
     } else if (event.in_pool()) {
       CountPool(event, sign);
-    } else if (event.book == proto::DRIVER) {
+    } else if (event.pool_index == proto::DRIVER) {
       CountDriver(event, sign);
     }
   }
-  static void AddBlock(Figures& figures, const Event& block, uint64_t sign) {
-    figures.live += sign * block.size;
-    figures.rounding += sign * block.extra;
+  static void AddBlock(MemoryStats& stats, const Event& block, uint64_t sign) {
+    stats.live += sign * block.size;
+    stats.rounding += sign * block.extra;
   }
   bool IsOffDevice(uint64_t address) const {
     return off_device_segments_ != 0 && BackingInDriver(address).is_off_device;
@@ -116,8 +116,8 @@ class Ledger {
   Backing BackingInDriver(uint64_t address) const;
 
   LiveSet live_;
-  std::array<Figures, kMaxDevices> devices_;
-  std::vector<Figures> pools_{proto::POOL};  // By book.
+  std::array<MemoryStats, kMaxDevices> devices_;
+  std::vector<MemoryStats> pools_{proto::POOL};  // By book.
   std::map<uint64_t, Range> driver_ranges_;
   tsl::robin_map<Key, Backing, WordHash> backings_;
   tsl::robin_set<Key, WordHash> lent_;

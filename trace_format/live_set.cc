@@ -4,8 +4,8 @@
 
 namespace vramtrace {
 
-const Event* LiveSet::Find(BookId book, proto::Kind kind, uint64_t address) const {
-  const Table& table = TableOf(book, kind);
+const Event* LiveSet::Find(PoolIndex pool_index, proto::Kind kind, uint64_t address) const {
+  const Table& table = TableOf(pool_index, kind);
   const auto entry = table.find(address);
   return entry == table.end() ? nullptr : entry->second;
 }
@@ -13,7 +13,7 @@ const Event* LiveSet::Find(BookId book, proto::Kind kind, uint64_t address) cons
 std::vector<const Event*> LiveSet::All() const {
   std::vector<const Event*> events;
   events.reserve(size());
-  for (const Table& table : books_ | std::views::join) {
+  for (const Table& table : pool_table_ | std::views::join) {
     for (const auto& entry : table) events.push_back(entry.second);
   }
   std::ranges::sort(events, {}, &Event::index);

@@ -49,30 +49,30 @@ class LiveSet {
   // Calls `on_end` with each earlier event that `event` ends or replaces.
   template <typename OnEnd>
   void Apply(const Event& event, OnEnd on_end) {
-    if (event.book >= books_.size()) [[unlikely]] {
-      books_.resize(event.book + 1);
+    if (event.pool_index >= pool_table_.size()) [[unlikely]] {
+      pool_table_.resize(event.pool_index + 1);
     }
-    Book& book = books_[event.book];
+    Book& pool_index = pool_table_[event.pool_index];
     if (Persists(event.kind)) {
-      auto [entry, inserted] = book[event.kind].try_emplace(event.address);
+      auto [entry, inserted] = pool_index[event.kind].try_emplace(event.address);
       if (inserted) {
-        entry.value() = NewSlot(book[event.kind]);
+        entry.value() = NewSlot(pool_index[event.kind]);
       } else {
         on_end(*entry->second);
       }
       *entry->second = event;
     } else if (const proto::Kind ended = KindEndedBy(event.kind); ended != proto::KIND_UNKNOWN) {
-      End(book[ended], event.address, on_end);
-      if (ended == proto::ALLOC) End(book[proto::FREE_DEFERRED], event.address, on_end);
+      End(pool_index[ended], event.address, on_end);
+      if (ended == proto::ALLOC) End(pool_index[proto::FREE_DEFERRED], event.address, on_end);
     }
   }
 
   // The result is valid until that event ends.
-  const Event* Find(BookId book, proto::Kind kind, uint64_t address) const;
+  const Event* Find(PoolIndex pool_index, proto::Kind kind, uint64_t address) const;
 
   // In no particular order.
-  auto Of(BookId book, proto::Kind kind) const {
-    return std::ranges::ref_view(TableOf(book, kind)) |
+  auto Of(PoolIndex pool_index, proto::Kind kind) const {
+    return std::ranges::ref_view(TableOf(pool_index, kind)) |
            std::views::transform([](const auto& entry) -> const Event& { return *entry.second; });
   }
 
@@ -87,8 +87,8 @@ class LiveSet {
   using Book = std::array<Table, proto::Kind_ARRAYSIZE>;
 
   // No event of the unknown kind is kept, so its table stands in for a book that has had none.
-  const Table& TableOf(BookId book, proto::Kind kind) const {
-    return book < books_.size() ? books_[book][kind] : books_[0][proto::KIND_UNKNOWN];
+  const Table& TableOf(PoolIndex pool_index, proto::Kind kind) const {
+    return pool_index < pool_table_.size() ? pool_table_[pool_index][kind] : pool_table_[0][proto::KIND_UNKNOWN];
   }
 
   Event* NewSlot(Table& table) {
@@ -111,7 +111,7 @@ class LiveSet {
     table.erase(address);  // Erasing by iterator would also search for the next entry.
   }
 
-  std::vector<Book> books_{proto::POOL};
+  std::vector<Book> pool_table_{proto::POOL};
   std::deque<Event> slots_;
   std::vector<Event*> free_slots_;
 };

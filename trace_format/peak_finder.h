@@ -10,19 +10,19 @@
 
 namespace vramtrace {
 
-struct Moment {
+struct EventTime {
   uint64_t event = 0;
   int64_t time_us = 0;
 
-  static Moment Of(const Event& event) { return {event.index, event.time_us}; }
+  static EventTime Of(const Event& event) { return {event.index, event.time_us}; }
 };
 
 struct Maximum {
   uint64_t bytes = 0;
-  Moment at;
+  EventTime at;
 
   void Raise(uint64_t reached, const Event& event) {
-    if (reached > bytes) *this = {reached, Moment::Of(event)};
+    if (reached > bytes) *this = {reached, EventTime::Of(event)};
   }
 };
 
@@ -50,30 +50,30 @@ class PeakFinder {
   // `ledger` has the event applied.
   void Observe(const Event& event, const Ledger& ledger) {
     if (!Persists(event.kind)) return;
-    const Figures& figures = ledger.figures(event.device);
+    const MemoryStats& stats = ledger.stats(event.device);
     Device& device = devices_[event.device];
-    Raise(device.peaks, figures, event);
+    Raise(device.peaks, stats, event);
     if (event.in_pool()) {
-      if (event.book >= pools_.size()) pools_.resize(event.book + 1);
-      Raise(pools_[event.book], ledger.pool(event.book), event);
+      if (event.pool_index >= pools_.size()) pools_.resize(event.pool_index + 1);
+      Raise(pools_[event.pool_index], ledger.pool(event.pool_index), event);
       if (event.kind == proto::ALLOC) return;
     }
-    device.driver.Raise(figures.driver, event);
-    device.asked_of_driver.Raise(figures.driver - figures.driver_rounding, event);
-    device.managed.Raise(figures.managed, event);
-    device.pinned_host.Raise(figures.pinned_host, event);
-    device.imported.Raise(figures.imported, event);
-    device.most_unbacked = std::max(device.most_unbacked, figures.unbacked);
+    device.driver.Raise(stats.driver, event);
+    device.asked_of_driver.Raise(stats.driver - stats.driver_rounding, event);
+    device.managed.Raise(stats.managed, event);
+    device.pinned_host.Raise(stats.pinned_host, event);
+    device.imported.Raise(stats.imported, event);
+    device.most_unbacked = std::max(device.most_unbacked, stats.unbacked);
   }
 
   const std::array<Device, kMaxDevices>& devices() const { return devices_; }
   const std::vector<Peaks>& pools() const { return pools_; }  // By book.
 
  private:
-  static void Raise(Peaks& peaks, const Figures& figures, const Event& event) {
-    peaks.live.Raise(figures.live, event);
-    peaks.allocated.Raise(figures.allocated(), event);
-    peaks.reserved.Raise(figures.reserved, event);
+  static void Raise(Peaks& peaks, const MemoryStats& stats, const Event& event) {
+    peaks.live.Raise(stats.live, event);
+    peaks.allocated.Raise(stats.allocated(), event);
+    peaks.reserved.Raise(stats.reserved, event);
   }
 
   std::array<Device, kMaxDevices> devices_;

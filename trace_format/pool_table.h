@@ -20,9 +20,9 @@ struct PoolId {
 };
 
 // Numbers the pools of a trace in order of appearance, after the layers that are not pools.
-class Books {
+class PoolTable {
  public:
-  BookId Of(proto::Layer layer, PoolId pool) {
+  PoolIndex Of(proto::Layer layer, PoolId pool) {
     if (layer != proto::POOL) return layer;
     if (pools_.size() >= kMaxInstances && !numbers_.contains(pool)) pool.instance = 0;
     const auto [entry, is_new] = numbers_.try_emplace(pool, proto::POOL + pools_.size());
@@ -30,9 +30,9 @@ class Books {
     return entry->second;
   }
 
-  const PoolId& pool(BookId book) const { return pools_[book - proto::POOL]; }
+  const PoolId& pool(PoolIndex pool_index) const { return pools_[pool_index - proto::POOL]; }
   auto pools() const {
-    return std::views::iota(BookId{proto::POOL}, static_cast<BookId>(proto::POOL + pools_.size()));
+    return std::views::iota(PoolIndex{proto::POOL}, static_cast<PoolIndex>(proto::POOL + pools_.size()));
   }
 
  private:
@@ -40,7 +40,7 @@ class Books {
   static constexpr size_t kMaxInstances = 1024;
 
   std::vector<PoolId> pools_;
-  std::map<PoolId, BookId> numbers_;
+  std::map<PoolId, PoolIndex> numbers_;
 };
 
 }  // namespace vramtrace

@@ -14,12 +14,12 @@ namespace {
 
 // Calls `await_reply` with the connection. False if there was no descriptor for one.
 template <typename AwaitReply>
-bool Send(const Notice& notice, std::string_view trace, AwaitReply await_reply) {
+bool Send(const ControlMessage& message, std::string_view trace, AwaitReply await_reply) {
   const Settings& settings = GetSettings();
   if (settings.disabled) return true;
   const KeepErrno keep_errno;
   const NoCancel no_cancel;
-  const int connection = SendNotice(settings.notices.data(), notice, trace);
+  const int connection = SendControlMessage(settings.notices.data(), message, trace);
   if (connection < 0) return errno != EMFILE && errno != ENFILE;
   await_reply(connection);
   close(connection);
@@ -30,18 +30,18 @@ void AwaitNothing(int /*connection*/) {}
 
 }  // namespace
 
-bool NotifyOfTrace(Notice::Type type, const std::string& path, int error) noexcept {
+bool NotifyOfTrace(ControlMessage::Type type, const std::string& path, int error) noexcept {
   return Send({.type = type, .status = error}, path, AwaitNothing);
 }
 
 void NotifyOfChild(pid_t child, int wait_status) noexcept {
-  Send({.type = Notice::Type::kReaped, .child = child, .status = wait_status}, {}, AwaitNothing);
+  Send({.type = ControlMessage::Type::kReaped, .child = child, .status = wait_status}, {}, AwaitNothing);
 }
 
 int AskRunToOpen(const std::string& path, File::Mode mode) noexcept {
   constexpr int kPatienceMs = 2000;
-  const Notice::Type type =
-      mode == File::Mode::kCreate ? Notice::Type::kCreateTrace : Notice::Type::kReopenTrace;
+  const ControlMessage::Type type =
+      mode == File::Mode::kCreate ? ControlMessage::Type::kCreateTrace : ControlMessage::Type::kReopenTrace;
   int descriptor = -1;
   Send({.type = type}, path, [&descriptor](int connection) {
     pollfd reply{.fd = connection, .events = POLLIN, .revents = 0};

@@ -13,7 +13,7 @@
 namespace vramtrace::preload {
 
 // Never waits. False if the process had no descriptor to spare, so that it is worth trying again.
-bool NotifyOfTrace(Notice::Type type, const std::string& path, int error = 0) noexcept;
+bool NotifyOfTrace(ControlMessage::Type type, const std::string& path, int error = 0) noexcept;
 // Never waits, and is safe in a signal handler.
 void NotifyOfChild(pid_t child, int wait_status) noexcept;
 

@@ -8,7 +8,7 @@ namespace vramtrace::preload {
 
 // Reads a field of an object whose type we do not compile against.
 template <typename Field>
-Field Peek(const void* object, ptrdiff_t offset) {
+Field LoadUnaligned(const void* object, ptrdiff_t offset) {
   Field value;
   std::memcpy(static_cast<void*>(&value), static_cast<const char*>(object) + offset, sizeof value);
   return value;

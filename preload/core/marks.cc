@@ -27,9 +27,9 @@ void AddMark(Recording& recording) {
   if (labels.size() >= kMaxLabels) labels.clear();
   LabelId& label = labels[name];
   if (label == 0 && !name.empty()) {
-    label = recording.writer().Define(define::Label{HideSecretsInText(name)});
+    label = recording.writer().Define(records::Label{HideSecretsInText(name)});
   }
-  recording.Restate({.layer = proto::DEVICE, .api = "mark"}, {.kind = proto::MARK, .size = label});
+  recording.AddIfChanged({.layer = proto::DEVICE, .api = "mark"}, {.kind = proto::MARK, .size = label});
 }
 
 }  // namespace

@@ -110,7 +110,7 @@ void* AnyDefinition(const char* name) noexcept {
 std::string BuildIdIn(std::string_view notes) {
   const auto padded = [](size_t size) { return (size + 3) / 4 * 4; };
   while (notes.size() >= sizeof(ElfW(Nhdr))) {
-    const auto note = Peek<ElfW(Nhdr)>(notes.data(), 0);
+    const auto note = LoadUnaligned<ElfW(Nhdr)>(notes.data(), 0);
     const size_t content = sizeof note + padded(note.n_namesz);
     if (content + note.n_descsz > notes.size()) break;
     if (note.n_type == NT_GNU_BUILD_ID) return std::string(notes.substr(content, note.n_descsz));

@@ -7,7 +7,7 @@
 
 namespace vramtrace::preload {
 
-inline define::Origin PoolOrigin(proto::Framework framework, int device, uint64_t instance = 0) {
+inline records::Origin PoolOrigin(proto::Framework framework, int device, uint64_t instance = 0) {
   return {.layer = proto::POOL,
           .api = NameOf(framework),
           .device = device,

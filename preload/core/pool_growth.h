@@ -9,23 +9,23 @@ namespace vramtrace::preload {
 
 // Surrounds a call in which a pool may ask for more memory. What is refused meanwhile is not yet a
 // failure: the pool may free its cache or ask for less.
-class Growth {
+class PoolGrowthScope {
  public:
-  Growth() : outer_(std::exchange(innermost_, this)) {}
-  Growth(const Growth&) = delete;
-  Growth& operator=(const Growth&) = delete;
-  ~Growth() { innermost_ = outer_; }
+  PoolGrowthScope() : outer_(std::exchange(innermost_, this)) {}
+  PoolGrowthScope(const PoolGrowthScope&) = delete;
+  PoolGrowthScope& operator=(const PoolGrowthScope&) = delete;
+  ~PoolGrowthScope() { innermost_ = outer_; }
 
   // Null outside any such call.
-  static Growth* Current() { return innermost_; }
+  static PoolGrowthScope* Current() { return innermost_; }
 
   // Of the last request that reached the driver, if any did.
   std::optional<int> device;
   uint64_t granted_address = 0;
 
  private:
-  static inline constinit thread_local Growth* innermost_ = nullptr;
-  Growth* outer_;
+  static inline constinit thread_local PoolGrowthScope* innermost_ = nullptr;
+  PoolGrowthScope* outer_;
 };
 
 }  // namespace vramtrace::preload

@@ -64,10 +64,10 @@ int64_t UnixMicroseconds() {
   return std::chrono::duration_cast<std::chrono::microseconds>(now).count();
 }
 
-define::Process DescribeProcess() {
+records::Process DescribeProcess() {
   utsname system{};
   uname(&system);
-  define::Process process{
+  records::Process process{
       .pid = static_cast<uint32_t>(getpid()),
       .host = system.nodename,
       .start_unix_us = UnixMicroseconds(),
@@ -84,7 +84,7 @@ define::Process DescribeProcess() {
   return process;
 }
 
-std::string NewTracePath(const define::Process& process) {
+std::string NewTracePath(const records::Process& process) {
   const Settings& settings = GetSettings();
   const std::string folder = settings.folder.data();
   constexpr int64_t kMicrosecondsPerSecond = 1'000'000;

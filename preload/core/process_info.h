@@ -8,14 +8,14 @@
 namespace vramtrace::preload {
 
 // Jobs carry tokens, so this holds no arguments, and only variables from an allow-list.
-define::Process DescribeProcess();
+records::Process DescribeProcess();
 
 // "python train.py" or "python -m trainer", without the job's own arguments. `process` is a pid or
 // "self".
 std::string ProgramOf(const std::string& process);
 
 // The name is unique across hosts, restarts and exec.
-std::string NewTracePath(const define::Process& process);
+std::string NewTracePath(const records::Process& process);
 
 int64_t UnixMicroseconds();
 

@@ -27,7 +27,7 @@ constexpr long kFlushPollNs = 100'000;
 
 // Never destroyed: frees keep coming while the process exits.
 struct State {
-  BriefLock mutex;
+  SpinLock mutex;
   std::atomic<bool> has_tried_to_start = false;
   TraceWriter* writer = nullptr;
   Recording* recording = nullptr;
@@ -93,7 +93,7 @@ void PrintError(int error, bool is_final) {
 void ReportError(int error, bool is_final) {
   if (!state.has_printed_error.exchange(true)) PrintError(error, is_final);
   if (!state.has_announced_error) {
-    state.has_announced_error = NotifyOfTrace(Notice::Type::kCannotRecord, {}, error);
+    state.has_announced_error = NotifyOfTrace(ControlMessage::Type::kCannotRecord, {}, error);
   }
 }
 
@@ -130,7 +130,7 @@ void FlushIfNeeded() {
   if (error == 0 && state.has_announced_trace) return;
   Inside::Unlocked([error] {
     if (error != 0) return ReportError(error, false);
-    state.has_announced_trace = NotifyOfTrace(Notice::Type::kStarted, state.writer->path());
+    state.has_announced_trace = NotifyOfTrace(ControlMessage::Type::kStarted, state.writer->path());
   });
 }
 
@@ -154,7 +154,7 @@ void Flush(bool waits) {
   if (GetSettings().disabled) return;
   const Inside inside;
   try {
-    define::Process process;
+    records::Process process;
     Inside::Unlocked([&process] { process = DescribeProcess(); });
     if (state.has_tried_to_start.exchange(true)) return;
     state.pid = getpid();
@@ -182,9 +182,9 @@ void ForgetParent() {
 void FinishAtExit(int status, void* /*unused*/) {
   // A child made by vfork or a raw clone has not been through ForgetParent.
   if (this_thread.is_inside || !state.has_tried_to_start || state.pid != getpid()) return;
-  AnnotateIfStarted([status](Recording& recording) {
+  WithRecorderIfStarted([status](Recording& recording) {
     recording.writer().Finish({.exit_code = status & 0xff, .unix_us = UnixMicroseconds()});
-    recording.writer().Safeguard();
+    recording.writer().RequestSync();
   });
   Flush(true);
 

@@ -69,11 +69,11 @@ void RecordIfStarted(Step step) noexcept {
 
 // The same two, for steps that add no event.
 template <typename Step>
-void Annotate(Step step) noexcept {
+void WithRecorder(Step step) noexcept {
   RecorderAccess({.may_start = true, .is_event = false}).Run(step);
 }
 template <typename Step>
-void AnnotateIfStarted(Step step) noexcept {
+void WithRecorderIfStarted(Step step) noexcept {
   RecorderAccess({.may_start = false, .is_event = false}).Run(step);
 }
 

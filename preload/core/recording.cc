@@ -17,7 +17,7 @@ namespace {
 // What threads share has to move between their cores, so each keeps its own last origin.
 struct Thread {
   uint32_t id = 0;
-  define::Origin last_origin;
+  records::Origin last_origin;
   InternedOrigin last_interned;
 };
 constinit thread_local Thread this_thread;
@@ -45,17 +45,17 @@ bool InPython(bool (PythonRuntime::*question)() const) {
 void ForgetThread() { this_thread = {}; }
 
 Recording::Recording(TraceWriter& writer) : writer_(writer), stacks_(writer), unmapped_(writer) {
-  writer_.State(define::Component{"vramtrace", VRAMTRACE_VERSION});
+  writer_.WriteMetadata(records::Component{"vramtrace", VRAMTRACE_VERSION});
 }
 
-void Recording::Add(const define::Origin& origin, const Observation& observation) {
+void Recording::Add(const records::Origin& origin, const Observation& observation) {
   if (origin.device < 0 || origin.device >= kMaxDevices) return writer_.CountLostEvents(1);
   const bool handling_exception = has_failed_ && AsksForMemory(observation.kind) &&
                                   InPython(&PythonRuntime::IsHandlingException);
   const InternedOrigin interned = Intern(origin, handling_exception);
   if (!borrowers_.empty() &&
       (observation.kind == proto::FREE || observation.kind == proto::UNMAP)) {
-    EndAdoptedSegment(interned.book, observation.address);
+    EndAdoptedSegment(interned.pool_index, observation.address);
   }
   const Event event{
       .time_us = stopwatch_.Microseconds(),
@@ -67,7 +67,7 @@ void Recording::Add(const define::Origin& origin, const Observation& observation
       .origin = interned.id,
       .stack = observation.stack,
       .kind = observation.kind,
-      .book = interned.book,
+      .pool_index = interned.pool_index,
       .device = static_cast<uint8_t>(origin.device),
       .memory = static_cast<uint8_t>(origin.memory),
   };
@@ -84,53 +84,53 @@ void Recording::AddLayoutChange(const Event& event) {
   if (!event.in_pool() && event.kind == proto::MAP) unmapped_.AfterMap(event);
   // A pool that grew with no call to the driver has a way around the hooks.
   if (event.in_pool() && event.kind != proto::UNMAP &&
-      writer_.ledger().pool(event.book).unbacked != 0) {
+      writer_.ledger().pool(event.pool_index).unbacked != 0) {
     cupti::NoteEscape();
   }
 }
 
-void Recording::AddFailure(const define::Origin& origin, uint64_t size, proto::Refusal refusal,
+void Recording::AddFailure(const records::Origin& origin, uint64_t size, proto::Refusal refusal,
                            StackId stack) {
   Add(origin, {proto::FAILURE, 0, size, static_cast<uint64_t>(refusal), stack});
   has_failed_ = true;
-  writer_.Safeguard();
+  writer_.RequestSync();
   // `run` looks at the trace more than a second after each notice, so these few are enough.
   const int64_t now_us = stopwatch_.Microseconds();
-  if (refusal == proto::OPTIONAL || now_us < next_notice_us_) return;
-  next_notice_us_ = now_us + 1'000'000;
-  LockScope::WhenUnlocked([this] { NotifyOfTrace(Notice::Type::kFailed, writer_.path()); });
+  if (refusal == proto::OPTIONAL || now_us < next_message_us_) return;
+  next_message_us_ = now_us + 1'000'000;
+  LockScope::WhenUnlocked([this] { NotifyOfTrace(ControlMessage::Type::kFailed, writer_.path()); });
 }
 
-bool Recording::Restate(const define::Origin& origin, const Observation& observation) {
+bool Recording::AddIfChanged(const records::Origin& origin, const Observation& observation) {
   const Event* current = Find(origin, observation.kind, observation.address);
   if ((current != nullptr ? current->size : 0) == observation.size) return false;
   Add(origin, observation);
   return true;
 }
 
-uint64_t Recording::AdoptSegment(const define::Origin& pool, uint64_t address, StackId stack) {
-  const BookId own = writer_.BookOf(pool);
+uint64_t Recording::AdoptSegment(const records::Origin& pool, uint64_t address, StackId stack) {
+  const PoolIndex own = writer_.IndexOf(pool);
   const Event* newest = live().Find(proto::DRIVER, proto::MAP, address);
-  const auto consider = [&](BookId book) {
-    const Event* block = book == own ? nullptr : live().Find(book, proto::ALLOC, address);
+  const auto consider = [&](PoolIndex pool_index) {
+    const Event* block = pool_index == own ? nullptr : live().Find(pool_index, proto::ALLOC, address);
     if (block != nullptr && (newest == nullptr || block->index > newest->index)) newest = block;
   };
   consider(proto::DRIVER);
-  std::ranges::for_each(writer_.books().pools(), consider);
+  std::ranges::for_each(writer_.pool_table().pools(), consider);
   if (newest == nullptr) {
     cupti::NoteEscape();
     return 0;
   }
   const uint64_t size = newest->size;
-  borrowers_[{newest->book, address}] = pool;
+  borrowers_[{newest->pool_index, address}] = pool;
   Add(pool, {proto::SEGMENT_ADD, address, size, 0, stack});
   return size;
 }
 
-void Recording::EndAdoptedSegment(BookId lender, uint64_t address) {
+void Recording::EndAdoptedSegment(PoolIndex lender, uint64_t address) {
   const auto borrower = borrowers_.find({lender, address});
   if (borrower == borrowers_.end()) return;
-  const define::Origin pool = borrower->second;
+  const records::Origin pool = borrower->second;
   borrowers_.erase(borrower);
   const Event* segment = Find(pool, proto::SEGMENT_ADD, address);
   // A segment goes with blocks still in it only if its pool or its context was destroyed. Searching
@@ -141,9 +141,9 @@ void Recording::EndAdoptedSegment(BookId lender, uint64_t address) {
   Add(pool, {proto::SEGMENT_REMOVE, address});
 }
 
-void Recording::EndBlocks(const define::Origin& pool, uint64_t begin, uint64_t end) {
+void Recording::EndBlocks(const records::Origin& pool, uint64_t begin, uint64_t end) {
   std::vector<uint64_t> addresses;
-  for (const Event& block : live().Of(writer_.BookOf(pool), proto::ALLOC)) {
+  for (const Event& block : live().Of(writer_.IndexOf(pool), proto::ALLOC)) {
     if (block.address >= begin && block.address < end) addresses.push_back(block.address);
   }
   std::ranges::sort(addresses);
@@ -153,35 +153,35 @@ void Recording::EndBlocks(const define::Origin& pool, uint64_t begin, uint64_t e
 void Recording::AddGap(proto::Gap::What what, std::string_view reason) {
   if (gaps_.contains(reason)) return;
   gaps_.emplace(reason);
-  writer_.State(define::Gap{what, reason});
+  writer_.WriteMetadata(records::Gap{what, reason});
 }
 
-const Event* Recording::Find(const define::Origin& origin, proto::Kind kind, uint64_t address) {
+const Event* Recording::Find(const records::Origin& origin, proto::Kind kind, uint64_t address) {
   if (origin.device < 0 || origin.device >= kMaxDevices) return nullptr;
-  return live().Find(writer_.BookOf(origin), kind, address);
+  return live().Find(writer_.IndexOf(origin), kind, address);
 }
 
 uint64_t Recording::TakenBytes(int device) {
   uint64_t bytes = 0;
-  const auto add = [&](BookId book, proto::Kind kind) {
-    for (const Event& event : live().Of(book, kind)) {
+  const auto add = [&](PoolIndex pool_index, proto::Kind kind) {
+    for (const Event& event : live().Of(pool_index, kind)) {
       if (event.device == device && event.memory == proto::ON_DEVICE) bytes += event.held();
     }
   };
   for (const proto::Kind kind : {proto::ALLOC, proto::HANDLE_CREATE, proto::RESERVED}) {
     add(proto::DRIVER, kind);
   }
-  for (const BookId pool : writer_.books().pools()) add(pool, proto::RESERVED);
+  for (const PoolIndex pool : writer_.pool_table().pools()) add(pool, proto::RESERVED);
   return bytes;
 }
 
-size_t Recording::OriginHash::operator()(const define::Origin& origin) const {
+size_t Recording::OriginHash::operator()(const records::Origin& origin) const {
   return WordHash()({origin.stream ^ origin.private_pool ^ origin.instance ^
                          reinterpret_cast<uintptr_t>(origin.api),
                      uint64_t{origin.thread} << 8 | static_cast<uint64_t>(origin.device)});
 }
 
-InternedOrigin Recording::Intern(define::Origin origin, bool handling_exception) {
+InternedOrigin Recording::Intern(records::Origin origin, bool handling_exception) {
   origin.thread = ThreadId();
   origin.handling_exception = handling_exception;
   if (origin != this_thread.last_origin) [[unlikely]] {
@@ -191,10 +191,10 @@ InternedOrigin Recording::Intern(define::Origin origin, bool handling_exception)
   return this_thread.last_interned;
 }
 
-InternedOrigin Recording::InternOther(define::Origin origin) {
+InternedOrigin Recording::InternOther(records::Origin origin) {
   if (origins_.size() >= kMaxOrigins) origins_.clear();
   InternedOrigin& interned = origins_[origin];
-  if (interned.id == 0) interned = {writer_.Define(origin), writer_.BookOf(origin)};
+  if (interned.id == 0) interned = {writer_.Define(origin), writer_.IndexOf(origin)};
   return interned;
 }
 

@@ -29,7 +29,7 @@ struct Observation {
 
 struct InternedOrigin {
   OriginId id = 0;
-  BookId book = 0;
+  PoolIndex pool_index = 0;
 };
 
 // Turns one process's observations into its trace. A reference to it proves that the recorder's
@@ -38,22 +38,22 @@ class Recording {
  public:
   explicit Recording(TraceWriter& writer);
 
-  void Add(const define::Origin& origin, const Observation& observation);
-  void AddFailure(const define::Origin& origin, uint64_t size, proto::Refusal refusal,
+  void Add(const records::Origin& origin, const Observation& observation);
+  void AddFailure(const records::Origin& origin, uint64_t size, proto::Refusal refusal,
                   StackId stack);
   // For a figure that stays in force: adds it only if it has changed, and says whether it had.
-  bool Restate(const define::Origin& origin, const Observation& observation);
+  bool AddIfChanged(const records::Origin& origin, const Observation& observation);
 
   // Makes the newest block or mapping at `address`, the driver's or another pool's, a segment of
   // `pool` for as long as it lives. Returns its size, or 0 if there is none.
-  uint64_t AdoptSegment(const define::Origin& pool, uint64_t address, StackId stack);
-  void EndBlocks(const define::Origin& pool, uint64_t begin = 0, uint64_t end = UINT64_MAX);
+  uint64_t AdoptSegment(const records::Origin& pool, uint64_t address, StackId stack);
+  void EndBlocks(const records::Origin& pool, uint64_t begin = 0, uint64_t end = UINT64_MAX);
 
   // Each gap is stated once.
   void AddGap(proto::Gap::What what, std::string_view reason);
 
   // The live event of `kind` at `address` in the layer or pool of `origin`, or null.
-  const Event* Find(const define::Origin& origin, proto::Kind kind, uint64_t address);
+  const Event* Find(const records::Origin& origin, proto::Kind kind, uint64_t address);
   // What the process is known to hold of a device. This goes through the whole driver layer.
   uint64_t TakenBytes(int device);
 
@@ -72,24 +72,24 @@ class Recording {
 
  private:
   struct OriginHash {
-    size_t operator()(const define::Origin& origin) const;
+    size_t operator()(const records::Origin& origin) const;
   };
 
-  InternedOrigin Intern(define::Origin origin, bool handling_exception);
-  InternedOrigin InternOther(define::Origin origin);
+  InternedOrigin Intern(records::Origin origin, bool handling_exception);
+  InternedOrigin InternOther(records::Origin origin);
   void AddLayoutChange(const Event& event);
-  void EndAdoptedSegment(BookId lender, uint64_t address);
+  void EndAdoptedSegment(PoolIndex lender, uint64_t address);
 
   TraceWriter& writer_;
   Stopwatch stopwatch_;
   StackTable stacks_;
   UnmappedSegments unmapped_;
-  tsl::robin_map<define::Origin, InternedOrigin, OriginHash> origins_;
+  tsl::robin_map<records::Origin, InternedOrigin, OriginHash> origins_;
   bool has_failed_ = false;
-  int64_t next_notice_us_ = 0;
+  int64_t next_message_us_ = 0;
   std::set<std::string, std::less<>> gaps_;
   // From a lender's book and address to the pool that has that block as a segment.
-  tsl::robin_map<std::pair<uint64_t, uint64_t>, define::Origin, WordHash> borrowers_;
+  tsl::robin_map<std::pair<uint64_t, uint64_t>, records::Origin, WordHash> borrowers_;
 };
 
 // A forked child's thread has a new id, and a new recording.

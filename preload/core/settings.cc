@@ -30,7 +30,7 @@ Settings ReadSettings() {
   (void)snprintf(settings.file_prefix.data(), settings.file_prefix.size(), "%s",
                  Variable("VRAMTRACE_PREFIX"));
 
-  (void)snprintf(settings.notices.data(), settings.notices.size(), "%s", Variable(kNoticeVariable));
+  (void)snprintf(settings.notices.data(), settings.notices.size(), "%s", Variable(kControlVariable));
   settings.max_bytes =
       std::max(kLeastMaxTraceBytes,
                SizeFromText(Variable("VRAMTRACE_MAX_SIZE")).value_or(kDefaultMaxTraceBytes));

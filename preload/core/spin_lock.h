@@ -20,7 +20,7 @@ inline void SleepFor(long nanoseconds) {
 // calls would cost more than the work. A waiter spins for about a microsecond. If that is not
 // enough, the holder is compressing a chunk or has lost its core, and the waiter sleeps. It may
 // change errno.
-class BriefLock {
+class SpinLock {
  public:
   void lock() {
     if (is_held_.exchange(true, std::memory_order_acquire)) [[unlikely]] {

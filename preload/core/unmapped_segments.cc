@@ -16,7 +16,7 @@ void UnmappedSegments::BeforeUnmap(const Event& unmap) {
   const Event* mapping = live.Find(proto::DRIVER, proto::MAP, unmap.address);
   if (mapping == nullptr) return;
   std::vector<Segment> found;
-  for (const BookId pool : writer_.books().pools()) {
+  for (const PoolIndex pool : writer_.pool_table().pools()) {
     for (const Event& added : live.Of(pool, proto::SEGMENT_ADD)) {
       if (!Covers(*mapping, added.address)) continue;
       Segment& segment = found.emplace_back(Segment{added, {}});
@@ -29,7 +29,7 @@ void UnmappedSegments::BeforeUnmap(const Event& unmap) {
     for (const auto& [address, block] : segment.blocks) Append(block, proto::FREE, unmap.time_us);
     Append(segment.added, proto::SEGMENT_REMOVE, unmap.time_us);
     segments_[segment.added.address] = segment;
-    StateTotal(segment.added, unmap.time_us);
+    WriteTotal(segment.added, unmap.time_us);
   }
 }
 
@@ -39,7 +39,7 @@ void UnmappedSegments::AfterMap(const Event& map) {
     const Segment segment = std::move(segments_.extract(next++).mapped());
     Append(segment.added, proto::SEGMENT_ADD, map.time_us);
     for (const auto& [address, block] : segment.blocks) Append(block, proto::ALLOC, map.time_us);
-    StateTotal(segment.added, map.time_us);
+    WriteTotal(segment.added, map.time_us);
   }
 }
 
@@ -47,13 +47,13 @@ bool UnmappedSegments::Follow(const Event& event) {
   const auto after = segments_.upper_bound(event.address);
   if (after == segments_.begin()) return false;
   auto& [added, blocks] = std::prev(after)->second;
-  if (added.book != event.book || !Covers(added, event.address)) return false;
+  if (added.pool_index != event.pool_index || !Covers(added, event.address)) return false;
   if (event.kind == proto::ALLOC) {
     blocks[event.address] = event;
   } else if (event.kind == proto::FREE) {
     blocks.erase(event.address);
   } else if (event.kind == proto::SEGMENT_REMOVE) {
-    StateTotal(segments_.extract(std::prev(after)).mapped().added, event.time_us);
+    WriteTotal(segments_.extract(std::prev(after)).mapped().added, event.time_us);
   }
   return true;
 }
@@ -65,11 +65,11 @@ void UnmappedSegments::Append(Event like, proto::Kind kind, int64_t time_us) {
   writer_.Append(like);
 }
 
-void UnmappedSegments::StateTotal(const Event& segment, int64_t time_us) {
+void UnmappedSegments::WriteTotal(const Event& segment, int64_t time_us) {
   Event total = segment;
   total.address = total.size = 0;
   for (const auto& [address, each] : segments_) {
-    if (each.added.book == segment.book) total.size += each.added.size;
+    if (each.added.pool_index == segment.pool_index) total.size += each.added.size;
   }
   Append(total, proto::UNMAPPED, time_us);
 }

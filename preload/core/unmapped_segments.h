@@ -31,7 +31,7 @@ class UnmappedSegments {
 
   bool Follow(const Event& event);
   void Append(Event like, proto::Kind kind, int64_t time_us);
-  void StateTotal(const Event& segment, int64_t time_us);
+  void WriteTotal(const Event& segment, int64_t time_us);
 
   TraceWriter& writer_;
   std::map<uint64_t, Segment> segments_;

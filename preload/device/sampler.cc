@@ -37,21 +37,21 @@ bool IsNameable(uint32_t pid, const nvml::Use& own) {
              std::string::npos;
 }
 
-void StateName(Recording& recording, uint32_t pid, const std::string& program) {
+void WriteName(Recording& recording, uint32_t pid, const std::string& program) {
   constexpr size_t kMostPrograms = 4096;  // Neighbours may come and go without end.
   auto& programs = recording.state<Devices>().programs;
   if (programs.size() >= kMostPrograms) programs.clear();
   std::string& stated = programs[pid];
   if (program.empty() || program == stated) return;
   stated = program;
-  recording.writer().State(define::Neighbour{pid, program});
+  recording.writer().WriteMetadata(records::Neighbour{pid, program});
 }
 
 // A name may follow its sample in the trace.
-void NameNeighbour(uint32_t pid, const nvml::Use& own) {
+void NameOtherProcess(uint32_t pid, const nvml::Use& own) {
   if (!IsNameable(pid, own)) return;
   const std::string program = ProgramOf(std::to_string(pid));
-  AnnotateIfStarted([&](Recording& recording) { StateName(recording, pid, program); });
+  WithRecorderIfStarted([&](Recording& recording) { WriteName(recording, pid, program); });
 }
 
 }  // namespace
@@ -73,7 +73,7 @@ void SampleNewContext(int device, const std::optional<nvml::Reading>& before) no
   if (device < 0 || device >= kMaxDevices) return;
   const std::optional<nvml::Reading> after = ReadDevice(device);
   if (!after) return;
-  Annotate([&](Recording& recording) {
+  WithRecorder([&](Recording& recording) {
     OwnShare& share = recording.state<Devices>().shares[device];
     if (!share.has_learnt()) share.Learn(before, *after);
   });
@@ -94,14 +94,14 @@ Sample Sample::Take(int device, std::optional<uint64_t> free_bytes) noexcept {
 
 void Sample::AddTo(Recording& recording) const {
   if (!free_bytes_) return;
-  const define::Origin origin{.layer = proto::DEVICE, .device = device_};
+  const records::Origin origin{.layer = proto::DEVICE, .device = device_};
   if (reading_) {
     OwnShare& share = recording.state<Devices>().shares[device_];
     if (has_context_ && !share.has_learnt()) share.Learn(std::nullopt, *reading_);
     const nvml::Use own = share.In(*reading_, recording.TakenBytes(device_));
     for (const nvml::Use& use : reading_->processes) {
       if (use.pid == own.pid) continue;
-      LockScope::WhenUnlocked([=] { NameNeighbour(use.pid, own); });
+      LockScope::WhenUnlocked([=] { NameOtherProcess(use.pid, own); });
       recording.Add(origin, {proto::NEIGHBOUR_USE, use.pid, use.bytes});
     }
     recording.Add(origin, {proto::OWN_USE, own.pid, own.bytes});

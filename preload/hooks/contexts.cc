@@ -80,9 +80,9 @@ NewContext::NewContext(const Call& call, CUdevice device) noexcept
 
 CUresult NewContext::Settle(CUresult result, const CUcontext* created) noexcept {
   if (!Succeeded(result, origin_, 0)) return result;
-  DescribeSurroundings(origin_.device);
+  WriteDeviceMetadata(origin_.device);
   if (created != nullptr) {
-    Annotate([&](Recording& recording) { recording.state<Contexts>().created.insert(*created); });
+    WithRecorder([&](Recording& recording) { recording.state<Contexts>().created.insert(*created); });
   }
   SampleNewContext(origin_.device, before_);
   return result;
@@ -114,7 +114,7 @@ CUresult OnDestroyContext(const Call& call, PFN_cuCtxDestroy_v4000 real, CUconte
   const CUresult result = real(context);
   if (result != CUDA_SUCCESS) return result;
   EndMemoryOf(call, [context](CUcontext owner, int /*device*/) { return owner == context; });
-  AnnotateIfStarted(
+  WithRecorderIfStarted(
       [&](Recording& recording) { recording.state<Contexts>().created.erase(context); });
   return result;
 }

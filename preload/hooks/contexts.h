@@ -26,7 +26,7 @@ class NewContext {
 
  private:
   CallScope scope_;
-  define::Origin origin_;
+  records::Origin origin_;
   std::optional<nvml::Reading> before_;
 };
 

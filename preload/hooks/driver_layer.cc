@@ -24,7 +24,7 @@ struct Uses {
 
 }  // namespace
 
-define::Origin OriginOf(const Call& call, proto::Memory memory, std::optional<int> device) {
+records::Origin OriginOf(const Call& call, proto::Memory memory, std::optional<int> device) {
   return {.layer = proto::DRIVER,
           .api = call.api,
           // There is no current context if the device had no room even for that.
@@ -32,11 +32,11 @@ define::Origin OriginOf(const Call& call, proto::Memory memory, std::optional<in
           .memory = memory};
 }
 
-void AddHookedEvent(Recording& recording, const Call& call, const define::Origin& origin,
+void AddHookedEvent(Recording& recording, const Call& call, const records::Origin& origin,
                     const Observation& observation) {
   cupti::NoteHooked(recording, origin, observation);
   recording.Add(origin, observation);
-  if (Growth* growth = Growth::Current();
+  if (PoolGrowthScope* growth = PoolGrowthScope::Current();
       growth != nullptr && (observation.kind == proto::ALLOC || observation.kind == proto::MAP)) {
     growth->device = origin.device;
     growth->granted_address = observation.address;
@@ -46,15 +46,15 @@ void AddHookedEvent(Recording& recording, const Call& call, const define::Origin
   }
 }
 
-bool Succeeded(int result, const define::Origin& origin, uint64_t size) noexcept {
+bool Succeeded(int result, const records::Origin& origin, uint64_t size) noexcept {
   if (result == CUDA_ERROR_OUT_OF_MEMORY && CallScope::ClaimFailure()) RecordFailure(origin, size);
   return result == CUDA_SUCCESS;
 }
 
-void RecordRequest(const Call& call, const define::Origin& origin, int result,
+void RecordRequest(const Call& call, const records::Origin& origin, int result,
                    Observation granted) noexcept {
   if (!Succeeded(result, origin, granted.size) || granted.size == 0) return;
-  DescribeSurroundings(origin.device);
+  WriteDeviceMetadata(origin.device);
   if (granted.kind == proto::ALLOC && origin.memory == proto::ON_DEVICE) {
     granted.extra = DriverBytesFor(granted.size + granted.extra) - granted.size;
   }
@@ -64,7 +64,7 @@ void RecordRequest(const Call& call, const define::Origin& origin, int result,
     AddHookedEvent(recording, call, origin, granted);
     NoteOwner(recording, granted.address, context);
   });
-  TakeStockIfDue(origin.device);
+  SampleDeviceIfDue(origin.device);
 }
 
 std::optional<Event> Release::End(Recording& recording, proto::Kind kind, uint64_t address) {
@@ -75,13 +75,13 @@ std::optional<Event> Release::End(Recording& recording, proto::Kind kind, uint64
   return live;
 }
 
-void Release::EndBlock(Recording& recording, const define::Origin& pool, uint64_t address) {
+void Release::EndBlock(Recording& recording, const records::Origin& pool, uint64_t address) {
   if (const Event* live = recording.Find(pool, proto::ALLOC, address)) {
     Add(recording, pool, proto::FREE, *live);
   }
 }
 
-void Release::Add(Recording& recording, const define::Origin& origin, proto::Kind kind,
+void Release::Add(Recording& recording, const records::Origin& origin, proto::Kind kind,
                   Event live) {
   ended_.push_back({origin, {live.kind, live.address, live.size, live.extra, live.stack}});
   AddHookedEvent(recording, call_, origin, {.kind = kind, .address = live.address});

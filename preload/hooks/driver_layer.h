@@ -17,19 +17,19 @@
 namespace vramtrace::preload {
 
 // An origin at the driver layer. Without a device, it is the current context's.
-define::Origin OriginOf(const Call& call, proto::Memory memory = proto::ON_DEVICE,
+records::Origin OriginOf(const Call& call, proto::Memory memory = proto::ON_DEVICE,
                         std::optional<int> device = std::nullopt);
 
 // Adds the event, and tells the others who follow the driver's calls.
-void AddHookedEvent(Recording& recording, const Call& call, const define::Origin& origin,
+void AddHookedEvent(Recording& recording, const Call& call, const records::Origin& origin,
                     const Observation& observation);
 
 // `result` is the driver's or the runtime's; their codes for success and out-of-memory are the
 // same. Records a failure if it is the latter.
-bool Succeeded(int result, const define::Origin& origin, uint64_t size) noexcept;
+bool Succeeded(int result, const records::Origin& origin, uint64_t size) noexcept;
 
 // Records the outcome of a request for memory that goes when the current context does.
-void RecordRequest(const Call& call, const define::Origin& origin, int result,
+void RecordRequest(const Call& call, const records::Origin& origin, int result,
                    Observation granted) noexcept;
 
 // For calls that take memory of a size that only the driver knows: a module, a kernel's stacks. The
@@ -46,7 +46,7 @@ class Release {
 
   // Returns the event of the driver layer that `kind` ended, if there was one.
   std::optional<Event> End(Recording& recording, proto::Kind kind, uint64_t address);
-  void EndBlock(Recording& recording, const define::Origin& pool, uint64_t address);
+  void EndBlock(Recording& recording, const records::Origin& pool, uint64_t address);
 
   // Counts references to a handle or an import. The last one to go ends it with `kind`.
   static void AddUse(Recording& recording, uint64_t key);
@@ -62,11 +62,11 @@ class Release {
 
  private:
   struct Ended {
-    define::Origin origin;
+    records::Origin origin;
     Observation observation;
   };
 
-  void Add(Recording& recording, const define::Origin& origin, proto::Kind kind, Event live);
+  void Add(Recording& recording, const records::Origin& origin, proto::Kind kind, Event live);
   void Undo() noexcept;
 
   Call call_;

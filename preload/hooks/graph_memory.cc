@@ -16,21 +16,21 @@ constinit std::atomic<bool> is_expected = false;
 void ExpectGraphMemory() noexcept { is_expected = true; }
 bool MayHaveGraphMemory() noexcept { return is_expected; }
 
-void RecordGraphMemory(const define::Origin& origin) noexcept {
+void RecordGraphMemory(const records::Origin& origin) noexcept {
   const std::optional<uint64_t> reserved = driver::GraphBytes(origin.device);
   if (!reserved) return;
   const auto device = static_cast<uint64_t>(origin.device);
   bool has_changed = false;
-  AnnotateIfStarted([&](Recording& recording) {
+  WithRecorderIfStarted([&](Recording& recording) {
     const Event* stated = recording.Find(origin, proto::RESERVED, device);
     has_changed = (stated != nullptr ? stated->size : 0) != *reserved;
   });
   if (!has_changed) return;
   const StackId stack = CaptureStackFor(origin);
   Record([&](Recording& recording) {
-    recording.Restate(origin, {proto::RESERVED, device, *reserved, 0, stack});
+    recording.AddIfChanged(origin, {proto::RESERVED, device, *reserved, 0, stack});
   });
-  TakeStockIfDue(origin.device);
+  SampleDeviceIfDue(origin.device);
 }
 
 CUresult OnTrimGraphs(const Call& call, PFN_cuDeviceGraphMemTrim_v11040 real, CUdevice device) {

@@ -14,7 +14,7 @@ namespace vramtrace::preload {
 void ExpectGraphMemory() noexcept;
 bool MayHaveGraphMemory() noexcept;
 
-void RecordGraphMemory(const define::Origin& origin) noexcept;
+void RecordGraphMemory(const records::Origin& origin) noexcept;
 
 template <typename... Arguments>
 CUresult OnAddGraphNode(const Call& /*call*/, CUresult (*real)(Arguments...),

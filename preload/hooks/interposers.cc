@@ -148,10 +148,10 @@ void* DefinitionFor(const char* symbol, const void* caller) {
 }
 
 template <typename Hook, typename Function = typename Hook::Function>
-class Route;
+class Interposer;
 
 template <typename Hook, typename Result, typename... Arguments>
-class Route<Hook, Result(Arguments...)> {
+class Interposer<Hook, Result(Arguments...)> {
  public:
   static Result CallExport(const void* caller, Arguments... arguments) {
     if (kIsDrivers && in_driver_ == nullptr) in_driver_ = DriverDefinition(Hook::kSymbol);
@@ -226,8 +226,8 @@ class Route<Hook, Result(Arguments...)> {
       #api,                                    \
       since,                                   \
       Hook_##symbol::kPerThreadStream,         \
-      &Route<Hook_##symbol>::Wrap,             \
-      &Route<Hook_##symbol>::Prepare},
+      &Interposer<Hook_##symbol>::Wrap,             \
+      &Interposer<Hook_##symbol>::Prepare},
 constexpr std::array kRows = {VRAMTRACE_OUTERMOST_HOOKS(VRAMTRACE_ROW)
                                   VRAMTRACE_NESTING_HOOKS(VRAMTRACE_ROW)};
 
@@ -269,7 +269,7 @@ bool IsHookedSymbol(const char* symbol) { return FindSymbol(symbol) != nullptr; 
 
 void* WrapSymbol(const char* symbol, void* real) { return WrapWith(FindSymbol(symbol), real); }
 
-void PrepareRoutesFor(const void* caller) noexcept {
+void PrepareInterposersFor(const void* caller) noexcept {
   for (const Row& row : kRows) {
     if (!std::string_view(row.symbol).starts_with("cupti")) row.prepare(caller);
   }
@@ -284,7 +284,7 @@ void PrepareRoutesFor(const void* caller) noexcept {
   template <typename Result, typename... Arguments>                                        \
   struct Define_##symbol<Result(Arguments...)> {                                           \
     [[gnu::used]] friend Result Export_##symbol(Arguments... arguments) {                  \
-      return Route<Hook_##symbol>::CallExport(__builtin_return_address(0), arguments...);  \
+      return Interposer<Hook_##symbol>::CallExport(__builtin_return_address(0), arguments...);  \
     }                                                                                      \
   };                                                                                       \
   template struct Define_##symbol<Hook_##symbol::Function>;                                \

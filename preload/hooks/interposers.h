@@ -11,7 +11,7 @@ void* WrapSymbol(const char* symbol, void* real);
 
 // Looks up what the hooked names mean to the library that has `caller`, which is about to call them
 // under a lock of its own.
-void PrepareRoutesFor(const void* caller) noexcept;
+void PrepareInterposersFor(const void* caller) noexcept;
 
 }  // namespace vramtrace::preload
 

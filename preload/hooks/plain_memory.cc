@@ -27,7 +27,7 @@ CUresult OnRegister(const Call& call, PFN_cuMemHostRegister_v6050 real, void* ad
 // Opening the same memory again gives the same address, which then has to be closed as often.
 void RecordImport(const Call& call, CUdeviceptr address) noexcept {
   bool is_open = false;
-  Annotate([&](Recording& recording) {
+  WithRecorder([&](Recording& recording) {
     is_open = recording.live().Find(proto::DRIVER, proto::ALLOC, address) != nullptr;
     Release::AddUse(recording, address);
   });

@@ -27,7 +27,7 @@ bool IsAnAllocator(const void* caller) noexcept try {
 
 void RecordHabit(const Call& call, proto::Kind kind) noexcept {
   if (kind == proto::FREE_ASKED && (LockScope::IsActive() || IsAnAllocator(call.caller))) return;
-  const define::Origin origin = OriginOf(call);
+  const records::Origin origin = OriginOf(call);
   WithPythonStack({.may_start = false, .is_event = true}, [&](Recording& recording, StackId stack) {
     recording.Add(origin, {.kind = kind, .stack = stack});
   });

@@ -10,7 +10,7 @@ namespace vramtrace::preload {
 void RecordHabit(const Call& call, proto::Kind kind) noexcept;
 
 template <proto::Kind kKind, typename Real, typename... Arguments>
-auto OnHabit(const Call& call, Real real, Arguments... arguments) {
+auto OnQuery(const Call& call, Real real, Arguments... arguments) {
   const auto result = real(arguments...);
   if (result == 0) RecordHabit(call, kKind);
   return result;

@@ -20,7 +20,7 @@ namespace {
 
 struct Pools {
   struct Pool {
-    define::Origin origin;
+    records::Origin origin;
     // A destroyed pool lingers until its last block is freed, and cannot be asked anything.
     bool is_destroyed = false;
     uint64_t blocks = 0;
@@ -40,13 +40,13 @@ std::shared_mutex& Lifetimes() {
   return *mutex;
 }
 
-define::Origin OriginOfPool(CUmemoryPool pool, int device) {
+records::Origin OriginOfPool(CUmemoryPool pool, int device) {
   return PoolOrigin(proto::STREAM_ORDERED, device, reinterpret_cast<uintptr_t>(pool));
 }
 
 void ForgetIfGone(Recording& recording, std::vector<Pools::Pool>::iterator pool) {
   if (!pool->is_destroyed || pool->blocks != 0) return;
-  recording.Restate(pool->origin, {.kind = proto::RESERVED});
+  recording.AddIfChanged(pool->origin, {.kind = proto::RESERVED});
   recording.state<Pools>().all.erase(pool);
 }
 
@@ -56,9 +56,9 @@ void RecordBlock(const Call& call, CUdeviceptr address, size_t size, CUstream st
     return RecordRequest(call, OriginOf(call, pointer.memory), CUDA_SUCCESS,
                          {proto::ALLOC, address, size});
   }
-  DescribeSurroundings(pointer.device);
+  WriteDeviceMetadata(pointer.device);
   has_pools = true;
-  define::Origin origin = OriginOfPool(pointer.pool, pointer.device);
+  records::Origin origin = OriginOfPool(pointer.pool, pointer.device);
   const std::optional<uint64_t> reserved = driver::ReservedBytes(pointer.pool);
   const StackId stack = CaptureStackFor(origin);
   bool has_grown = false;
@@ -67,11 +67,11 @@ void RecordBlock(const Call& call, CUdeviceptr address, size_t size, CUstream st
     auto pool = pools.Find(origin.instance);
     if (pool == pools.all.end()) pool = pools.all.insert(pool, {origin});
     ++pool->blocks;
-    has_grown = reserved && recording.Restate(origin, {proto::RESERVED, 0, *reserved, 0, stack});
+    has_grown = reserved && recording.AddIfChanged(origin, {proto::RESERVED, 0, *reserved, 0, stack});
     origin.stream = reinterpret_cast<uintptr_t>(stream);
     AddHookedEvent(recording, call, origin, {proto::ALLOC, address, size, 0, stack});
   });
-  if (has_grown) TakeStockIfDue(origin.device);
+  if (has_grown) SampleDeviceIfDue(origin.device);
 }
 
 // `pool` is null for the device's current one.
@@ -85,7 +85,7 @@ void RecordOutcome(const Call& call, CUresult result, const CUdeviceptr* address
     CUstream named = stream == nullptr && call.per_thread_stream ? CU_STREAM_PER_THREAD : stream;
     if (!driver::IsCapturing(named)) return RecordBlock(call, *address, size, stream);
     ExpectGraphMemory();
-    AnnotateIfStarted([&](Recording& recording) { cupti::Disregard(recording, *address); });
+    WithRecorderIfStarted([&](Recording& recording) { cupti::Disregard(recording, *address); });
   }
 }
 
@@ -139,14 +139,14 @@ void RefreshStreamOrderedPools() noexcept {
   const std::shared_lock lifetimes(Lifetimes(), std::try_to_lock);
   if (!lifetimes) return;
   std::vector<Pools::Pool> pools;
-  AnnotateIfStarted([&](Recording& recording) { pools = recording.state<Pools>().all; });
+  WithRecorderIfStarted([&](Recording& recording) { pools = recording.state<Pools>().all; });
   for (const Pools::Pool& pool : pools) {
     if (pool.is_destroyed) continue;
     const auto reserved =
         driver::ReservedBytes(reinterpret_cast<CUmemoryPool>(pool.origin.instance));
     if (!reserved) continue;
     RecordIfStarted([&](Recording& recording) {
-      recording.Restate(pool.origin, {.kind = proto::RESERVED, .size = *reserved});
+      recording.AddIfChanged(pool.origin, {.kind = proto::RESERVED, .size = *reserved});
     });
   }
 }

@@ -68,9 +68,9 @@
   X(cuGraphLaunch_ptsz, cuGraphLaunch, 10000, OnUseGraph, PFN_cuGraphLaunch_v10000_ptsz)                                           \
   X(cuDeviceGraphMemTrim, cuDeviceGraphMemTrim, 11040, OnTrimGraphs, PFN_cuDeviceGraphMemTrim_v11040)                              \
                                                                                                                                    \
-  X(cudaMemGetInfo, cudaMemGetInfo, 0, OnHabit<proto::FREE_ASKED>, cudaError_t (*)(size_t*, size_t*))                              \
-  X(cuMemGetInfo_v2, cuMemGetInfo, 3020, OnHabit<proto::FREE_ASKED>, PFN_cuMemGetInfo_v3020)                                       \
-  X(cuIpcGetMemHandle, cuIpcGetMemHandle, 4010, OnHabit<proto::EXPORTED>, PFN_cuIpcGetMemHandle_v4010)                             \
+  X(cudaMemGetInfo, cudaMemGetInfo, 0, OnQuery<proto::FREE_ASKED>, cudaError_t (*)(size_t*, size_t*))                              \
+  X(cuMemGetInfo_v2, cuMemGetInfo, 3020, OnQuery<proto::FREE_ASKED>, PFN_cuMemGetInfo_v3020)                                       \
+  X(cuIpcGetMemHandle, cuIpcGetMemHandle, 4010, OnQuery<proto::EXPORTED>, PFN_cuIpcGetMemHandle_v4010)                             \
                                                                                                                                    \
   X(cuModuleLoad, cuModuleLoad, 2000, OnMayRunOut, PFN_cuModuleLoad_v2000)                                                         \
   X(cuModuleLoadData, cuModuleLoadData, 2000, OnMayRunOut, PFN_cuModuleLoadData_v2000)                                             \

@@ -18,17 +18,17 @@ CUresult OnCreate(const Call& call, PFN_cuMemCreate_v10020 real, Handle* handle,
                   const CUmemAllocationProp* properties, Flags flags) {
   const CUresult result = real(handle, size, properties, flags);
   if (properties == nullptr) return result;
-  const define::Origin origin = properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE
+  const records::Origin origin = properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE
                                     ? OriginOf(call, proto::ON_DEVICE, properties->location.id)
                                     : OriginOf(call, proto::PINNED_HOST);
   if (!Succeeded(result, origin, size)) return result;
-  DescribeSurroundings(origin.device);
+  WriteDeviceMetadata(origin.device);
   const StackId stack = CaptureStackFor(origin);
   Record([&](Recording& recording) {
     AddHookedEvent(recording, call, origin, {proto::HANDLE_CREATE, *handle, size, 0, stack});
     Release::AddUse(recording, *handle);
   });
-  TakeStockIfDue(origin.device);
+  SampleDeviceIfDue(origin.device);
   return result;
 }
 
@@ -36,7 +36,7 @@ CUresult OnRetain(const Call& /*call*/, PFN_cuMemRetainAllocationHandle_v11000 r
                   void* address) {
   const CUresult result = real(handle, address);
   if (result != CUDA_SUCCESS) return result;
-  AnnotateIfStarted([&](Recording& recording) {
+  WithRecorderIfStarted([&](Recording& recording) {
     if (Created(recording, *handle) != nullptr) Release::AddUse(recording, *handle);
   });
   return result;
@@ -53,7 +53,7 @@ CUresult OnMap(const Call& call, PFN_cuMemMap_v10020 real, CUdeviceptr address, 
                size_t offset, Handle handle, Flags flags) {
   const CUresult result = real(address, size, offset, handle, flags);
   // A handle that this process did not create is imported, or is a multicast view.
-  define::Origin origin = OriginOf(call, proto::IMPORTED);
+  records::Origin origin = OriginOf(call, proto::IMPORTED);
   if (!Succeeded(result, OriginOf(call, proto::ON_DEVICE, origin.device), 0)) return result;
   const StackId stack = CaptureStack();  // The handle has the machine frames.
   RecordIfStarted([&](Recording& recording) {

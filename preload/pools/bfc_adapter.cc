@@ -47,7 +47,7 @@ struct Class {
 
 // Our wrappers lie outside the allocator's own lock, so this one keeps the trace in the allocator's
 // order. An allocation may wait ten seconds for a free, so whoever waits here gives up much sooner.
-class Turns {
+class OrderingLock {
  public:
   std::unique_lock<std::timed_mutex> Take() {
     constexpr std::chrono::milliseconds kPatience(100);
@@ -66,7 +66,7 @@ struct Pool {
   const void* object;
   bool is_on_gpu;
   Pool* next;
-  Turns turns = {};
+  OrderingLock turns = {};
   std::atomic<int> device = -1;  // Known once it has asked the driver for something.
 };
 
@@ -93,7 +93,7 @@ Pool& PoolOf(const Class& type, void* object) {
   const bool is_on_gpu = type.vtable.Name(object).starts_with("GPU_");
   if (is_on_gpu) {
     LoadDependencies();
-    PrepareRoutesFor(reinterpret_cast<const void*>(type.vtable.original_allocate()));
+    PrepareInterposersFor(reinterpret_cast<const void*>(type.vtable.original_allocate()));
   }
   static constinit std::mutex adding;
   const NoFork no_fork;
@@ -103,19 +103,19 @@ Pool& PoolOf(const Class& type, void* object) {
   return *pools;
 }
 
-define::Origin OriginOf(const Class& type, const Pool& pool) {
+records::Origin OriginOf(const Class& type, const Pool& pool) {
   return PoolOrigin(type.framework, pool.device, reinterpret_cast<uintptr_t>(pool.object));
 }
 
 // The number in a pool's name is not the device's where TensorFlow was given only some GPUs.
-void RecordGrowth(const Class& type, Pool& pool, void* object, const Growth& growth,
+void RecordGrowth(const Class& type, Pool& pool, void* object, const PoolGrowthScope& growth,
                   StackId stack) {
   const bool is_first = pool.device < 0;
   if (growth.device || is_first) {
     pool.device = growth.device ? *growth.device : driver::CurrentDevice().value_or(0);
   }
-  const define::Origin origin = OriginOf(type, pool);
-  DescribeSurroundings(origin.device);
+  const records::Origin origin = OriginOf(type, pool);
+  WriteDeviceMetadata(origin.device);
   if (growth.granted_address != 0) {
     Record([&](Recording& recording) {
       recording.AdoptSegment(origin, growth.granted_address, stack);
@@ -123,13 +123,13 @@ void RecordGrowth(const Class& type, Pool& pool, void* object, const Growth& gro
   }
   const std::optional<uint64_t> limit = type.vtable.Limit(object);
   bool is_new = false;
-  Annotate([&](Recording& recording) {
+  WithRecorder([&](Recording& recording) {
     const Event* stated = recording.Find(origin, proto::LIMIT, 0);
     is_new = limit && (stated == nullptr || stated->size != *limit);
   });
   if (!is_new || !limit) return;
   // Who else was on the device now may have decided the pool's size for good.
-  TakeStock(origin.device);
+  SampleDevice(origin.device);
   Record(
       [&](Recording& recording) { recording.Add(origin, {.kind = proto::LIMIT, .size = *limit}); });
 }
@@ -150,15 +150,15 @@ void* Allocate(void* object, size_t alignment, size_t size, const Attributes& at
   const auto turn = pool.turns.Take();
   void* address = nullptr;
   {
-    Growth growth;
+    PoolGrowthScope growth;
     address = call();
     if (growth.device || pool.device < 0) RecordGrowth(type, pool, object, growth, stack);
   }
-  const define::Origin origin = OriginOf(type, pool);
+  const records::Origin origin = OriginOf(type, pool);
   const uint64_t chunk = address != nullptr ? type.vtable.ChunkSize(object, address) : 0;
   Record([&](Recording& recording) {
     if (!operation.name.empty())
-      recording.Restate(origin, {.kind = proto::STEP, .size = operation.step});
+      recording.AddIfChanged(origin, {.kind = proto::STEP, .size = operation.step});
     if (address == nullptr) return;
     recording.Add(origin,
                   {proto::ALLOC, reinterpret_cast<uintptr_t>(address), size, chunk - size, stack});

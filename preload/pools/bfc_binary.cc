@@ -96,7 +96,7 @@ bool Vtable::Intercept(const Module& module, Allocate allocate, Deallocate deall
          Overwrite(module, slots_[kAllocateSlot], reinterpret_cast<void*>(allocate));
 }
 
-bool Vtable::IsOf(const void* pool) const { return Peek<void**>(pool, 0) == slots_; }
+bool Vtable::IsOf(const void* pool) const { return LoadUnaligned<void**>(pool, 0) == slots_; }
 
 std::string Vtable::Name(void* pool) const {
   return reinterpret_cast<std::string (*)(void*)>(slots_[kNameSlot])(pool);

@@ -29,24 +29,24 @@ Object* (*get_jobs_hooks)(int) = nullptr;
 intptr_t (*get_stream)(int) = nullptr;
 
 // CuPy calls the hook before and after it asks for a segment, so no scope of ours spans that.
-constinit thread_local Growth* growth = nullptr;
+constinit thread_local PoolGrowthScope* growth = nullptr;
 
 // A hook is not told which pool it serves, so a device's pools count as one.
-define::Origin OriginOf(const python::Keywords& arguments) {
-  define::Origin origin = PoolOrigin(proto::CUPY, static_cast<int>(arguments.Integer("device_id")));
+records::Origin OriginOf(const python::Keywords& arguments) {
+  records::Origin origin = PoolOrigin(proto::CUPY, static_cast<int>(arguments.Integer("device_id")));
   origin.stream = get_stream(0);
   return origin;
 }
 
 void BeforeSegment(const python::Keywords& /*arguments*/) {
-  if (growth == nullptr) growth = new (std::nothrow) Growth;
+  if (growth == nullptr) growth = new (std::nothrow) PoolGrowthScope;
 }
 
 void AfterSegment(const python::Keywords& arguments) {
   delete std::exchange(growth, nullptr);
   const uint64_t address = arguments.Integer("mem_ptr");
   if (address == 0) return;
-  const define::Origin origin = OriginOf(arguments);
+  const records::Origin origin = OriginOf(arguments);
   const StackId stack = CaptureStack();
   Record([&](Recording& recording) { recording.AdoptSegment(origin, address, stack); });
 }
@@ -55,7 +55,7 @@ void AfterAllocation(const python::Keywords& arguments) {
   delete std::exchange(growth, nullptr);  // In case a hook of the job's raised before ours ran.
   const uint64_t size = arguments.Integer("size");
   if (size == 0) return;
-  const define::Origin origin = OriginOf(arguments);
+  const records::Origin origin = OriginOf(arguments);
   if (const uint64_t address = arguments.Integer("mem_ptr")) {
     const uint64_t rounding = arguments.Integer("mem_size") - size;
     return WithPythonStack({.may_start = false, .is_event = true},
@@ -68,13 +68,13 @@ void AfterAllocation(const python::Keywords& arguments) {
   const std::optional<uint64_t> limit = python::OfHandledMemoryError("_limit");
   if (!limit) return;
   Record([&](Recording& recording) {
-    recording.Restate(origin, {.kind = proto::LIMIT, .size = *limit});
+    recording.AddIfChanged(origin, {.kind = proto::LIMIT, .size = *limit});
   });
   RecordFailure(origin, size);
 }
 
 void BeforeFree(const python::Keywords& arguments) {
-  const define::Origin origin =
+  const records::Origin origin =
       PoolOrigin(proto::CUPY, static_cast<int>(arguments.Integer("device_id")));
   const uint64_t address = arguments.Integer("mem_ptr");
   RecordIfStarted([&](Recording& recording) { recording.Add(origin, {proto::FREE, address}); });

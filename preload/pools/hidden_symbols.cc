@@ -32,7 +32,7 @@ std::string_view Slice(std::string_view bytes, size_t offset, size_t size) {
 template <typename Record>
 Record RecordAt(std::string_view bytes, size_t offset) {
   const std::string_view slice = Slice(bytes, offset, sizeof(Record));
-  return slice.size() == sizeof(Record) ? Peek<Record>(slice.data(), 0) : Record{};
+  return slice.size() == sizeof(Record) ? LoadUnaligned<Record>(slice.data(), 0) : Record{};
 }
 
 }  // namespace

@@ -43,7 +43,7 @@ struct Resources {
   tsl::robin_map<uint64_t, int, WordHash> devices;
 };
 
-define::Origin OriginOf(Recording& recording, const void* resource) {
+records::Origin OriginOf(Recording& recording, const void* resource) {
   const auto instance = reinterpret_cast<uintptr_t>(resource);
   return PoolOrigin(proto::RMM, recording.state<Resources>().devices[instance], instance);
 }
@@ -51,8 +51,8 @@ define::Origin OriginOf(Recording& recording, const void* resource) {
 // RMM may make no context before its first segment, so this is asked again after each.
 void NoteDevice(const void* resource) {
   const int device = driver::CurrentDevice().value_or(0);
-  DescribeSurroundings(device);
-  Annotate([&](Recording& recording) {
+  WriteDeviceMetadata(device);
+  WithRecorder([&](Recording& recording) {
     recording.state<Resources>().devices[reinterpret_cast<uintptr_t>(resource)] = device;
   });
 }
@@ -72,8 +72,8 @@ auto Watch(Call call, OnThrow on_throw) {
 }
 
 void RecordRefusal(const void* resource, size_t size) {
-  define::Origin origin;
-  Annotate([&](Recording& recording) { origin = OriginOf(recording, resource); });
+  records::Origin origin;
+  WithRecorder([&](Recording& recording) { origin = OriginOf(recording, resource); });
   if (origin.layer == proto::POOL) RecordFailure(origin, size);
 }
 
@@ -87,7 +87,7 @@ void RecordBlock(const void* resource, Observation block) {
 
 void RecordLimit(const void* resource, uint64_t limit) {
   RecordIfStarted([&](Recording& recording) {
-    recording.Restate(OriginOf(recording, resource), {.kind = proto::LIMIT, .size = limit});
+    recording.AddIfChanged(OriginOf(recording, resource), {.kind = proto::LIMIT, .size = limit});
   });
 }
 
@@ -102,7 +102,7 @@ void StartPool(void* pool, size_t initial_size, OptionalSize limit) {
 
 Block Expand(void* pool, size_t wanted, size_t least, Stream stream) {
   const auto grow = [&] {
-    Growth growth;
+    PoolGrowthScope growth;
     return original<Expand>(pool, wanted, least, stream);
   };
   const Block segment = Watch(grow, [&] {
@@ -137,7 +137,7 @@ void ReleasePool(void* pool) {
 // An arena takes its one segment as it is made, and never grows.
 void StartArena(void* arena, void* upstream, OptionalSize size, bool dump_log) {
   const auto start = [&] {
-    Growth growth;
+    PoolGrowthScope growth;
     original<StartArena>(arena, upstream, size, dump_log);
     return growth.granted_address;
   };

@@ -27,7 +27,7 @@ constexpr uint64_t kSmallestPage = uint64_t{2} << 20;
 
 enum class Source : uint8_t { kNone, kReportsOnly, kTracker };
 
-constinit std::atomic<bool> initialised = false;
+constinit std::atomic<bool> initialized = false;
 constinit std::atomic<Source> source = Source::kNone;
 constinit Binary* binary = nullptr;  // Set before `source`, and never freed.
 constinit bool has_pool_ids = false;
@@ -37,7 +37,7 @@ struct Announced {
   TraceEntry::Action action = TraceEntry::kSnapshot;
   uint64_t address = 0;
   uint64_t size = 0;
-  define::Origin origin;
+  records::Origin origin;
 };
 constinit thread_local Announced announced;
 
@@ -67,10 +67,10 @@ class Request {
   LockScope scope_;
 };
 
-define::Origin PoolOrigin(int device) { return preload::PoolOrigin(proto::PYTORCH, device); }
+records::Origin PoolOrigin(int device) { return preload::PoolOrigin(proto::PYTORCH, device); }
 
 void AddGap(proto::Gap::What what, std::string_view reason) {
-  Annotate([&](Recording& recording) { recording.AddGap(what, reason); });
+  WithRecorder([&](Recording& recording) { recording.AddGap(what, reason); });
 }
 
 void DropTracker() {
@@ -87,7 +87,7 @@ bool IsPlausible(const TraceEntry& entry) {
 }
 
 // PyTorch reports a run of pages at once, but may later give back any one of them.
-void AddPages(Recording& recording, const define::Origin& origin, const TraceEntry& entry,
+void AddPages(Recording& recording, const records::Origin& origin, const TraceEntry& entry,
               StackId stack) {
   const bool maps = entry.action == TraceEntry::kSegmentMap;
   for (uint64_t address = entry.address; address < entry.address + entry.size;) {
@@ -103,12 +103,12 @@ void AddPages(Recording& recording, const define::Origin& origin, const TraceEnt
 void AddEmptying(Recording& recording, int device) {
   if (!emptying.devices.test(device)) return;
   emptying.devices.reset(device);
-  define::Origin origin = PoolOrigin(device);
+  records::Origin origin = PoolOrigin(device);
   origin.private_pool = emptying.private_pool;
   recording.Add(origin, {proto::CACHE_EMPTIED});
 }
 
-void AddEntry(Recording& recording, const define::Origin& origin, const TraceEntry& entry,
+void AddEntry(Recording& recording, const records::Origin& origin, const TraceEntry& entry,
               StackId stack) {
   // Here the allocator's lock is held, so no other thread's request can come in between.
   if (entry.action == TraceEntry::kSegmentFree || entry.action == TraceEntry::kSegmentUnmap) {
@@ -136,7 +136,7 @@ void OnEntry(const TraceEntry& entry) noexcept {
     AddGap(proto::Gap::POOL_UNSEEN,
            "this PyTorch does not report its blocks in a way that we know");
   }
-  define::Origin origin = PoolOrigin(entry.device);
+  records::Origin origin = PoolOrigin(entry.device);
   origin.stream = entry.stream;
   if (has_pool_ids) origin.private_pool = entry.pool_id[0] << 32 | entry.pool_id[1];
   announced = {entry.action, entry.address, entry.size, origin};
@@ -150,7 +150,7 @@ void OnEntry(const TraceEntry& entry) noexcept {
       return RecordFailure(origin, entry.size, proto::FINAL, entry.address);
     case TraceEntry::kSegmentAlloc:
     case TraceEntry::kSegmentMap:
-      DescribeSurroundings(entry.device);
+      WriteDeviceMetadata(entry.device);
       return RecordIfStarted([&, stack = Request::Stack()](Recording& recording) {
         AddEntry(recording, origin, entry, stack);
       });
@@ -221,10 +221,10 @@ void EmptyCacheAndRecord(void* allocator, uint64_t pool_high, uint64_t pool_low)
   emptying = {std::bitset<kMaxDevices>().set(), has_pool_ids ? pool_high << 32 | pool_low : 0};
   binary->originals().empty_cache(allocator, pool_high, pool_low);
   RecordIfStarted([](Recording& recording) {
-    const Books& books = recording.writer().books();
-    for (const BookId book : books.pools()) {
-      if (books.pool(book).framework == proto::PYTORCH)
-        AddEmptying(recording, books.pool(book).device);
+    const PoolTable& pool_table = recording.writer().pool_table();
+    for (const PoolIndex pool_index : pool_table.pools()) {
+      if (pool_table.pool(pool_index).framework == proto::PYTORCH)
+        AddEmptying(recording, pool_table.pool(pool_index).device);
     }
   });
   emptying = {};
@@ -265,18 +265,18 @@ void AddReportedBlock(Recording& recording, int device, uint64_t address, uint64
 
 }  // namespace
 
-void OnInitialise(const void* inside) noexcept try {
-  if (initialised.exchange(true)) return;
+void OnInitialize(const void* inside) noexcept try {
+  if (initialized.exchange(true)) return;
   std::optional<Module> module = ModuleAt(inside);
   if (!module) return;
   binary = new Binary(*std::move(module));
   has_pool_ids = binary->has_pool_ids();
   LoadDependencies();
-  PrepareRoutesFor(inside);
+  PrepareInterposersFor(inside);
   FindGradMode();
   PrimeUnwinder();
-  Annotate([](Recording& recording) {
-    recording.writer().State(define::Component{NameOf(proto::PYTORCH), binary->version()});
+  WithRecorder([](Recording& recording) {
+    recording.writer().WriteMetadata(records::Component{NameOf(proto::PYTORCH), binary->version()});
   });
 
   if (!binary->UsesCachingAllocator()) {

@@ -16,7 +16,7 @@
 namespace vramtrace::preload::torch {
 
 // PyTorch is about to initialise CUDA. `inside` is any address in libc10_cuda.so.
-void OnInitialise(const void* inside) noexcept;
+void OnInitialize(const void* inside) noexcept;
 
 // `size` is negative for a free.
 void OnBlockReport(int device, uint64_t address, int64_t size) noexcept;

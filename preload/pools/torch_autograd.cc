@@ -22,8 +22,8 @@ constinit std::atomic<bool (*)()> is_grad_enabled = nullptr;
 
 // "AddmmBackward0" from "N5torch8autograd9generated14AddmmBackward0E".
 std::string_view NameOfNode(const void* node) {
-  const auto* type = Peek<const void*>(Peek<const void*>(node, 0), -8);
-  std::string_view name = Peek<const char*>(type, 8);
+  const auto* type = LoadUnaligned<const void*>(LoadUnaligned<const void*>(node, 0), -8);
+  std::string_view name = LoadUnaligned<const char*>(type, 8);
   const char* const end = name.end();
   const char* at = std::ranges::find_if(name, [](char c) { return c >= '1' && c <= '9'; });
   for (size_t length = 0;; at += length) {
@@ -42,7 +42,7 @@ ptrdiff_t FindOffsetOfNumber(const void* caller) {
   const void* single_base = NextDefinition("_ZTVN10__cxxabiv120__si_class_type_infoE", caller);
   const bool has_one_plain_base =
       type != nullptr && single_base != nullptr &&
-      Peek<const char*>(type, 0) == static_cast<const char*>(single_base) + 16;
+      LoadUnaligned<const char*>(type, 0) == static_cast<const char*>(single_base) + 16;
   return has_one_plain_base ? 16 : 24;
 }
 
@@ -98,7 +98,7 @@ void RunNode(void* engine, void* task, void* node, void* inputs, void* queue) {
   static constinit std::atomic<ptrdiff_t> offset_of_number = 0;
   if (offset_of_number == 0) offset_of_number = FindOffsetOfNumber(caller);
   const Operation operation{.name = NameOfNode(node),
-                            .node = Peek<uint64_t>(node, offset_of_number)};
+                            .node = LoadUnaligned<uint64_t>(node, offset_of_number)};
   const OperationScope running(operation);
   OriginalRunNode(caller)(engine, task, node, inputs, queue);
 }

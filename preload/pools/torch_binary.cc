@@ -41,7 +41,7 @@ std::string ReadVersion(const std::string& library) {
 Binary::Binary(Module module) : module_(std::move(module)), version_(ReadVersion(module_.path)) {
   if (void* pointer =
           SymbolIn(module_.path.c_str(), "_ZN3c104cuda20CUDACachingAllocator9allocatorE")) {
-    allocator_ = Peek<void*>(pointer, 0);
+    allocator_ = LoadUnaligned<void*>(pointer, 0);
   }
 }
 
@@ -55,8 +55,8 @@ bool Binary::has_pool_ids() const {
 bool Binary::UsesCachingAllocator() const {
   if (allocator_ == nullptr) return false;
   // Type information comes just before a vtable's methods, and survives stripping.
-  const auto* type = Peek<const void*>(Peek<const void*>(allocator_, 0), -8);
-  return type != nullptr && Peek<const char*>(type, 8) == Mangled("N", "E");
+  const auto* type = LoadUnaligned<const void*>(LoadUnaligned<const void*>(allocator_, 0), -8);
+  return type != nullptr && LoadUnaligned<const char*>(type, 8) == Mangled("N", "E");
 }
 
 bool Binary::Intercept(const Methods& replacements) {
@@ -64,7 +64,7 @@ bool Binary::Intercept(const Methods& replacements) {
   const HiddenSymbols::Symbol vtable = symbols.Find(Mangled("_ZTVN", "E"));
   const std::span slots(static_cast<void**>(vtable.address), vtable.size / sizeof(void*));
   constexpr size_t kFirstMethod = 2;
-  if (slots.size() <= kFirstMethod || Peek<void**>(allocator_, 0) != &slots[kFirstMethod]) {
+  if (slots.size() <= kFirstMethod || LoadUnaligned<void**>(allocator_, 0) != &slots[kFirstMethod]) {
     return false;
   }
   const auto slot_of = [&](std::string_view method) -> void** {

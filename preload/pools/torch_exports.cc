@@ -34,7 +34,7 @@ int8_t CountDevices() {
   // The reports come under the allocator's lock, where their originals must not be looked up.
   OriginalReportMemoryUsage(in_library);
   OriginalReportOutOfMemory(in_library);
-  if (!GetSettings().disabled) OnInitialise(in_library);
+  if (!GetSettings().disabled) OnInitialize(in_library);
   return count;
 }
 

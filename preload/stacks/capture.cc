@@ -31,10 +31,10 @@ _Unwind_Reason_Code AddNativeFrame(_Unwind_Context* context, void* argument) {
   return walk.size < walk.calls.size() ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
-std::optional<define::Frame> DescribeCall(const void* call) {
+std::optional<records::Frame> DescribeCall(const void* call) {
   const std::optional<Module> module = ModuleAt(call);
-  if (!module) return define::Frame();
-  return define::Frame{.file = AbsolutePathOf(*module),
+  if (!module) return records::Frame();
+  return records::Frame{.file = AbsolutePathOf(*module),
                        .native_offset = reinterpret_cast<uintptr_t>(call) - module->load_bias,
                        .build_id = module->build_id};
 }
@@ -45,7 +45,7 @@ StackId InternWithLookups(Intern intern, LookUp look_up) noexcept try {
   const KeepErrno keep_errno;
   for (AtHand at_hand;;) {
     std::optional<StackId> stack = 0;
-    AnnotateIfStarted([&](Recording& recording) { stack = intern(recording.stacks(), at_hand); });
+    WithRecorderIfStarted([&](Recording& recording) { stack = intern(recording.stacks(), at_hand); });
     if (stack) return *stack;
     for (auto& [key, value] : at_hand) {
       if (!value) value = look_up(key);
@@ -71,7 +71,7 @@ StackId DefinePythonStack(uint64_t fingerprint) noexcept {
 
 // Unwinding takes microseconds, which is little only next to a driver call. The pools that C++
 // programs call directly have no other stack to give.
-StackId CaptureStackFor(const define::Origin& origin) noexcept {
+StackId CaptureStackFor(const records::Origin& origin) noexcept {
   const StackId stack = CaptureStack();
   const bool has_native_callers =
       origin.framework == proto::STREAM_ORDERED || origin.framework == proto::RMM;

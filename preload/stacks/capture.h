@@ -43,7 +43,7 @@ inline StackId CaptureStack() noexcept {
 }
 
 // The same, with the machine frames that an event from `origin` gets.
-StackId CaptureStackFor(const define::Origin& origin) noexcept;
+StackId CaptureStackFor(const records::Origin& origin) noexcept;
 
 // Just the one machine frame.
 StackId CaptureCall(const void* address) noexcept;

@@ -68,7 +68,7 @@ PythonRuntime::PythonRuntime(std::string_view version)
     return;
   }
   // Builds with a longer object header have something else where the type's name belongs.
-  const auto* name = Peek<const char*>(code_type_, PythonLayout::kTypeName);
+  const auto* name = LoadUnaligned<const char*>(code_type_, PythonLayout::kTypeName);
   if (!ModuleAt(name) || std::string_view(name) != "code") {
     problem_ = "stacks cannot be read from free-threaded or reference-tracing builds of Python";
     return;
@@ -80,7 +80,7 @@ PythonRuntime::PythonRuntime(std::string_view version)
   // has not.
   auto* get_interpreter = PythonFunction<const char*()>("PyInterpreterState_Main");
   const char* state = get_interpreter != nullptr ? get_interpreter() : nullptr;
-  const int threshold = state != nullptr ? Peek<int>(state, layout_.collector_threshold) : 0;
+  const int threshold = state != nullptr ? LoadUnaligned<int>(state, layout_.collector_threshold) : 0;
   if (threshold == 700 || threshold == 2000) collecting_ = state + layout_.collector_running;
 }
 
@@ -121,17 +121,17 @@ void PythonRuntime::ForEachFrame(Visit visit) const {
   const void* thread = ThreadState();
   if (thread == nullptr) return;
   const PythonLayout layout = layout_;  // A copy stays in registers.
-  const auto* frame = Peek<const void*>(thread, layout.thread_frame);
+  const auto* frame = LoadUnaligned<const void*>(thread, layout.thread_frame);
   if (frame != nullptr && layout.c_frame_frame != PythonLayout::kAbsent) {
-    frame = Peek<const void*>(frame, layout.c_frame_frame);
+    frame = LoadUnaligned<const void*>(frame, layout.c_frame_frame);
   }
-  for (; frame != nullptr; frame = Peek<const void*>(frame, layout.frame_previous)) {
+  for (; frame != nullptr; frame = LoadUnaligned<const void*>(frame, layout.frame_previous)) {
     const auto* code =
-        reinterpret_cast<const void*>(Peek<uintptr_t>(frame, layout.frame_code) & ~kReferenceTags);
+        reinterpret_cast<const void*>(LoadUnaligned<uintptr_t>(frame, layout.frame_code) & ~kReferenceTags);
     if (layout.frame_owner == PythonLayout::kAbsent) {
-      visit(PythonFrame{code, Peek<uint32_t>(frame, layout.frame_instruction)});
-    } else if (Peek<uint8_t>(frame, layout.frame_owner) < kFirstInterpreterOwner) {
-      visit(PythonFrame{code, Peek<uintptr_t>(frame, layout.frame_instruction)});
+      visit(PythonFrame{code, LoadUnaligned<uint32_t>(frame, layout.frame_instruction)});
+    } else if (LoadUnaligned<uint8_t>(frame, layout.frame_owner) < kFirstInterpreterOwner) {
+      visit(PythonFrame{code, LoadUnaligned<uintptr_t>(frame, layout.frame_instruction)});
     }
   }
 }
@@ -153,8 +153,8 @@ uint64_t PythonRuntime::Fingerprint() const {
   return hash;
 }
 
-std::optional<define::Frame> PythonRuntime::Describe(const PythonFrame& frame) const {
-  if (frame.code == nullptr || Peek<void*>(frame.code, PythonLayout::kObjectType) != code_type_) {
+std::optional<records::Frame> PythonRuntime::Describe(const PythonFrame& frame) const {
+  if (frame.code == nullptr || LoadUnaligned<void*>(frame.code, PythonLayout::kObjectType) != code_type_) {
     return std::nullopt;
   }
   MaybeDescribed(frame.code) = true;
@@ -162,28 +162,28 @@ std::optional<define::Frame> PythonRuntime::Describe(const PythonFrame& frame) c
   if (layout_.code_bytecode != PythonLayout::kAbsent) {
     const uintptr_t bytecode = reinterpret_cast<uintptr_t>(frame.code) + layout_.code_bytecode;
     offset = static_cast<int>(frame.instruction - bytecode);
-    if (offset < Peek<int>(frame.code, layout_.code_first_traceable) * kInstructionSize) {
+    if (offset < LoadUnaligned<int>(frame.code, layout_.code_first_traceable) * kInstructionSize) {
       return std::nullopt;
     }
   }
-  return define::Frame{
-      .file = Text(Peek<const void*>(frame.code, layout_.code_file)),
+  return records::Frame{
+      .file = Text(LoadUnaligned<const void*>(frame.code, layout_.code_file)),
       .line = static_cast<uint32_t>(std::max(0, address_to_line_(frame.code, offset))),
-      .function = Text(Peek<const void*>(frame.code, layout_.code_name)),
+      .function = Text(LoadUnaligned<const void*>(frame.code, layout_.code_name)),
   };
 }
 
 // PyUnicode_AsUTF8 may allocate, which needs the GIL.
 std::string PythonRuntime::Text(const void* string) const {
-  const auto state = Peek<uint8_t>(string, PythonLayout::kStringState);
+  const auto state = LoadUnaligned<uint8_t>(string, PythonLayout::kStringState);
   const int width = state >> 2 & 7;
   const bool is_compact = (state & 1 << 5) != 0;
   const bool is_ascii = (state & 1 << 6) != 0;
   const char* data = is_compact ? static_cast<const char*>(string) +
                                       (is_ascii ? layout_.ascii_data : layout_.wide_data)
-                                : Peek<const char*>(string, layout_.wide_data);
+                                : LoadUnaligned<const char*>(string, layout_.wide_data);
   std::string text;
-  const auto length = Peek<ptrdiff_t>(string, PythonLayout::kStringLength);
+  const auto length = LoadUnaligned<ptrdiff_t>(string, PythonLayout::kStringLength);
   for (ptrdiff_t i = 0; data != nullptr && i < length; ++i) {
     uint32_t code_point = 0;
     std::memcpy(&code_point, data + i * width, width);
@@ -201,13 +201,13 @@ bool PythonRuntime::IsHandlingException() const {
   constexpr uintptr_t kThreadStateSize = 512;  // A bound on where its own exception lies.
   const void* thread = ThreadState();
   if (thread == nullptr) return false;
-  const auto* handled = Peek<const void*>(thread, layout_.thread_exception);
+  const auto* handled = LoadUnaligned<const void*>(thread, layout_.thread_exception);
   // Outside generators it points into the thread state, which also proves the offset right.
   if (reinterpret_cast<uintptr_t>(handled) - reinterpret_cast<uintptr_t>(thread) >=
       kThreadStateSize) {
     return false;
   }
-  const auto* value = Peek<const void*>(handled, layout_.exception_value);
+  const auto* value = LoadUnaligned<const void*>(handled, layout_.exception_value);
   return value != nullptr && value != none_;
 }
 

@@ -43,14 +43,14 @@ class PythonRuntime {
   // A 64-bit hash of what Walk would return, at a fraction of the cost. Zero for no frames.
   uint64_t Fingerprint() const;
   // Nothing for frames that a traceback would leave out. `frame` must be from the latest Walk.
-  std::optional<define::Frame> Describe(const PythonFrame& frame) const;
+  std::optional<records::Frame> Describe(const PythonFrame& frame) const;
 
   bool IsInInterpreter(const void* address) const { return interpreter_.Contains(address); }
 
   // Whether the cycle collector is running, other than to shut the interpreter down, and this
   // thread could be running it. One with no Python frames, such as autograd's, cannot.
   bool IsCollecting() const {
-    return collecting_ != nullptr && is_finalizing_() == 0 && Peek<int>(collecting_, 0) == 1 &&
+    return collecting_ != nullptr && is_finalizing_() == 0 && LoadUnaligned<int>(collecting_, 0) == 1 &&
            Fingerprint() != 0;
   }
 

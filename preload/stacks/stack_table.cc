@@ -63,7 +63,7 @@ std::optional<StackId> StackTable::WithNative(StackId base, std::span<const void
     const auto address = reinterpret_cast<uintptr_t>(call);
     auto known = native_frames_.find(address);
     if (known == native_frames_.end()) {
-      const std::optional<define::Frame>& frame = at_hand[call];
+      const std::optional<records::Frame>& frame = at_hand[call];
       is_whole &= frame.has_value();
       if (!frame) continue;
       known = native_frames_.emplace(address, InternNative(*frame)).first;
@@ -79,13 +79,13 @@ std::optional<FrameId> StackTable::InternPython(const PythonRuntime& python,
   if (const auto known = python_frames_.find(key); known != python_frames_.end()) {
     return known->second;
   }
-  std::optional<define::Frame> described = python.Describe(frame);
+  std::optional<records::Frame> described = python.Describe(frame);
   if (!described) return python_frames_[key] = 0;
 
   // Code that is compiled again and again gets one definition, not one for each copy.
   const std::string file = described->file;
   if (const Cell* cell = FindCell(file)) described->file = cell->name;
-  FrameId& id = frames_by_content_[define::Encode(*described)];
+  FrameId& id = frames_by_content_[records::Encode(*described)];
   if (id == 0) {
     const auto source = sources_.Find(file, at_hand);
     if (source == nullptr) return std::nullopt;
@@ -95,9 +95,9 @@ std::optional<FrameId> StackTable::InternPython(const PythonRuntime& python,
   return python_frames_[key] = id;
 }
 
-FrameId StackTable::InternNative(const define::Frame& frame) {
+FrameId StackTable::InternNative(const records::Frame& frame) {
   if (frame.native_offset == 0) return 0;
-  FrameId& id = frames_by_content_[define::Encode(frame)];
+  FrameId& id = frames_by_content_[records::Encode(frame)];
   if (id == 0) id = writer_.Define(frame);
   return id;
 }
@@ -112,7 +112,7 @@ FrameId StackTable::InternOperation(const Operation& operation) {
                       ? WordPair(reinterpret_cast<uintptr_t>(operation.name.data()), forward)
                       : WordPair(hash(operation.name), hash(operation.shape))];
   if (id == 0) {
-    id = writer_.Define(define::Frame{.operation = std::string(operation.name),
+    id = writer_.Define(records::Frame{.operation = std::string(operation.name),
                                       .shape = operation.shape,
                                       .in_backward = operation.node.has_value(),
                                       .forward = forward});
@@ -123,7 +123,7 @@ FrameId StackTable::InternOperation(const Operation& operation) {
 StackId StackTable::Push(StackId caller, FrameId frame) {
   if (frame == 0) return caller;
   StackId& id = stacks_[uint64_t{caller} << 32 | frame];
-  if (id == 0) id = writer_.Define(define::Stack{frame, caller});
+  if (id == 0) id = writer_.Define(records::Stack{frame, caller});
   return id;
 }
 

@@ -32,7 +32,7 @@ class StackTable {
 
   // By the address of a call. Nothing stands for one that has yet to be looked up, and a frame with
   // no offset for one that lies in no library.
-  using NativeFrames = std::map<const void*, std::optional<define::Frame>>;
+  using NativeFrames = std::map<const void*, std::optional<records::Frame>>;
 
   // The thread's Python frames, whose PythonRuntime::Fingerprint is given.
   std::optional<StackId> FindPython(uint64_t fingerprint);
@@ -59,7 +59,7 @@ class StackTable {
   std::optional<FrameId> InternPython(const PythonRuntime& python, const PythonFrame& frame,
                                       SourceFiles& at_hand);
   FrameId InternOperation(const Operation& operation);
-  FrameId InternNative(const define::Frame& frame);
+  FrameId InternNative(const records::Frame& frame);
   StackId Push(StackId caller, FrameId frame);
 
   TraceWriter& writer_;

@@ -31,7 +31,7 @@ class Recorder : public testing::Test {
  protected:
   static void TearDownTestSuite() {
     // Stopped, it does not write its trace again at the exit.
-    Annotate([](Recording& /*recording*/) {
+    WithRecorder([](Recording& /*recording*/) {
       throw std::system_error(ECANCELED, std::generic_category());
     });
     std::filesystem::remove_all(GetSettings().folder.data());
@@ -46,7 +46,7 @@ class Recorder : public testing::Test {
 
   static std::unique_ptr<TraceReader> Trace() {
     std::string path;
-    Annotate([&path](Recording& recording) { path = recording.writer().path(); });
+    WithRecorder([&path](Recording& recording) { path = recording.writer().path(); });
     return TraceReader::Open(path).value();
   }
 };
@@ -70,14 +70,14 @@ TEST_F(Recorder, TakesDriverCallsFailuresAndMarksFromManyThreads) {
     }
   });
   EXPECT_GT(Trace()->end_event() - before, 2 * kPairs * kThreads);
-  Annotate([](Recording& recording) { EXPECT_EQ(recording.TakenBytes(0), 0); });
+  WithRecorder([](Recording& recording) { EXPECT_EQ(recording.TakenBytes(0), 0); });
 }
 
 TEST_F(Recorder, LosesNoEventOfAnyThreadWhileItDropsOldOnes) {
   constexpr uint64_t kPairs = 20'000;
   const uint64_t before = Trace()->end_event();
   OnThreads([](int device) {
-    const define::Origin pool = PoolOrigin(proto::PYTORCH, device);
+    const records::Origin pool = PoolOrigin(proto::PYTORCH, device);
     for (uint64_t i = 0; i < kPairs; ++i) {
       const uint64_t noise = WordHash()(i * kThreads + device);  // It does not compress.
       Record([&](Recording& recording) {

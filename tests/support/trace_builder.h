@@ -40,14 +40,14 @@ class TraceBuilder {
   explicit TraceBuilder(const TraceWriter::Options& options = {})
       : writer_(file_.path(), {.pid = kPid, .host = "elsewhere"}, options) {}
 
-  define::Origin origin{.layer = proto::POOL, .api = "PyTorch", .thread = kPid};
+  records::Origin origin{.layer = proto::POOL, .api = "PyTorch", .thread = kPid};
 
   TraceWriter& writer() { return writer_; }
   const std::string& path() const { return file_.path(); }
 
   StackId Stack(const std::string& file, uint32_t line, StackId caller = 0) {
     return writer_.Define(
-        define::Stack{writer_.Define(define::Frame{.file = file, .line = line}), caller});
+        records::Stack{writer_.Define(records::Frame{.file = file, .line = line}), caller});
   }
 
   Event Add(proto::Kind kind, uint64_t address, uint64_t size, StackId stack = 0,
@@ -61,7 +61,7 @@ class TraceBuilder {
                       .origin = defined_id_,
                       .stack = stack,
                       .kind = kind,
-                      .book = writer_.BookOf(origin),
+                      .pool_index = writer_.IndexOf(origin),
                       .device = static_cast<uint8_t>(origin.device),
                       .memory = static_cast<uint8_t>(origin.memory)};
     writer_.Append(event);
@@ -74,7 +74,7 @@ class TraceBuilder {
  private:
   ScratchFile file_;
   TraceWriter writer_;
-  define::Origin defined_;
+  records::Origin defined_;
   OriginId defined_id_ = 0;
   uint64_t events_ = 0;
 };

@@ -47,7 +47,7 @@ auto FactsOf(const Diagnosis& diagnosis) {
     facts.insert(facts.end(),
                  {device.peaks.live.bytes, device.peaks.live.at.event, device.at_end.live});
   }
-  for (const Owner& owner : diagnosis.peak_owners)
+  for (const AllocationGroup& owner : diagnosis.peak_owners)
     facts.insert(facts.end(), {owner.bytes, owner.site.id});
   return facts;
 }

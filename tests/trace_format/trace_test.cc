@@ -56,7 +56,7 @@ bool IsPrefix(const std::vector<Event>& part, const std::vector<Event>& whole) {
 TEST(Trace, ReadsBackWhatWasWrittenBeforeAndAfterFinishing) {
   for (const size_t count : {0, 1, 700, 5'000, 200'000}) {
     TraceBuilder builder;
-    builder.writer().State(define::Component{"test", "1"});
+    builder.writer().WriteMetadata(records::Component{"test", "1"});
     const std::vector<Event> events = AddRandomEvents(builder, count);
     EXPECT_EQ(builder.Open()->coverage(), Coverage::kStillRunning);
     EXPECT_EQ(AllEvents(*builder.Open()), events);
@@ -88,7 +88,7 @@ TEST(Trace, AnotherProcessCanFinishIt) {
   Save(copy, BytesOf(builder.path()));
   proto::Ending killed;
   killed.set_signal(9);
-  ASSERT_TRUE(FinishTrace(*TraceReader::Open(copy.path()).value(), killed).ok());
+  ASSERT_TRUE(FinalizeTrace(*TraceReader::Open(copy.path()).value(), killed).ok());
   const auto finished = TraceReader::Open(copy.path()).value();
   EXPECT_EQ(finished->coverage(), Coverage::kFinished);
   EXPECT_EQ(finished->catalog().ending().value_or(proto::Ending()).signal(), 9);
@@ -106,15 +106,15 @@ TEST(Trace, ReplayFromACheckpointEqualsReplayFromTheStart) {
   constexpr uint64_t kLate = 190'000;
   ASSERT_GT(CheckpointAtOrBefore(*trace, kLate), 100'000U);
 
-  Replay stepped(*trace, 0);
+  LedgerCursor stepped(*trace, 0);
   for (uint64_t event = 0; event < kLate; ++event) stepped.Next();
-  const Replay jumped(*trace, kLate);
+  const LedgerCursor jumped(*trace, kLate);
   const auto value = [](const Event* event) { return *event; };
   EXPECT_TRUE(std::ranges::equal(jumped.ledger().live().All(), stepped.ledger().live().All(), {},
                                  value, value));
-  EXPECT_EQ(jumped.ledger().figures(0).live, stepped.ledger().figures(0).live);
-  EXPECT_EQ(jumped.ledger().figures(0).awaiting_stream, 512U);
-  EXPECT_EQ(jumped.ledger().figures(0).limit, 99U);
+  EXPECT_EQ(jumped.ledger().stats(0).live, stepped.ledger().stats(0).live);
+  EXPECT_EQ(jumped.ledger().stats(0).awaiting_stream, 512U);
+  EXPECT_EQ(jumped.ledger().stats(0).limit, 99U);
 }
 
 TEST(Trace, ACutAtAnyByteOfItsRowsLosesOnlyTheEventThatWasCut) {
@@ -170,7 +170,7 @@ TEST(Trace, DamageInAChunkIsFound) {
 // Rows have no checksum, so changed bytes there reach every later stage as plausible events.
 TEST(Trace, AnyDamageStillGivesAnAnswerOrAnError) {
   TraceBuilder builder;
-  builder.writer().State(define::Device{0, "GPU", 100 * kMiB});
+  builder.writer().WriteMetadata(records::Device{0, "GPU", 100 * kMiB});
   for (uint64_t i = 1; i <= 8; ++i) {
     builder.Add(i % 2 == 0 ? proto::SEGMENT_ADD : proto::MAP, i * 10 * kMiB, 10 * kMiB);
     builder.Add(proto::ALLOC, i * 10 * kMiB + i * kMiB, kMiB, builder.Stack("f.py", i));

@@ -10,32 +10,32 @@
 
 namespace vramtrace {
 
-struct Ask {
+struct AllocRequest {
   uint64_t size = 0;
   uint64_t stream = 0;
   uint64_t private_pool = 0;
 };
 
 // One pool of a framework, deciding as the real one does.
-class Model {
+class AllocatorModel {
  public:
-  explicit Model(ModelDevice& device) : device_(device) {}
-  Model(const Model&) = delete;
-  Model& operator=(const Model&) = delete;
-  virtual ~Model() = default;
+  explicit AllocatorModel(ModelDevice& device) : device_(device) {}
+  AllocatorModel(const AllocatorModel&) = delete;
+  AllocatorModel& operator=(const AllocatorModel&) = delete;
+  virtual ~AllocatorModel() = default;
 
   // Null if the pool refuses.
-  virtual Chunk* Allocate(const Ask& ask) = 0;
+  virtual Chunk* Allocate(const AllocRequest& ask) = 0;
   virtual void Free(Chunk* block) = 0;
   // Gives back what it can; with a private pool, only that one's.
   virtual void EmptyCache(uint64_t private_pool) = 0;
-  virtual uint64_t LargestHole(const Ask& ask) = 0;
+  virtual uint64_t LargestHole(const AllocRequest& ask) = 0;
 
   // Nothing refers to the private pool any more, so its segments may go.
   virtual void Retire(uint64_t /*private_pool*/) {}
 
   // Build the state in which a recording began, segments first. Null if there is no such place.
-  virtual void AdoptSegment(const Ask& /*segment*/, uint64_t /*address*/, bool /*is_page*/) {}
+  virtual void AdoptSegment(const AllocRequest& /*segment*/, uint64_t /*address*/, bool /*is_page*/) {}
   virtual Chunk* AdoptBlock(uint64_t /*address*/, uint64_t /*size*/) { return nullptr; }
 
   void set_limit(std::optional<uint64_t> limit) { limit_ = limit; }
@@ -47,7 +47,7 @@ class Model {
   uint64_t headroom() const { return std::min(device_.free(), below_limit()); }
 
  protected:
-  uint64_t below_limit() const { return Excess(limit_.value_or(UINT64_MAX), reserved_); }
+  uint64_t below_limit() const { return SaturatingSub(limit_.value_or(UINT64_MAX), reserved_); }
   bool Take(uint64_t bytes) {
     if (!device_.Take(bytes)) return false;
     reserved_ += bytes;

@@ -20,7 +20,7 @@ uint64_t BackedOff(uint64_t region) {
 
 }  // namespace
 
-Chunk* BfcModel::Allocate(const Ask& ask) {
+Chunk* BfcModel::Allocate(const AllocRequest& ask) {
   const uint64_t size = RoundUp(std::max<uint64_t>(ask.size, 1), kUnit);
   Chunk* block = FindFree(size);
   if (block == nullptr) {
@@ -67,7 +67,7 @@ bool BfcModel::ReleaseRegionsFor(uint64_t size) {
   if (!settings_.collects) return false;
   uint64_t releasable = 0;
   for (const Chunk* chunk : free_.All()) releasable += chunk->is_whole_segment() ? chunk->size : 0;
-  if (releasable == 0 || Excess(size, releasable) > below_limit()) return false;
+  if (releasable == 0 || SaturatingSub(size, releasable) > below_limit()) return false;
   ++retries_;
   EmptyCache(0);
   return true;
@@ -84,10 +84,10 @@ void BfcModel::EmptyCache(uint64_t /*private_pool*/) {
 
 void BfcModel::Free(Chunk* block) {
   block->state = Chunk::kFree;
-  free_.Insert(chunks_.Coalesce(block, [this](Chunk* neighbour) { free_.Erase(neighbour); }));
+  free_.Insert(chunks_.Coalesce(block, [this](Chunk* other_process) { free_.Erase(other_process); }));
 }
 
-uint64_t BfcModel::LargestHole(const Ask& /*ask*/) {
+uint64_t BfcModel::LargestHole(const AllocRequest& /*ask*/) {
   const Chunk* largest = free_.Largest();
   return largest != nullptr ? largest->size : 0;
 }

@@ -20,14 +20,14 @@ struct BfcSettings {
 };
 
 // XLA's best-fit allocator, which TensorFlow and JAX both use.
-class BfcModel final : public Model {
+class BfcModel final : public AllocatorModel {
  public:
-  BfcModel(ModelDevice& device, const BfcSettings& settings) : Model(device), settings_(settings) {}
+  BfcModel(ModelDevice& device, const BfcSettings& settings) : AllocatorModel(device), settings_(settings) {}
 
-  Chunk* Allocate(const Ask& ask) override;
+  Chunk* Allocate(const AllocRequest& ask) override;
   void Free(Chunk* block) override;
   void EmptyCache(uint64_t private_pool) override;
-  uint64_t LargestHole(const Ask& ask) override;
+  uint64_t LargestHole(const AllocRequest& ask) override;
 
  private:
   bool IsGap(const Chunk* chunk) const {

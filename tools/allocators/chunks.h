@@ -25,7 +25,7 @@ struct Chunk {
   uint64_t segment_start = 0;
   uint64_t precedence = 0;  // Decides between free chunks of one size, before their addresses do.
   uint64_t freed_at = 0;
-  uint32_t queue = 0;
+  uint32_t block_pool = 0;
   State state = kFree;
   Listing listing = {};
 

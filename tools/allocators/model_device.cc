@@ -5,7 +5,7 @@
 namespace vramtrace {
 
 uint64_t ModelDevice::ReserveAddresses(uint64_t size) {
-  if (dictated_) return *dictated_;
+  if (forced_address_) return *forced_address_;
   const auto gap = std::ranges::find_if(gaps_, [size](const auto& each) {
     return each.first == kSpace || each.first - each.second >= size;
   });
@@ -16,7 +16,7 @@ uint64_t ModelDevice::ReserveAddresses(uint64_t size) {
 }
 
 void ModelDevice::FreeAddresses(uint64_t address, uint64_t size) {
-  if (dictated_) return;
+  if (forced_address_) return;
   uint64_t start = Mirrored(address, size);
   const uint64_t end = start + size;
   if (const auto before = gaps_.extract(start)) start = before.mapped();

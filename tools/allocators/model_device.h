@@ -17,7 +17,7 @@ class ModelDevice {
 
   void set_room(uint64_t room) { room_ = room; }
   // Has every new range start at `address`, to follow a recording.
-  void Dictate(uint64_t address) { dictated_ = address; }
+  void ForceAddress(uint64_t address) { forced_address_ = address; }
 
   bool Take(uint64_t bytes) {
     if (bytes > free()) return false;
@@ -32,7 +32,7 @@ class ModelDevice {
 
   uint64_t room() const { return room_; }
   uint64_t taken() const { return taken_; }
-  uint64_t free() const { return Excess(room_, taken_); }
+  uint64_t free() const { return SaturatingSub(room_, taken_); }
 
  private:
   static constexpr uint64_t kSpace = uint64_t{1} << 63;
@@ -45,7 +45,7 @@ class ModelDevice {
   bool descends_;
   uint64_t room_ = 0;
   uint64_t taken_ = 0;
-  std::optional<uint64_t> dictated_;
+  std::optional<uint64_t> forced_address_;
   std::map<uint64_t, uint64_t> gaps_ = {{kSpace, 0}};  // Each one's start, by its end.
 };
 

@@ -18,39 +18,39 @@ uint64_t GrownSize(const Chunk* hole) {
 
 }  // namespace
 
-TorchModel::Queue& TorchModel::QueueOf(const Ask& ask, bool is_small) {
-  Queue*& queue = latest_queues_[is_small ? 1 : 0];
-  if (queue != nullptr && queue->stream == ask.stream && queue->private_pool == ask.private_pool)
-    return *queue;
-  Queue*& known = queue_of_[{ask.stream, ask.private_pool, is_small}];
+TorchModel::BlockPool& TorchModel::BlockPoolOf(const AllocRequest& ask, bool is_small) {
+  BlockPool*& block_pool = latest_block_pools_[is_small ? 1 : 0];
+  if (block_pool != nullptr && block_pool->stream == ask.stream && block_pool->private_pool == ask.private_pool)
+    return *block_pool;
+  BlockPool*& known = block_pool_of_[{ask.stream, ask.private_pool, is_small}];
   if (known == nullptr) {
-    const auto number = static_cast<uint32_t>(queues_.size());
-    known = &queues_.emplace_back(Queue{number, ask.stream, ask.private_pool, is_small});
+    const auto number = static_cast<uint32_t>(block_pools_.size());
+    known = &block_pools_.emplace_back(BlockPool{number, ask.stream, ask.private_pool, is_small});
   }
-  queue = known;
-  return *queue;
+  block_pool = known;
+  return *block_pool;
 }
 
 void TorchModel::List(Chunk* chunk) {
   chunk->freed_at = searches_;
-  queues_[chunk->queue].free.Insert(chunk);
+  block_pools_[chunk->block_pool].free.Insert(chunk);
 }
 
-Chunk* TorchModel::NewSegment(const Queue& queue, uint64_t address, uint64_t size,
+Chunk* TorchModel::NewSegment(const BlockPool& block_pool, uint64_t address, uint64_t size,
                               Chunk::State state) {
   return chunks_.New({.address = address,
                       .size = size,
                       .segment_start = address,
                       .precedence = settings_.ties_go_to_older_segment ? ++segments_made_ : 0,
-                      .queue = queue.number,
+                      .block_pool = block_pool.number,
                       .state = state});
 }
 
-Chunk* TorchModel::Allocate(const Ask& ask) {
+Chunk* TorchModel::Allocate(const AllocRequest& ask) {
   const uint64_t size = settings_.Rounded(ask.size);
-  Queue& queue = QueueOf(ask, TorchRules::IsSmallRequest(size));
-  Chunk* block = FindFree(queue, size);
-  if (block == nullptr) block = ServeMiss(queue, size);
+  BlockPool& block_pool = BlockPoolOf(ask, TorchRules::IsSmallRequest(size));
+  Chunk* block = FindFree(block_pool, size);
+  if (block == nullptr) block = ServeMiss(block_pool, size);
   if (block == nullptr) return nullptr;
 
   if (settings_.Splits(block->size, size)) List(chunks_.Split(block, size));
@@ -59,17 +59,17 @@ Chunk* TorchModel::Allocate(const Ask& ask) {
 }
 
 void TorchModel::Free(Chunk* block) {
-  FreeChunks& free = queues_[block->queue].free;
+  FreeChunks& free = block_pools_[block->block_pool].free;
   block->state = Chunk::kFree;
-  List(chunks_.Coalesce(block, [&free](Chunk* neighbour) { free.Erase(neighbour); }));
+  List(chunks_.Coalesce(block, [&free](Chunk* other_process) { free.Erase(other_process); }));
 }
 
-Chunk* TorchModel::FindFree(Queue& queue, uint64_t size) {
-  searches_ += queue.is_collected() ? 1 : 0;
-  Chunk* hole = queue.free.AtLeast(size);
+Chunk* TorchModel::FindFree(BlockPool& block_pool, uint64_t size) {
+  searches_ += block_pool.is_collected() ? 1 : 0;
+  Chunk* hole = block_pool.free.AtLeast(size);
   if (hole == nullptr) return nullptr;
   while (settings_.expandable && IsIn(hole->next, Chunk::kUnmapped)) {
-    Chunk* next = queue.free.After(hole);
+    Chunk* next = block_pool.free.After(hole);
     if (next == nullptr || GrownSize(next) >= GrownSize(hole)) break;
     hole = next;
   }
@@ -77,31 +77,31 @@ Chunk* TorchModel::FindFree(Queue& queue, uint64_t size) {
                                  : hole->size - size >= settings_.max_unsplit_rounding) {
     return nullptr;
   }
-  queue.free.Erase(hole);
+  block_pool.free.Erase(hole);
   return hole;
 }
 
-Chunk* TorchModel::ServeMiss(Queue& queue, uint64_t size) {
+Chunk* TorchModel::ServeMiss(BlockPool& block_pool, uint64_t size) {
   if (limit_ && settings_.collection_threshold > 0 && !settings_.expandable) CollectGarbage();
-  Chunk* block = Grow(queue, size);
-  if (block == nullptr && ReleaseOversized(queue, size)) block = Grow(queue, size);
+  Chunk* block = Grow(block_pool, size);
+  if (block == nullptr && ReleaseOversized(block_pool, size)) block = Grow(block_pool, size);
   // A private pool is in use only during a capture or its like, when nothing may be released.
-  if (block != nullptr || queue.private_pool != 0) return block;
+  if (block != nullptr || block_pool.private_pool != 0) return block;
   EmptyCache(0);
   ++retries_;
-  return Grow(queue, size);
+  return Grow(block_pool, size);
 }
 
-Chunk* TorchModel::Grow(Queue& queue, uint64_t size) {
+Chunk* TorchModel::Grow(BlockPool& block_pool, uint64_t size) {
   const uint64_t segment = settings_.rules.SegmentFor(size);
   if (segment > below_limit()) return nullptr;
-  if (settings_.expandable) return GrowExpandable(queue, size);
+  if (settings_.expandable) return GrowExpandable(block_pool, size);
   if (!Take(segment)) return nullptr;
-  return NewSegment(queue, device_.ReserveAddresses(segment), segment, Chunk::kFree);
+  return NewSegment(block_pool, device_.ReserveAddresses(segment), segment, Chunk::kFree);
 }
 
 void TorchModel::ReleaseWhole(Chunk* segment) {
-  queues_[segment->queue].free.Erase(segment);
+  block_pools_[segment->block_pool].free.Erase(segment);
   ReleaseSegment(segment);
 }
 
@@ -110,8 +110,8 @@ void TorchModel::CollectGarbage() {
                                                static_cast<double>(limit_.value_or(0)));
   if (reserved_ <= threshold) return;
   std::vector<Chunk*> empty;
-  for (const Queue& queue : queues_ | std::views::filter(&Queue::is_collected)) {
-    std::ranges::copy_if(queue.free.All(kLeastToRelease), std::back_inserter(empty),
+  for (const BlockPool& block_pool : block_pools_ | std::views::filter(&BlockPool::is_collected)) {
+    std::ranges::copy_if(block_pool.free.All(kLeastToRelease), std::back_inserter(empty),
                          &Chunk::is_whole_segment);
   }
   while (reserved_ > threshold && !empty.empty()) {
@@ -125,13 +125,13 @@ void TorchModel::CollectGarbage() {
   }
 }
 
-bool TorchModel::ReleaseOversized(Queue& queue, uint64_t size) {
+bool TorchModel::ReleaseOversized(BlockPool& block_pool, uint64_t size) {
   if (settings_.max_split == UINT64_MAX || settings_.expandable) return false;
   const uint64_t wanted = std::max(size, settings_.max_split);
   uint64_t released = 0;
   while (released < wanted) {
-    Chunk* segment = queue.free.AtLeast(wanted);
-    if (segment == nullptr) segment = queue.free.Largest();
+    Chunk* segment = block_pool.free.AtLeast(wanted);
+    if (segment == nullptr) segment = block_pool.free.Largest();
     if (segment == nullptr || segment->size < settings_.max_split || !segment->is_whole_segment())
       break;
     released += segment->size;
@@ -141,13 +141,13 @@ bool TorchModel::ReleaseOversized(Queue& queue, uint64_t size) {
 }
 
 void TorchModel::EmptyCache(uint64_t private_pool) {
-  if (private_pool == 0) synchronise_();
-  for (Queue& queue : queues_) {
-    const bool may_go = queue.private_pool == 0 || retired_.contains(queue.private_pool);
-    if (!may_go || (private_pool != 0 && private_pool != queue.private_pool)) continue;
-    for (Chunk* hole : queue.free.All(kLeastToRelease)) {
+  if (private_pool == 0) synchronize_();
+  for (BlockPool& block_pool : block_pools_) {
+    const bool may_go = block_pool.private_pool == 0 || retired_.contains(block_pool.private_pool);
+    if (!may_go || (private_pool != 0 && private_pool != block_pool.private_pool)) continue;
+    for (Chunk* hole : block_pool.free.All(kLeastToRelease)) {
       if (settings_.expandable) {
-        UnmapPages(queue, hole);
+        UnmapPages(block_pool, hole);
       } else if (hole->is_whole_segment()) {
         ReleaseWhole(hole);
       }
@@ -155,18 +155,18 @@ void TorchModel::EmptyCache(uint64_t private_pool) {
   }
 }
 
-uint64_t TorchModel::LargestHole(const Ask& ask) {
-  Queue& queue = QueueOf(ask, TorchRules::IsSmallRequest(ask.size));
-  const Chunk* largest = queue.free.Largest();
+uint64_t TorchModel::LargestHole(const AllocRequest& ask) {
+  BlockPool& block_pool = BlockPoolOf(ask, TorchRules::IsSmallRequest(ask.size));
+  const Chunk* largest = block_pool.free.Largest();
   return largest != nullptr ? largest->size : 0;
 }
 
-void TorchModel::AdoptSegment(const Ask& segment, uint64_t address, bool is_page) {
+void TorchModel::AdoptSegment(const AllocRequest& segment, uint64_t address, bool is_page) {
   device_.Charge(segment.size);
   reserved_ += segment.size;
-  Queue& queue = QueueOf(segment, TorchRules::IsSmallSegment(segment.size));
-  Chunk* hole = is_page ? AdoptPage(queue, address, segment.size)
-                        : NewSegment(queue, address, segment.size, Chunk::kFree);
+  BlockPool& block_pool = BlockPoolOf(segment, TorchRules::IsSmallSegment(segment.size));
+  Chunk* hole = is_page ? AdoptPage(block_pool, address, segment.size)
+                        : NewSegment(block_pool, address, segment.size, Chunk::kFree);
   List(hole);
   adopted_holes_[hole->address] = hole;
 }
@@ -175,8 +175,8 @@ Chunk* TorchModel::AdoptBlock(uint64_t address, uint64_t size) {
   auto entry = adopted_holes_.upper_bound(address);
   if (entry == adopted_holes_.begin() || size == 0) return nullptr;
   Chunk* block = (--entry)->second;
-  if (size > Excess(block->end(), address)) return nullptr;
-  queues_[block->queue].free.Erase(block);
+  if (size > SaturatingSub(block->end(), address)) return nullptr;
+  block_pools_[block->block_pool].free.Erase(block);
   if (block->address == address) {
     adopted_holes_.erase(entry);
   } else {

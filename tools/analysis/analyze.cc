@@ -46,11 +46,11 @@ Outcome OutcomeOfEnding(const TraceReader& trace) {
 }
 
 // The pass over all events. Fills in the devices, and returns the failure to explain.
-std::optional<Refusal> Survey(TraceReader& trace, OccupancyTracker& samples, HabitFinder& habits,
-                              StepFollower* steps, Sites& sites, Diagnosis& diagnosis) {
+std::optional<FailedAllocation> Survey(TraceReader& trace, DeviceUsageTracker& samples, TraitCollector& traits,
+                              StepTracker* steps, SiteResolver& sites, Diagnosis& diagnosis) {
   const Catalog& catalog = trace.catalog();
   PeakFinder peaks;
-  FailureSorter failures(catalog);
+  FailureClassifier failures(catalog);
   std::array<StackId, kMaxDevices> first_stacks{};
   const auto observe = [&](const Event& event, const Ledger& ledger) {
     peaks.Observe(event, ledger);
@@ -60,23 +60,23 @@ std::optional<Refusal> Survey(TraceReader& trace, OccupancyTracker& samples, Hab
       first_stacks[event.device] = event.stack;
   };
   for (size_t excerpt = 0; excerpt < trace.window(); ++excerpt) {
-    Replay replay(trace, 0, excerpt);
-    while (const Event* event = replay.Next()) observe(*event, replay.ledger());
+    LedgerCursor cursor(trace, 0, excerpt);
+    while (const Event* event = cursor.Next()) observe(*event, cursor.ledger());
   }
-  Replay replay(trace, 0);
-  if (const Event* first = replay.Peek()) diagnosis.first_event = Moment::Of(*first);
-  while (const Event* event = replay.Next()) {
-    observe(*event, replay.ledger());
-    habits.Observe(*event);
-    if (steps != nullptr) steps->Observe(*event, replay.ledger());
-    diagnosis.last_event = Moment::Of(*event);
+  LedgerCursor cursor(trace, 0);
+  if (const Event* first = cursor.Peek()) diagnosis.first_event = EventTime::Of(*first);
+  while (const Event* event = cursor.Next()) {
+    observe(*event, cursor.ledger());
+    traits.Observe(*event);
+    if (steps != nullptr) steps->Observe(*event, cursor.ledger());
+    diagnosis.last_event = EventTime::Of(*event);
   }
-  diagnosis.habits = habits.habits();
-  const FailureSorter::Result sorted = failures.Finish(OutcomeOfEnding(trace));
+  diagnosis.traits = traits.traits();
+  const FailureClassifier::Result sorted = failures.Finish(OutcomeOfEnding(trace));
   diagnosis.failures = sorted.counts;
 
   for (int ordinal = 0; ordinal < kMaxDevices; ++ordinal) {
-    DeviceSummary device = Summarise(peaks, ordinal, catalog, replay.ledger());
+    DeviceSummary device = Summarize(peaks, ordinal, catalog, cursor.ledger());
     device.latest = samples.latest(ordinal);
     if (device.latest && device.latest->own_pid != 0) diagnosis.listed_pid = device.latest->own_pid;
     const bool failed = sorted.leading && sorted.leading->event.device == ordinal;
@@ -96,63 +96,63 @@ std::string PhaseIn(const Ledger& ledger, const Catalog& catalog) {
   return std::string(catalog.label(mark != nullptr ? mark->size : 0));
 }
 
-void ExplainFailure(TraceReader& trace, const Refusal& refusal, const OccupancyTracker& samples,
-                    const DeviceSummary& device, Sites& sites, Diagnosis& diagnosis) {
+void ExplainFailure(TraceReader& trace, const FailedAllocation& failed_allocation, const DeviceUsageTracker& samples,
+                    const DeviceSummary& device, SiteResolver& sites, Diagnosis& diagnosis) {
   const Catalog& catalog = trace.catalog();
-  const Event& event = refusal.event;
-  const Scene scene(trace, refusal, samples);
-  const Ledger& ledger = scene.ledger();
+  const Event& event = failed_allocation.event;
+  const FailureContext context(trace, failed_allocation, samples);
+  const Ledger& ledger = context.ledger();
   Failure& failure = diagnosis.failure.emplace(Failure{
-      .at = Moment::Of(event),
-      .outcome = refusal.outcome,
+      .at = EventTime::Of(event),
+      .outcome = failed_allocation.outcome,
       .device = event.device,
       .api = catalog.origin(event.origin).api(),
       .site = sites.Describe(event.stack),
-      .evidence = scene.evidence(),
-      .is_expandable = scene.is_expandable(),
+      .state = context.state(),
+      .is_expandable = context.is_expandable(),
       .phase = PhaseIn(ledger, catalog),
       .pools = PoolsOf(ledger, catalog, event.device),
-      .holders = HoldersOutsidePools(ledger, catalog, event.device, sites),
+      .outside_pools = GroupsOutsidePools(ledger, catalog, event.device, sites),
       .grad_disabled = catalog.origin(event.origin).grad_disabled(),
   });
-  const Evidence& evidence = failure.evidence;
-  diagnosis.causes = Judge(evidence);
+  const FailureState& state = failure.state;
+  diagnosis.causes = ClassifyOom(state);
   diagnosis.lines = LargestLines(LiveBlocks(ledger, device), &event, sites);
-  const std::optional<PoolFigures>& pool = scene.pool();
+  const std::optional<PoolStats>& pool = context.pool();
   if (!pool) return;
   failure.pool = pool->framework;
-  if (const Event* step = ledger.live().Find(event.book, proto::STEP, 0)) failure.step = step->size;
+  if (const Event* step = ledger.live().Find(event.pool_index, proto::STEP, 0)) failure.step = step->size;
 
-  const Request request(catalog, ledger, event, pool->book, evidence.needed, Headroom(evidence));
+  const FailedRequest request(catalog, ledger, event, pool->pool_index, state.needed, Headroom(state));
   const FreeSpace space(request, ledger);
   failure.largest_hole = space.LargestUsableHole();
   failure.releasable = space.releasable_bytes();
   if (std::ranges::count(diagnosis.causes, CauseKind::kFragmentation, &Cause::kind) != 0) {
-    if (std::vector<PinGroup> pins = FindPins(ledger, request, sites); !pins.empty()) {
-      diagnosis.fragmentation = {std::move(pins), FindLastFit(trace, request, failure),
+    if (std::vector<BlockingGroup> blockers = FindBlockingAllocations(ledger, request, sites); !blockers.empty()) {
+      diagnosis.fragmentation = {std::move(blockers), FindLastFit(trace, request, failure),
                                  trace.BeginOf(trace.RunOf(event.index)) == 0};
     }
   }
 }
 
 std::vector<Holder> HoldersAtDriversPeak(TraceReader& trace, const DeviceSummary& device,
-                                         Sites& sites) {
-  Replay replay(trace, device.driver.at.event + 1);
+                                         SiteResolver& sites) {
+  LedgerCursor cursor(trace, device.driver.at.event + 1);
   // If that was a segment, its pool says so before anything is freed or handed out.
-  for (const Event* next = replay.Peek(); next != nullptr; next = replay.Peek()) {
+  for (const Event* next = cursor.Peek(); next != nullptr; next = cursor.Peek()) {
     if (KindEndedBy(next->kind) != proto::KIND_UNKNOWN || next->kind == proto::ALLOC) break;
-    replay.Next();
+    cursor.Next();
   }
-  return HoldersOutsidePools(replay.ledger(), trace.catalog(), device.ordinal, sites);
+  return GroupsOutsidePools(cursor.ledger(), trace.catalog(), device.ordinal, sites);
 }
 
 void NoteUnseenPools(Diagnosis& diagnosis) {
-  for (const Holder& holder :
-       diagnosis.failure ? diagnosis.failure->holders : diagnosis.peak_holders) {
-    if (!HasUnseenPool(holder.library)) continue;
+  for (const Holder& group :
+       diagnosis.failure ? diagnosis.failure->outside_pools : diagnosis.peak_holders) {
+    if (!HasUnseenPool(group.library)) continue;
     proto::Gap& gap = diagnosis.gaps.emplace_back();
     gap.set_what(proto::Gap::POOL_REFUSALS);
-    gap.set_reason("there is no adapter for " + holder.library);
+    gap.set_reason("there is no adapter for " + group.library);
   }
 }
 
@@ -167,29 +167,29 @@ bool ShowsEveryFailure(const Diagnosis& diagnosis) {
                          (ending && ending->has_exit_code() && ending->exit_code() == 0);
   return (coverage == Coverage::kFinished || coverage == Coverage::kStillRunning ||
           coverage == Coverage::kUnfinished) &&
-         (diagnosis.dropped_events == 0 || diagnosis.keeps_landmarks) &&
+         (diagnosis.dropped_events == 0 || diagnosis.keeps_peaks_and_failures) &&
          diagnosis.lost_events == 0 && !has_gap(proto::Gap::DRIVER_CALLS) &&
          !has_gap(proto::Gap::POOL_UNSEEN) && (went_well || !has_gap(proto::Gap::POOL_REFUSALS));
 }
 
-Diagnosis Measure(TraceReader& trace, HabitFinder& habits, StepFollower* steps, Sites& sites,
-                  Phases& phases) {
+Diagnosis Measure(TraceReader& trace, TraitCollector& traits, StepTracker* steps, SiteResolver& sites,
+                  StageClassifier& stages) {
   Diagnosis diagnosis;
-  OccupancyTracker samples(trace.catalog());
-  const std::optional<Refusal> refusal = Survey(trace, samples, habits, steps, sites, diagnosis);
+  DeviceUsageTracker samples(trace.catalog());
+  const std::optional<FailedAllocation> failed_allocation = Survey(trace, samples, traits, steps, sites, diagnosis);
   if (const std::optional<DeviceSummary> device = diagnosis.peak) {
-    if (refusal) {
-      ExplainFailure(trace, *refusal, samples, *device, sites, diagnosis);
+    if (failed_allocation) {
+      ExplainFailure(trace, *failed_allocation, samples, *device, sites, diagnosis);
     } else {
       diagnosis.peak_holders = HoldersAtDriversPeak(trace, *device, sites);
     }
-    const Replay at_peak(trace, device->peaks.live.at.event + 1);
+    const LedgerCursor at_peak(trace, device->peaks.live.at.event + 1);
     const std::vector<const Event*> blocks = LiveBlocks(at_peak.ledger(), *device);
     diagnosis.peak_owners = LargestOwners(blocks, sites);
     diagnosis.peak_phase = PhaseIn(at_peak.ledger(), trace.catalog());
-    if (!refusal) diagnosis.lines = LargestLines(blocks, nullptr, sites);
-    diagnosis.peak_composition = CompositionOf(
-        blocks, Categorise(blocks, blocks.empty() ? 0 : blocks.back()->stack, phases));
+    if (!failed_allocation) diagnosis.lines = LargestLines(blocks, nullptr, sites);
+    diagnosis.peak_composition = TotalsByCategory(
+        blocks, Categorize(blocks, blocks.empty() ? 0 : blocks.back()->stack, stages));
   }
   DescribeTrace(trace, diagnosis);
   NoteUnseenPools(diagnosis);
@@ -203,32 +203,32 @@ Diagnosis Measure(TraceReader& trace, HabitFinder& habits, StepFollower* steps, 
 }  // namespace
 
 Diagnosis Measure(TraceReader& trace) {
-  HabitFinder habits(trace.catalog());
-  Sites sites(trace.catalog());
-  Phases phases(trace.catalog());
-  return Measure(trace, habits, nullptr, sites, phases);
+  TraitCollector traits(trace.catalog());
+  SiteResolver sites(trace.catalog());
+  StageClassifier stages(trace.catalog());
+  return Measure(trace, traits, nullptr, sites, stages);
 }
 
 Diagnosis Examine(TraceReader& trace) {
-  HabitFinder habits(trace.catalog());
-  Sites sites(trace.catalog());
-  Phases phases(trace.catalog());
-  const AnchorGuess guess = GuessAnchor(trace, phases);
-  StepFollower steps(trace.catalog(), guess.anchor, guess.device);
-  Diagnosis diagnosis = Measure(trace, habits, guess.anchor != 0 ? &steps : nullptr, sites, phases);
+  TraitCollector traits(trace.catalog());
+  SiteResolver sites(trace.catalog());
+  StageClassifier stages(trace.catalog());
+  const BoundaryGuess guess = GuessStepBoundary(trace, stages);
+  StepTracker steps(trace.catalog(), guess.boundary, guess.device);
+  Diagnosis diagnosis = Measure(trace, traits, guess.boundary != 0 ? &steps : nullptr, sites, stages);
   const std::optional<DeviceSummary> device = diagnosis.peak;
   if (!device) return diagnosis;
-  if (const StackId anchor = FindAnchor(habits, diagnosis.failure, phases)) {
-    const std::vector<Recurrence>& bursts = habits.bursts_by_stack();
+  if (const StackId boundary = FindStepBoundary(traits, diagnosis.failure, stages)) {
+    const std::vector<Recurrence>& bursts = traits.bursts_by_stack();
     if (diagnosis.failure || guess.device != device->ordinal ||
-        !AreAlike(bursts[guess.anchor], bursts[anchor])) {
-      steps = StepFollower(trace.catalog(), anchor, device->ordinal);
+        !AreAlike(bursts[guess.boundary], bursts[boundary])) {
+      steps = StepTracker(trace.catalog(), boundary, device->ordinal);
       steps.Follow(trace, diagnosis.failure);
     }
     steps.Finish(diagnosis);
   }
-  if (habits.collections() > 1) diagnosis.garbage = FindGarbage(trace, *device, sites);
-  diagnosis.leak = FindLeak(trace, diagnosis, *device, sites, phases);
+  if (traits.collections() > 1) diagnosis.gc_freed = FindGcFreed(trace, *device, sites);
+  diagnosis.leak = FindLeak(trace, diagnosis, *device, sites, stages);
   if (diagnosis.leak) {
     BlameLeak(*diagnosis.leak, diagnosis);
     if (diagnosis.causes.front().kind == CauseKind::kLeak) diagnosis.spike.reset();
@@ -239,16 +239,16 @@ Diagnosis Examine(TraceReader& trace) {
 void SeekFixes(TraceReader& trace, Diagnosis& diagnosis) {
   if (!diagnosis.failure || !diagnosis.peak) return;
   Failure& failure = *diagnosis.failure;
-  if (failure.evidence.memory != proto::ON_DEVICE) return;
+  if (failure.state.memory != proto::ON_DEVICE) return;
   const DeviceSummary& device = *diagnosis.peak;
-  Sites sites(trace.catalog());
-  Phases phases(trace.catalog());
-  const Replay at_failure(trace, failure.at.event, trace.RunOf(failure.at.event));
+  SiteResolver sites(trace.catalog());
+  StageClassifier stages(trace.catalog());
+  const LedgerCursor at_failure(trace, failure.at.event, trace.RunOf(failure.at.event));
   const std::vector<const Event*> blocks = LiveBlocks(at_failure.ledger(), device);
-  failure.composition = CompositionOf(blocks, Categorise(blocks, failure.site.id, phases));
+  failure.categories = TotalsByCategory(blocks, Categorize(blocks, failure.site.id, stages));
   failure.idle_in_graph_pools = IdleInGraphPools(at_failure.ledger(), trace.catalog(), device);
-  diagnosis.savings = EstimateSavings(diagnosis, failure, blocks, phases, sites);
-  diagnosis.trials = TryChanges(trace, diagnosis, failure, phases);
+  diagnosis.savings = EstimateSavings(diagnosis, failure, blocks, stages, sites);
+  diagnosis.configs = TryChanges(trace, diagnosis, failure, stages);
 }
 
 Diagnosis Diagnose(TraceReader& trace) {
@@ -258,10 +258,10 @@ Diagnosis Diagnose(TraceReader& trace) {
 }
 
 void ConcludeJob(std::vector<Diagnosis>& processes) {
-  RecogniseRanks(processes);
+  RecognizeRanks(processes);
   CountRestarts(processes);
   for (Diagnosis& process : processes) process.fixes = SuggestFixes(process);
-  std::ranges::stable_sort(processes, Precedes);
+  std::ranges::stable_sort(processes, IsMoreSevere);
   for (Diagnosis& process : processes) BlameOomKiller(process);
   if (!processes.empty()) processes.front().ranks = CompareRanks(processes);
 }

@@ -7,14 +7,14 @@
 
 namespace vramtrace::logs {
 
-std::optional<AddressMap> AddressMap::Of(Report& report) {
+std::optional<AddressMap> AddressMap::Of(ParsedOom& oom) {
   constexpr uint64_t kPastAnyAddress = uint64_t{1} << 60;
-  if (report.chunks.empty() || !report.live) return std::nullopt;
-  std::ranges::sort(report.chunks, {}, &Chunk::address);
+  if (oom.chunks.empty() || !oom.live) return std::nullopt;
+  std::ranges::sort(oom.chunks, {}, &Chunk::address);
   AddressMap map;
   uint64_t live = 0;
   uint64_t end = 0;
-  for (const Chunk& chunk : report.chunks) {
+  for (const Chunk& chunk : oom.chunks) {
     if (chunk.size == 0 || chunk.address < end || chunk.address >= kPastAnyAddress) {
       return std::nullopt;
     }
@@ -28,20 +28,20 @@ std::optional<AddressMap> AddressMap::Of(Report& report) {
     }
   }
   const bool is_whole =
-      Agrees(live, *report.live) && Agrees(map.reserved, report.reserved.value_or(map.reserved));
+      Agrees(live, *oom.live) && Agrees(map.reserved, oom.reserved.value_or(map.reserved));
   return is_whole ? std::optional(map) : std::nullopt;
 }
 
-Catalog CatalogOf(const Report& report) {
+Catalog CatalogOf(const ParsedOom& oom) {
   proto::Batch batch;
   proto::Origin& origin = *batch.add_origins();
   origin.set_layer(proto::POOL);
-  origin.set_framework(report.pool.value_or(proto::JAX));
-  for (size_t i = 1; i <= report.operations.size(); ++i) {
+  origin.set_framework(oom.pool.value_or(proto::JAX));
+  for (size_t i = 1; i <= oom.operations.size(); ++i) {
     batch.add_frames();
     batch.add_stacks()->set_frame(i);
   }
-  for (const auto& [name, number] : report.operations) {
+  for (const auto& [name, number] : oom.operations) {
     batch.mutable_frames(static_cast<int>(number - 1))->set_operation(name);
   }
   Catalog catalog;
@@ -49,7 +49,7 @@ Catalog CatalogOf(const Report& report) {
   return catalog;
 }
 
-void EnterChunks(const Report& report, Ledger& ledger) {
+void EnterChunks(const ParsedOom& oom, Ledger& ledger) {
   const auto enter = [&ledger](proto::Kind kind, const Chunk& chunk) {
     ledger.Apply({.index = chunk.address,
                   .address = chunk.address,
@@ -57,11 +57,11 @@ void EnterChunks(const Report& report, Ledger& ledger) {
                   .origin = 1,
                   .stack = chunk.operation,
                   .kind = kind,
-                  .book = proto::POOL});
+                  .pool_index = proto::POOL});
   };
   // Old dumps do not mark their regions, but a gap in the addresses does.
   std::vector<Chunk> regions;
-  for (const Chunk& chunk : report.chunks) {
+  for (const Chunk& chunk : oom.chunks) {
     if (regions.empty() || chunk.starts_region ||
         chunk.address != regions.back().address + regions.back().size) {
       regions.push_back({.address = chunk.address});
@@ -69,22 +69,22 @@ void EnterChunks(const Report& report, Ledger& ledger) {
     regions.back().size += chunk.size;
   }
   for (const Chunk& region : regions) enter(proto::SEGMENT_ADD, region);
-  for (const Chunk& chunk : report.chunks) {
+  for (const Chunk& chunk : oom.chunks) {
     if (chunk.in_use) enter(proto::ALLOC, chunk);
   }
 }
 
-std::optional<Fragmentation> PinsInDump(const Report& report, const Evidence& evidence) {
-  const Catalog catalog = CatalogOf(report);
+std::optional<Fragmentation> PinsInDump(const ParsedOom& oom, const FailureState& state) {
+  const Catalog catalog = CatalogOf(oom);
   Ledger ledger;
-  EnterChunks(report, ledger);
+  EnterChunks(oom, ledger);
   const Event failure{
-      .size = evidence.request, .origin = 1, .kind = proto::FAILURE, .book = proto::POOL};
-  const Request request(catalog, ledger, failure, proto::POOL, evidence.needed, Headroom(evidence));
-  Sites sites(catalog);
-  std::vector<PinGroup> pins = FindPins(ledger, request, sites);
-  if (pins.empty()) return std::nullopt;
-  return Fragmentation{std::move(pins), std::nullopt};
+      .size = state.request, .origin = 1, .kind = proto::FAILURE, .pool_index = proto::POOL};
+  const FailedRequest request(catalog, ledger, failure, proto::POOL, state.needed, Headroom(state));
+  SiteResolver sites(catalog);
+  std::vector<BlockingGroup> blockers = FindBlockingAllocations(ledger, request, sites);
+  if (blockers.empty()) return std::nullopt;
+  return Fragmentation{std::move(blockers), std::nullopt};
 }
 
 }  // namespace vramtrace::logs

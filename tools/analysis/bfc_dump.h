@@ -12,7 +12,7 @@ namespace vramtrace::logs {
 // The pool as a whole BFC dump lists it.
 struct AddressMap {
   // Nothing unless the chunks add up to the dump's own totals. Sorts them by address.
-  static std::optional<AddressMap> Of(Report& report);
+  static std::optional<AddressMap> Of(ParsedOom& oom);
 
   uint64_t reserved = 0;
   uint64_t holes = 0;
@@ -21,9 +21,9 @@ struct AddressMap {
 
 // These are for a report that has an AddressMap. Stack number N is its operation number N, and
 // since a dump has no events, a chunk's address serves as its event's number.
-Catalog CatalogOf(const Report& report);
-void EnterChunks(const Report& report, Ledger& ledger);
-std::optional<Fragmentation> PinsInDump(const Report& report, const Evidence& evidence);
+Catalog CatalogOf(const ParsedOom& oom);
+void EnterChunks(const ParsedOom& oom, Ledger& ledger);
+std::optional<Fragmentation> PinsInDump(const ParsedOom& oom, const FailureState& state);
 
 }  // namespace vramtrace::logs
 

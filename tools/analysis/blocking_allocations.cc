@@ -39,7 +39,7 @@ Region RegionOf(Blocks all, uint64_t start, uint64_t end) {
 }
 
 // Emptiest first.
-std::vector<Region> ReleasableRegions(Blocks units, Blocks blocks, const Request& request) {
+std::vector<Region> ReleasableRegions(Blocks units, Blocks blocks, const FailedRequest& request) {
   std::vector<Region> regions;
   for (const Event* unit : units) {
     if (request.CanRelease(*unit) && unit->size != 0) {
@@ -53,7 +53,7 @@ std::vector<Region> ReleasableRegions(Blocks units, Blocks blocks, const Request
 }
 
 // How many of `regions` must go for a new segment to fit; nothing if all of them are too few.
-std::optional<size_t> CountToRelease(const std::vector<Region>& regions, const Request& request) {
+std::optional<size_t> CountToRelease(const std::vector<Region>& regions, const FailedRequest& request) {
   uint64_t room = request.headroom();
   size_t count = 0;
   while (room < request.needed() && count < regions.size()) room += regions[count++].size();
@@ -61,7 +61,7 @@ std::optional<size_t> CountToRelease(const std::vector<Region>& regions, const R
 }
 
 // The ranges that a hole for the request could span: a segment, or adjacent pages.
-std::vector<Region> UsableStretches(Blocks units, Blocks blocks, const Request& request) {
+std::vector<Region> UsableStretches(Blocks units, Blocks blocks, const FailedRequest& request) {
   std::vector<Region> stretches;
   for (size_t first = 0, last = 0; first < units.size(); first = ++last) {
     if (!request.CanUseHolesIn(*units[first])) continue;
@@ -96,7 +96,7 @@ std::optional<Region> CheapestRun(const std::vector<Region>& stretches, uint64_t
   return best;
 }
 
-std::vector<Region> RegionsToClear(Blocks units, Blocks blocks, const Request& request) {
+std::vector<Region> RegionsToClear(Blocks units, Blocks blocks, const FailedRequest& request) {
   std::vector<Region> regions = ReleasableRegions(units, blocks, request);
   const std::optional<size_t> enough = CountToRelease(regions, request);
   const auto is_mostly_free = [](const Region& region) {
@@ -120,40 +120,40 @@ std::vector<Region> RegionsToClear(Blocks units, Blocks blocks, const Request& r
 
 }  // namespace
 
-std::vector<PinGroup> FindPins(const Ledger& ledger, const Request& request, Sites& sites) {
+std::vector<BlockingGroup> FindBlockingAllocations(const Ledger& ledger, const FailedRequest& request, SiteResolver& sites) {
   const auto units = ByAddress(ledger, request.pool(), {proto::SEGMENT_ADD, proto::MAP});
   const auto blocks = ByAddress(ledger, request.pool(), {proto::ALLOC});
 
   struct Line {
-    absl::btree_map<uint64_t, const Event*> pins;  // By event number.
-    uint64_t stranded_bytes = 0;
+    absl::btree_map<uint64_t, const Event*> blockers;  // By event number.
+    uint64_t unusable_bytes = 0;
   };
   absl::btree_map<size_t, Line> lines;
   for (const Region& region : RegionsToClear(units, blocks, request)) {
-    absl::btree_set<size_t> pinning;
+    absl::btree_set<size_t> blocking;
     for (const Event* block : region.blocks) {
       const size_t line = sites.GroupOf(block->stack);
-      lines[line].pins[block->index] = block;
-      pinning.insert(line);
+      lines[line].blockers[block->index] = block;
+      blocking.insert(line);
     }
-    for (const size_t line : pinning)
-      lines[line].stranded_bytes += region.free_bytes / pinning.size();
+    for (const size_t line : blocking)
+      lines[line].unusable_bytes += region.free_bytes / blocking.size();
   }
 
-  std::vector<PinGroup> groups;
+  std::vector<BlockingGroup> groups;
   for (const auto& [number, line] : lines) {
-    PinGroup& group = groups.emplace_back();
-    group.site = sites.Describe(line.pins.begin()->second->stack);
-    group.stranded_bytes = line.stranded_bytes;
-    for (const auto& [index, pin] : line.pins) {
-      group.blocks.push_back({pin->address, pin->size, Moment::Of(*pin)});
-      group.bytes += pin->size;
-      group.in_private_pool |= request.IsInPrivatePool(*pin);
+    BlockingGroup& group = groups.emplace_back();
+    group.site = sites.Describe(line.blockers.begin()->second->stack);
+    group.unusable_bytes = line.unusable_bytes;
+    for (const auto& [index, blocker] : line.blockers) {
+      group.blocks.push_back({blocker->address, blocker->size, EventTime::Of(*blocker)});
+      group.bytes += blocker->size;
+      group.in_private_pool |= request.IsInPrivatePool(*blocker);
     }
   }
   // Among equals, the line that has pinned for longest is the likelier culprit.
-  std::ranges::sort(groups, {}, [](const PinGroup& group) {
-    return std::pair(~group.stranded_bytes, group.blocks.front().allocated.event);
+  std::ranges::sort(groups, {}, [](const BlockingGroup& group) {
+    return std::pair(~group.unusable_bytes, group.blocks.front().allocated.event);
   });
   return groups;
 }

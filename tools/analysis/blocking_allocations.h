@@ -16,7 +16,7 @@ namespace vramtrace {
 //   2. in the run of addresses that is long enough and holds the fewest live bytes;
 //   3. of the emptiest segments, as many as it takes.
 // The free bytes of a segment or run are shared equally among the lines that pin it.
-std::vector<PinGroup> FindPins(const Ledger& ledger, const Request& request, Sites& sites);
+std::vector<BlockingGroup> FindBlockingAllocations(const Ledger& ledger, const FailedRequest& request, SiteResolver& sites);
 
 }  // namespace vramtrace
 

@@ -18,19 +18,19 @@ namespace {
 
 // The class of the innermost `forward`, where Python names it. Otherwise the innermost file that is
 // the user's or a package's.
-std::string ModuleOf(const Site& site) {
-  const Site& code = site.forward ? *site.forward : site;
-  for (const Place& place : code.stack) {
+std::string ModuleOf(const CallSite& site) {
+  const CallSite& code = site.forward ? *site.forward : site;
+  for (const ResolvedFrame& place : code.stack) {
     const std::string& function = place.frame.function();
     if (function.ends_with(".forward")) return function.substr(0, function.rfind('.'));
   }
-  const std::optional<Place>& line = code.package ? code.package : code.user;
+  const std::optional<ResolvedFrame>& line = code.package ? code.package : code.user;
   return line ? line->short_path : "(no stack)";
 }
 
 class Namer {
  public:
-  Namer(const Catalog& catalog, Sites& sites, Grouping grouping)
+  Namer(const Catalog& catalog, SiteResolver& sites, Grouping grouping)
       : catalog_(catalog), sites_(sites), grouping_(grouping) {}
 
   // Blocks of one share have the same number and name.
@@ -55,7 +55,7 @@ class Namer {
 
  private:
   const Catalog& catalog_;
-  Sites& sites_;
+  SiteResolver& sites_;
   Grouping grouping_;
   absl::flat_hash_map<StackId, std::string> modules_;
 };
@@ -65,15 +65,15 @@ class Namer {
 Breakdown BreakDown(TraceReader& trace, const DeviceSummary& device, uint64_t event,
                     Grouping grouping) {
   const Catalog& catalog = trace.catalog();
-  Replay replay(trace, event, trace.RunOf(event));
-  const Event* next = replay.Next();
+  LedgerCursor cursor(trace, event, trace.RunOf(event));
+  const Event* next = cursor.Next();
   const Event last = next != nullptr ? *next : Event{.index = event};
-  const std::vector<const Event*> blocks = LiveBlocks(replay.ledger(), device);
-  Sites sites(catalog);
-  Phases phases(catalog);
-  const std::vector<Category> categories = Categorise(blocks, last.stack, phases);
+  const std::vector<const Event*> blocks = LiveBlocks(cursor.ledger(), device);
+  SiteResolver sites(catalog);
+  StageClassifier stages(catalog);
+  const std::vector<Category> categories = Categorize(blocks, last.stack, stages);
 
-  Breakdown breakdown{grouping, device.ordinal, Moment::Of(last), 0, {}};
+  Breakdown breakdown{grouping, device.ordinal, EventTime::Of(last), 0, {}};
   std::vector<Share>& shares = breakdown.shares;
   Namer namer(catalog, sites, grouping);
   const auto key_of = [&namer](const Tally& each) {
@@ -85,10 +85,10 @@ Breakdown BreakDown(TraceReader& trace, const DeviceSummary& device, uint64_t ev
                       {sites.Describe(group.largest->stack), group.bytes, group.blocks}});
   }
   if (grouping == Grouping::kLibrary && device.has_pool) {
-    for (Holder& holder : HoldersOutsidePools(replay.ledger(), catalog, device.ordinal, sites)) {
-      shares.push_back({ShareName(holder),
+    for (Holder& group : GroupsOutsidePools(cursor.ledger(), catalog, device.ordinal, sites)) {
+      shares.push_back({ShareName(group),
                         Category::kUnknown,
-                        {std::move(holder.site), holder.bytes, holder.blocks}});
+                        {std::move(group.site), group.bytes, group.blocks}});
     }
   }
   for (const Share& share : shares) breakdown.bytes += share.owner.bytes;

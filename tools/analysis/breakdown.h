@@ -14,13 +14,13 @@ enum class Grouping : uint8_t { kLine, kStack, kModule, kCategory, kLibrary };
 struct Share {
   std::string name;  // Of the module or the library.
   Category category = Category::kUnknown;
-  Owner owner;
+  AllocationGroup owner;
 };
 
 struct Breakdown {
   Grouping grouping = Grouping::kLine;
   int device = 0;
-  Moment at;
+  EventTime at;
   uint64_t bytes = 0;
   std::vector<Share> shares;  // Largest first.
 };

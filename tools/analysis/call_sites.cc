@@ -72,14 +72,14 @@ std::string_view FunctionOf(const proto::Frame& frame) {
   return function.substr(function.rfind('.') + 1);
 }
 
-std::string LineOf(const Place& place) {
+std::string LineOf(const ResolvedFrame& place) {
   const uint32_t line = place.frame.native_offset() != 0 ? place.symbol.line() : place.frame.line();
   return line == 0 ? place.short_path : absl::StrCat(place.short_path, ":", line);
 }
 
-std::string LineOf(const Site& site) { return site.user ? LineOf(*site.user) : "the unknown line"; }
+std::string LineOf(const CallSite& site) { return site.user ? LineOf(*site.user) : "the unknown line"; }
 
-CodeKind Sites::KindOf(const proto::Frame& frame) {
+CodeKind SiteResolver::KindOf(const proto::Frame& frame) {
   auto [entry, is_new] = kinds_.try_emplace(&frame);
   if (!is_new) return entry->second;
   if (frame.native_offset() == 0) return entry->second = KindOfCode(frame.file());
@@ -90,14 +90,14 @@ CodeKind Sites::KindOf(const proto::Frame& frame) {
 }
 
 // Python's frames if there are any, else the machine's.
-std::vector<const proto::Frame*> Sites::CodeOf(StackId stack) const {
+std::vector<const proto::Frame*> SiteResolver::CodeOf(StackId stack) const {
   const StackId python = catalog_.PythonPart(stack);
   std::vector<const proto::Frame*> frames = catalog_.Frames(python != 0 ? python : stack);
   std::erase_if(frames, [](const proto::Frame* frame) { return !frame->operation().empty(); });
   return frames;
 }
 
-Sites::Choice Sites::Choose(StackId stack) {
+SiteResolver::Choice SiteResolver::Choose(StackId stack) {
   Choice choice;
   const StackId python = catalog_.PythonPart(stack);
   for (StackId each = stack; each != python; each = catalog_.CallerOf(each)) {
@@ -123,8 +123,8 @@ Sites::Choice Sites::Choose(StackId stack) {
   return choice;
 }
 
-Place Sites::PlaceOf(const proto::Frame& frame, std::string_view project) const {
-  Place place{.frame = frame};
+ResolvedFrame SiteResolver::PlaceOf(const proto::Frame& frame, std::string_view project) const {
+  ResolvedFrame place{.frame = frame};
   std::string_view path = frame.file();
   if (const proto::Symbol* symbol = catalog_.SymbolOf(frame)) place.symbol = *symbol;
   if (place.symbol.line() != 0) {
@@ -138,23 +138,23 @@ Place Sites::PlaceOf(const proto::Frame& frame, std::string_view project) const 
   return place;
 }
 
-std::vector<const proto::Frame*> Sites::UsersFrames(StackId stack) {
+std::vector<const proto::Frame*> SiteResolver::UsersFrames(StackId stack) {
   std::vector<const proto::Frame*> users = CodeOf(stack);
   std::erase_if(users,
                 [this](const proto::Frame* frame) { return KindOf(*frame) != CodeKind::kUser; });
   return users;
 }
 
-std::optional<Place> Sites::UserLineOf(StackId stack) {
+std::optional<ResolvedFrame> SiteResolver::UserLineOf(StackId stack) {
   const proto::Frame* frame = UserFrameOf(stack);
   if (frame == nullptr) return std::nullopt;
   return PlaceOf(*frame, ProjectOf(UsersFrames(stack)));
 }
 
-Site Sites::DescribeOwn(StackId stack) {
+CallSite SiteResolver::DescribeOwn(StackId stack) {
   const std::vector<const proto::Frame*> users = UsersFrames(stack);
   const std::string_view project = ProjectOf(users);
-  Site site;
+  CallSite site;
   site.id = stack;
   for (const proto::Frame* frame : catalog_.Frames(stack))
     site.stack.push_back(PlaceOf(*frame, project));
@@ -166,19 +166,19 @@ Site Sites::DescribeOwn(StackId stack) {
   return site;
 }
 
-StackId Sites::ForwardOf(const proto::Frame* operation) const {
+StackId SiteResolver::ForwardOf(const proto::Frame* operation) const {
   return operation != nullptr && catalog_.HasStack(operation->forward()) ? operation->forward() : 0;
 }
 
-Site Sites::Describe(StackId stack) {
-  Site site = DescribeOwn(stack);
+CallSite SiteResolver::Describe(StackId stack) {
+  CallSite site = DescribeOwn(stack);
   if (const StackId forward = ForwardOf(site.operation ? &*site.operation : nullptr)) {
-    site.forward = std::make_shared<Site>(DescribeOwn(forward));
+    site.forward = std::make_shared<CallSite>(DescribeOwn(forward));
   }
   return site;
 }
 
-size_t Sites::GroupOfOwn(StackId stack, size_t forward_group) {
+size_t SiteResolver::GroupOfOwn(StackId stack, size_t forward_group) {
   const auto line = [](const proto::Frame* frame) {
     return frame == nullptr ? Line() : Line(frame->file(), frame->line(), frame->native_offset());
   };
@@ -191,7 +191,7 @@ size_t Sites::GroupOfOwn(StackId stack, size_t forward_group) {
       .first->second;
 }
 
-size_t Sites::GroupOf(StackId stack) {
+size_t SiteResolver::GroupOf(StackId stack) {
   auto [entry, is_new] = group_of_stack_.try_emplace(stack);
   if (is_new) {
     const StackId forward = ForwardOf(Choose(stack).operation);

@@ -23,17 +23,17 @@ CodeKind KindOfCode(std::string_view path);
 std::string_view FunctionOf(const proto::Frame& frame);
 
 // "train.py:61".
-std::string LineOf(const Place& place);
-std::string LineOf(const Site& site);
+std::string LineOf(const ResolvedFrame& place);
+std::string LineOf(const CallSite& site);
 
 // Finds the user's line in stacks, and which stacks share it.
-class Sites {
+class SiteResolver {
  public:
-  explicit Sites(const Catalog& catalog) : catalog_(catalog) {}
+  explicit SiteResolver(const Catalog& catalog) : catalog_(catalog) {}
 
-  Site Describe(StackId stack);
+  CallSite Describe(StackId stack);
   // Just its `user`, at less cost.
-  std::optional<Place> UserLineOf(StackId stack);
+  std::optional<ResolvedFrame> UserLineOf(StackId stack);
   const proto::Frame* UserFrameOf(StackId stack) { return Choose(stack).user; }
 
   // Stacks with the same user's line, package's line, operation and forward line get the same
@@ -51,11 +51,11 @@ class Sites {
   CodeKind KindOf(const proto::Frame& frame);
   std::vector<const proto::Frame*> CodeOf(StackId stack) const;
   std::vector<const proto::Frame*> UsersFrames(StackId stack);
-  Site DescribeOwn(StackId stack);
+  CallSite DescribeOwn(StackId stack);
   size_t GroupOfOwn(StackId stack, size_t forward_group);
   StackId ForwardOf(const proto::Frame* operation) const;
   Choice Choose(StackId stack);
-  Place PlaceOf(const proto::Frame& frame, std::string_view project) const;
+  ResolvedFrame PlaceOf(const proto::Frame& frame, std::string_view project) const;
 
   const Catalog& catalog_;
   absl::flat_hash_map<const proto::Frame*, CodeKind> kinds_;

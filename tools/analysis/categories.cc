@@ -14,57 +14,57 @@ namespace {
 constexpr uint64_t kCublasWorkspace = 8519680;
 constexpr std::array kOtherWorkspaces = {32 * kMiB, kMiB};
 
-bool IsOfOptimizer(Phase phase) {
-  return phase == Phase::kOptimizer || phase == Phase::kMakingState;
+bool IsOfOptimizer(TrainingStage phase) {
+  return phase == TrainingStage::kOptimizer || phase == TrainingStage::kMakingState;
 }
 
 // A block that is older than one from another phase has outlived its own.
-class Categoriser {
+class Categorizer {
  public:
-  Categoriser(std::span<const Event* const> blocks, Phase now, Phases& phases) : phases_(phases) {
+  Categorizer(std::span<const Event* const> blocks, TrainingStage now, StageClassifier& stages) : stages_(stages) {
     for (const Event* block : blocks) {
-      const Phase phase = phases.Of(*block);
+      const TrainingStage phase = stages.Of(*block);
       Note(phase, block->index);
-      if (phase == Phase::kMakingParameters) ++without_gradient_[block->size];
+      if (phase == TrainingStage::kMakingParameters) ++without_gradient_[block->size];
     }
     Note(now, UINT64_MAX);
   }
 
   // Blocks come oldest first.
   Category Of(const Event& block) {
-    const Phase phase = phases_.Of(block);
+    const TrainingStage phase = stages_.Of(block);
     if (block.size == kCublasWorkspace) return Category::kWorkspaces;
     switch (phase) {
-      case Phase::kMakingParameters:
+      case TrainingStage::kMakingParameters:
         return Category::kParameters;
-      case Phase::kMakingBuckets:
+      case TrainingStage::kMakingBuckets:
         return Category::kGradients;
-      case Phase::kMakingState:
+      case TrainingStage::kMakingState:
         return Category::kOptimizerState;
-      case Phase::kOptimizer:
+      case TrainingStage::kOptimizer:
         return block.index < newest_but_optimizer_ ? Category::kOptimizerState
                                                    : Category::kTemporaries;
-      case Phase::kForward:
+      case TrainingStage::kForward:
         return block.index < newest_update_ && IsWorkspace(block, phase) ? Category::kWorkspaces
                                                                          : Category::kActivations;
-      case Phase::kBackward:
+      case TrainingStage::kBackward:
         return OfBackward(block);
-      case Phase::kLoadingCheckpoint:
-      case Phase::kOther:
+      case TrainingStage::kLoadingCheckpoint:
+      case TrainingStage::kOther:
         break;
     }
     return Category::kUnknown;
   }
 
  private:
-  void Note(Phase phase, uint64_t index) {
+  void Note(TrainingStage phase, uint64_t index) {
     const auto raise = [index](uint64_t& newest) { newest = std::max(newest, index); };
     if (!IsOfOptimizer(phase)) raise(newest_but_optimizer_);
-    if (phase != Phase::kBackward && phase != Phase::kForward) raise(newest_outside_passes_);
-    if (IsOfOptimizer(phase) || phase == Phase::kBackward) raise(newest_update_);
+    if (phase != TrainingStage::kBackward && phase != TrainingStage::kForward) raise(newest_outside_passes_);
+    if (IsOfOptimizer(phase) || phase == TrainingStage::kBackward) raise(newest_update_);
   }
 
-  bool IsWorkspace(const Event& block, Phase phase) {
+  bool IsWorkspace(const Event& block, TrainingStage phase) {
     return std::ranges::count(kOtherWorkspaces, block.size) != 0 &&
            workspaces_.emplace(phase, block.size).second;
   }
@@ -76,12 +76,12 @@ class Categoriser {
       return Category::kGradients;
     }
     if (block.index > newest_outside_passes_) return Category::kTemporaries;
-    return IsWorkspace(block, Phase::kBackward) ? Category::kWorkspaces : Category::kGradients;
+    return IsWorkspace(block, TrainingStage::kBackward) ? Category::kWorkspaces : Category::kGradients;
   }
 
-  Phases& phases_;
+  StageClassifier& stages_;
   absl::flat_hash_map<uint64_t, uint64_t> without_gradient_;  // How many parameters of each size.
-  absl::flat_hash_set<std::pair<Phase, uint64_t>> workspaces_;
+  absl::flat_hash_set<std::pair<TrainingStage, uint64_t>> workspaces_;
   uint64_t newest_but_optimizer_ = 0;
   uint64_t newest_outside_passes_ = 0;
   uint64_t newest_update_ = 0;
@@ -89,20 +89,20 @@ class Categoriser {
 
 }  // namespace
 
-std::vector<Category> Categorise(std::span<const Event* const> blocks, StackId doing,
-                                 Phases& phases) {
-  Categoriser categoriser(blocks, phases.Of(doing), phases);
+std::vector<Category> Categorize(std::span<const Event* const> blocks, StackId doing,
+                                 StageClassifier& stages) {
+  Categorizer categorizer(blocks, stages.Of(doing), stages);
   std::vector<Category> categories;
   categories.reserve(blocks.size());
-  for (const Event* block : blocks) categories.push_back(categoriser.Of(*block));
+  for (const Event* block : blocks) categories.push_back(categorizer.Of(*block));
   return categories;
 }
 
-Composition CompositionOf(std::span<const Event* const> blocks,
+CategoryTotals TotalsByCategory(std::span<const Event* const> blocks,
                           std::span<const Category> categories) {
-  Composition composition;
-  for (size_t i = 0; i < blocks.size(); ++i) composition[categories[i]] += blocks[i]->size;
-  return composition;
+  CategoryTotals totals;
+  for (size_t i = 0; i < blocks.size(); ++i) totals[categories[i]] += blocks[i]->size;
+  return totals;
 }
 
 }  // namespace vramtrace

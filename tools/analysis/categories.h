@@ -10,10 +10,10 @@
 namespace vramtrace {
 
 // What each of the blocks that are live at one moment is. `doing` is the stack of that moment.
-std::vector<Category> Categorise(std::span<const Event* const> blocks, StackId doing,
-                                 Phases& phases);
+std::vector<Category> Categorize(std::span<const Event* const> blocks, StackId doing,
+                                 StageClassifier& stages);
 
-Composition CompositionOf(std::span<const Event* const> blocks,
+CategoryTotals TotalsByCategory(std::span<const Event* const> blocks,
                           std::span<const Category> categories);
 
 }  // namespace vramtrace

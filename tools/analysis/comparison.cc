@@ -15,7 +15,7 @@ namespace {
 // From the closest likeness to the loosest.
 enum class Likeness : uint8_t { kSameText, kSameTextMoved, kSameFunction, kSameLine };
 
-std::string KeyOf(const std::optional<Place>& place, Likeness likeness) {
+std::string KeyOf(const std::optional<ResolvedFrame>& place, Likeness likeness) {
   if (!place) return "";
   const proto::Frame& frame = place->frame;
   const std::string function = absl::StrCat(frame.function(), place->symbol.function());
@@ -36,22 +36,22 @@ std::string KeyOf(const std::optional<Place>& place, Likeness likeness) {
   return absl::StrCat(place->short_path, "\n", function);
 }
 
-std::string KeyOf(const Site& site, Likeness likeness) {
+std::string KeyOf(const CallSite& site, Likeness likeness) {
   // A backward pass has one line of the user's, and is told apart by the lines that it derives.
   return absl::StrCat(KeyOf(site.user, likeness), "\n", KeyOf(site.package, likeness), "\n",
                       site.operation ? site.operation->operation() : "", "\n",
                       site.forward ? KeyOf(*site.forward, likeness) : "");
 }
 
-uint32_t LineNumberOf(const Owner* owner) {
-  const Site& site = owner->site.forward ? *owner->site.forward : owner->site;
+uint32_t LineNumberOf(const AllocationGroup* owner) {
+  const CallSite& site = owner->site.forward ? *owner->site.forward : owner->site;
   return site.user ? site.user->frame.line() : 0;
 }
 
 }  // namespace
 
 std::vector<Change> Compare(const Breakdown& before, const Breakdown& after) {
-  using Sides = std::array<std::vector<const Owner*>, 2>;
+  using Sides = std::array<std::vector<const AllocationGroup*>, 2>;
   Sides unpaired;
   for (const Share& share : before.shares) unpaired[0].push_back(&share.owner);
   for (const Share& share : after.shares) unpaired[1].push_back(&share.owner);
@@ -62,7 +62,7 @@ std::vector<Change> Compare(const Breakdown& before, const Breakdown& after) {
     std::map<std::string, Sides> alike;
     for (const int side : {0, 1}) {
       std::ranges::stable_sort(unpaired[side], {}, LineNumberOf);
-      for (const Owner* owner : std::exchange(unpaired[side], {})) {
+      for (const AllocationGroup* owner : std::exchange(unpaired[side], {})) {
         alike[KeyOf(owner->site, likeness)][side].push_back(owner);
       }
     }
@@ -78,8 +78,8 @@ std::vector<Change> Compare(const Breakdown& before, const Breakdown& after) {
       }
     }
   }
-  for (const Owner* gone : unpaired[0]) changes.push_back({*gone, std::nullopt});
-  for (const Owner* added : unpaired[1]) changes.push_back({std::nullopt, *added});
+  for (const AllocationGroup* gone : unpaired[0]) changes.push_back({*gone, std::nullopt});
+  for (const AllocationGroup* added : unpaired[1]) changes.push_back({std::nullopt, *added});
   std::ranges::stable_sort(changes, std::greater(),
                            [](const Change& change) { return std::abs(change.growth()); });
   return changes;

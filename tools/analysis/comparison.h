@@ -11,8 +11,8 @@ namespace vramtrace {
 
 // One call site in two runs. At least one side is there.
 struct Change {
-  std::optional<Owner> before;
-  std::optional<Owner> after;
+  std::optional<AllocationGroup> before;
+  std::optional<AllocationGroup> after;
 
   int64_t growth() const {
     return static_cast<int64_t>((after ? after->bytes : 0) - (before ? before->bytes : 0));

@@ -12,35 +12,35 @@
 namespace vramtrace {
 
 // Puts the device layer's events together into samples.
-class OccupancyTracker {
+class DeviceUsageTracker {
  public:
   // No sample has more events than this.
   static constexpr uint64_t kLongestSample = 2048;
 
-  explicit OccupancyTracker(const Catalog& catalog) : catalog_(catalog) {}
+  explicit DeviceUsageTracker(const Catalog& catalog) : catalog_(catalog) {}
 
   // `ledger` has the event applied.
   void Observe(const Event& event, const Ledger& ledger) {
-    if (event.book == proto::DEVICE || event.kind == proto::LIMIT) ObserveClosely(event, ledger);
+    if (event.pool_index == proto::DEVICE || event.kind == proto::LIMIT) ObserveClosely(event, ledger);
   }
 
-  const std::optional<Occupancy>& latest(int device) const { return latest_[device]; }
+  const std::optional<DeviceUsage>& latest(int device) const { return latest_[device]; }
   // Nothing unless the pool took its size from what was free when it started.
-  std::optional<Sizing> SizingOf(BookId pool) const;
+  std::optional<PoolInitState> InitStateOf(PoolIndex pool) const;
 
  private:
   void ObserveClosely(const Event& event, const Ledger& ledger);
   void Close(const Event& event, const Ledger& ledger);
-  void NoteSizing(const Event& limit, const Ledger& ledger);
+  void NotePoolInit(const Event& limit, const Ledger& ledger);
 
   const Catalog& catalog_;
-  Occupancy open_;
-  std::array<std::optional<Occupancy>, kMaxDevices> latest_;
-  absl::flat_hash_map<BookId, Sizing> sizings_;
+  DeviceUsage open_;
+  std::array<std::optional<DeviceUsage>, kMaxDevices> latest_;
+  absl::flat_hash_map<PoolIndex, PoolInitState> pool_inits_;
 };
 
 // Marks the neighbours of each failure that are among `processes` and belong to the same job.
-void RecogniseRanks(std::span<Diagnosis> processes);
+void RecognizeRanks(std::span<Diagnosis> processes);
 
 }  // namespace vramtrace
 

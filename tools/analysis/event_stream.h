@@ -24,7 +24,7 @@ class EventStream {
   TraceReader& trace_;
   size_t run_;
   size_t next_part_;
-  std::optional<Pass> pass_;  // Only from the start; from a checkpoint, replay is brief.
+  std::optional<TracePass> pass_;  // Only from the start; from a checkpoint, replay is brief.
 };
 
 }  // namespace vramtrace

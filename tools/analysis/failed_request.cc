@@ -5,12 +5,12 @@
 
 namespace vramtrace {
 
-Request::Request(const Catalog& catalog, const Ledger& ledger, const Event& failure, BookId pool,
+FailedRequest::FailedRequest(const Catalog& catalog, const Ledger& ledger, const Event& failure, PoolIndex pool,
                  uint64_t needed, uint64_t headroom)
     : catalog_(catalog),
       origin_(catalog.origin(failure.origin)),
       pool_(pool),
-      framework_(catalog.books().pool(pool).framework),
+      framework_(catalog.pool_table().pool(pool).framework),
       device_(failure.device),
       size_(RoundUp(failure.size, FactsOf(framework_).alignment)),
       needed_(needed),
@@ -20,7 +20,7 @@ Request::Request(const Catalog& catalog, const Ledger& ledger, const Event& fail
           framework_, std::ranges::distance(ledger.live().Of(pool, proto::SEGMENT_ADD)),
           ledger.pool(pool).limit.has_value())) {}
 
-bool Request::CanUseHolesIn(const Event& unit) const {
+bool FailedRequest::CanUseHolesIn(const Event& unit) const {
   const proto::Origin& owner = catalog_.origin(unit.origin);
   if (origin_.layer() != proto::POOL) return false;
   if (FactsOf(framework_).keeps_streams_apart && owner.stream() != origin_.stream()) return false;
@@ -30,7 +30,7 @@ bool Request::CanUseHolesIn(const Event& unit) const {
 }
 
 // A private pool keeps its segments for as long as its graph lives, however empty they are.
-bool Request::CanRelease(const Event& unit) const {
+bool FailedRequest::CanRelease(const Event& unit) const {
   return releases_segments_ && catalog_.origin(unit.origin).private_pool() == 0;
 }
 

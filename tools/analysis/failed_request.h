@@ -10,14 +10,14 @@ namespace vramtrace {
 
 // A refused request, and the two ways in which a pool could have served it: from a hole, or by
 // giving memory back to the device and taking a new segment.
-class Request {
+class FailedRequest {
  public:
   // `pool` refused it, or is the one with most to spare if the driver did. `needed` is the request
   // as a new segment; `headroom` what the device and the limit still allow.
-  Request(const Catalog& catalog, const Ledger& ledger, const Event& failure, BookId pool,
+  FailedRequest(const Catalog& catalog, const Ledger& ledger, const Event& failure, PoolIndex pool,
           uint64_t needed, uint64_t headroom);
 
-  BookId pool() const { return pool_; }
+  PoolIndex pool() const { return pool_; }
   int device() const { return device_; }
   uint64_t size() const { return size_; }
   uint64_t needed() const { return needed_; }
@@ -37,7 +37,7 @@ class Request {
  private:
   const Catalog& catalog_;
   const proto::Origin& origin_;
-  BookId pool_;
+  PoolIndex pool_;
   proto::Framework framework_;
   int device_;
   uint64_t size_;

@@ -9,11 +9,11 @@
 namespace vramtrace {
 
 // The driver's own pools refuse only what the device cannot give.
-bool FailureSorter::IsDrivers(const Event& event) const {
+bool FailureClassifier::IsDrivers(const Event& event) const {
   return !event.in_pool() || catalog_.origin(event.origin).framework() == proto::STREAM_ORDERED;
 }
 
-void FailureSorter::ObserveClosely(const Event& event) {
+void FailureClassifier::ObserveClosely(const Event& event) {
   const bool failed = event.kind == proto::FAILURE;
   if (!IsRequest(event.kind)) return;
   const proto::Origin& origin = catalog_.origin(event.origin);
@@ -23,27 +23,27 @@ void FailureSorter::ObserveClosely(const Event& event) {
 
   Thread& thread = threads_[origin.thread()];
   const bool by_pool = !IsDrivers(event);
-  std::optional<Refusal> below = std::exchange(thread.for_a_pool, std::nullopt);
+  std::optional<FailedAllocation> below = std::exchange(thread.for_a_pool, std::nullopt);
   // PyTorch's segments are known by the line alone. Without Python, its pool has no stacks.
   if (by_pool && origin.framework() == proto::PYTORCH && thread.by_driver &&
       (event.stack == 0 ||
        catalog_.PythonPart(event.stack) == catalog_.PythonPart(thread.by_driver->event.stack))) {
     below = std::exchange(thread.by_driver, std::nullopt);
   }
-  Refusal refusal{.event = event, .driver_refused = !by_pool || below};
+  FailedAllocation failed_allocation{.event = event, .driver_refused = !by_pool || below};
   // Of a pool inside another, it is the outer one's state that explains the failure.
-  if (by_pool && below && !IsDrivers(below->event)) refusal = *below;
+  if (by_pool && below && !IsDrivers(below->event)) failed_allocation = *below;
 
   if (failed && event.extra == proto::FOR_A_POOL) {
-    thread.for_a_pool = refusal;
+    thread.for_a_pool = failed_allocation;
   } else if (failed && event.extra == proto::OPTIONAL) {
     ++absorbed_;
   } else {
-    std::optional<Refusal>& open = by_pool ? thread.by_pool : thread.by_driver;
+    std::optional<FailedAllocation>& open = by_pool ? thread.by_pool : thread.by_driver;
     const uint64_t earlier_attempts = Settle(open, event);
     if (failed) {
-      refusal.attempts = earlier_attempts + 1;
-      open = refusal;
+      failed_allocation.attempts = earlier_attempts + 1;
+      open = failed_allocation;
     } else {
       absorbed_ += earlier_attempts;
       if (!origin.handling_exception()) thread.last_progress = event;
@@ -51,19 +51,19 @@ void FailureSorter::ObserveClosely(const Event& event) {
   }
 }
 
-uint64_t FailureSorter::Settle(std::optional<Refusal>& open, const Event& request) {
-  const std::optional<Refusal> refusal = std::exchange(open, std::nullopt);
-  if (!refusal) return 0;
-  const Event& refused = refusal->event;
+uint64_t FailureClassifier::Settle(std::optional<FailedAllocation>& open, const Event& request) {
+  const std::optional<FailedAllocation> failed_allocation = std::exchange(open, std::nullopt);
+  if (!failed_allocation) return 0;
+  const Event& refused = failed_allocation->event;
   if (request.device == refused.device) {
-    if (IsDrivers(refused) && request.size == refused.size) return refusal->attempts - 1;
-    if (AsksForLess(request, refused)) return refusal->attempts;
+    if (IsDrivers(refused) && request.size == refused.size) return failed_allocation->attempts - 1;
+    if (AsksForLess(request, refused)) return failed_allocation->attempts;
   }
-  final_.push_back(*refusal);
+  final_.push_back(*failed_allocation);
   return 0;
 }
 
-bool FailureSorter::GoesPast(const Event& progress, const Event& failure) const {
+bool FailureClassifier::GoesPast(const Event& progress, const Event& failure) const {
   if (progress.index <= failure.index) return false;
   switch (catalog_.origin(failure.origin).framework()) {
     case proto::JAX:  // It raises the error only when the result is used, perhaps many steps later.
@@ -77,7 +77,7 @@ bool FailureSorter::GoesPast(const Event& progress, const Event& failure) const 
 
 // A kernel shows a cell's error and waits for the next cell. How it is shut down later says
 // nothing: a front end kills one that is slow to exit.
-bool FailureSorter::WasCaughtByNotebook(const Event& failure) const {
+bool FailureClassifier::WasCaughtByNotebook(const Event& failure) const {
   constexpr int64_t kLongestDyingUs = 60'000'000;
   const auto is_cell = [](const proto::Frame* frame) {
     return frame->file().starts_with("Cell In[");
@@ -89,31 +89,31 @@ bool FailureSorter::WasCaughtByNotebook(const Event& failure) const {
       ending->exit_code() != 0 || (signal != 0 && signal != SIGKILL && !AsksToStop(signal));
   const uint64_t failed_at_us =
       static_cast<uint64_t>(catalog_.process().start_unix_us()) + failure.time_us;
-  return !crashed || Excess(ending->unix_us(), failed_at_us) > kLongestDyingUs;
+  return !crashed || SaturatingSub(ending->unix_us(), failed_at_us) > kLongestDyingUs;
 }
 
-FailureSorter::Result FailureSorter::Finish(Outcome ending) {
+FailureClassifier::Result FailureClassifier::Finish(Outcome ending) {
   for (const auto& [id, thread] : threads_) {
     if (thread.by_driver) final_.push_back(*thread.by_driver);
     if (thread.by_pool) final_.push_back(*thread.by_pool);
     // The process ended while its pool still waited for memory.
     if (thread.for_a_pool) final_.push_back(*thread.for_a_pool);
   }
-  std::ranges::sort(final_, {}, [](const Refusal& refusal) { return refusal.event.index; });
+  std::ranges::sort(final_, {}, [](const FailedAllocation& failed_allocation) { return failed_allocation.event.index; });
 
   Result result;
   result.counts.absorbed = absorbed_;
   const Event main_progress = threads_[catalog_.process().pid()].last_progress;
-  for (Refusal& refusal : final_) {
+  for (FailedAllocation& failed_allocation : final_) {
     const Event own_progress =
-        threads_[catalog_.origin(refusal.event.origin).thread()].last_progress;
+        threads_[catalog_.origin(failed_allocation.event.origin).thread()].last_progress;
     const bool went_on =
-        GoesPast(main_progress, refusal.event) || GoesPast(own_progress, refusal.event);
-    refusal.outcome = went_on || WasCaughtByNotebook(refusal.event) ? Outcome::kSurvived : ending;
-    result.counts.survived += refusal.outcome == Outcome::kSurvived ? 1 : 0;
-    result.counts.fatal += refusal.outcome == Outcome::kFatal ? 1 : 0;
-    result.counts.unknown += refusal.outcome == Outcome::kUnknown ? 1 : 0;
-    if (!result.leading || result.leading->outcome == Outcome::kSurvived) result.leading = refusal;
+        GoesPast(main_progress, failed_allocation.event) || GoesPast(own_progress, failed_allocation.event);
+    failed_allocation.outcome = went_on || WasCaughtByNotebook(failed_allocation.event) ? Outcome::kSurvived : ending;
+    result.counts.survived += failed_allocation.outcome == Outcome::kSurvived ? 1 : 0;
+    result.counts.fatal += failed_allocation.outcome == Outcome::kFatal ? 1 : 0;
+    result.counts.unknown += failed_allocation.outcome == Outcome::kUnknown ? 1 : 0;
+    if (!result.leading || result.leading->outcome == Outcome::kSurvived) result.leading = failed_allocation;
   }
   return result;
 }

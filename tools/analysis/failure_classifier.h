@@ -12,7 +12,7 @@
 namespace vramtrace {
 
 // A request that was finally refused.
-struct Refusal {
+struct FailedAllocation {
   Event event;
   bool driver_refused = false;
   uint64_t attempts = 1;  // Above 1 where the same call tried larger sizes first.
@@ -25,14 +25,14 @@ struct Refusal {
 // - Any other is survived if its thread or the main one goes on to allocate outside an exception
 //   handler, and that shows anything in its framework, or if it came in a notebook's cell and the
 //   kernel did not crash. Otherwise the way that the process ended decides.
-class FailureSorter {
+class FailureClassifier {
  public:
   struct Result {
-    std::optional<Refusal> leading;  // The first that was not survived, else the last.
+    std::optional<FailedAllocation> leading;  // The first that was not survived, else the last.
     FailureCounts counts;
   };
 
-  explicit FailureSorter(const Catalog& catalog) : catalog_(catalog) {}
+  explicit FailureClassifier(const Catalog& catalog) : catalog_(catalog) {}
 
   void Observe(const Event& event) {
     if (has_failed_ || event.kind == proto::FAILURE) ObserveClosely(event);
@@ -44,9 +44,9 @@ class FailureSorter {
  private:
   struct Thread {
     // Refusals whose meaning depends on the thread's next request.
-    std::optional<Refusal> by_driver;
-    std::optional<Refusal> by_pool;
-    std::optional<Refusal> for_a_pool;
+    std::optional<FailedAllocation> by_driver;
+    std::optional<FailedAllocation> by_pool;
+    std::optional<FailedAllocation> for_a_pool;
     Event last_progress;
   };
 
@@ -55,12 +55,12 @@ class FailureSorter {
   bool WasCaughtByNotebook(const Event& failure) const;
   void ObserveClosely(const Event& event);
   // Returns how many attempts the same call has had refused before `request`.
-  uint64_t Settle(std::optional<Refusal>& open, const Event& request);
+  uint64_t Settle(std::optional<FailedAllocation>& open, const Event& request);
 
   const Catalog& catalog_;
   bool has_failed_ = false;
   absl::flat_hash_map<uint32_t, Thread> threads_;
-  std::vector<Refusal> final_;
+  std::vector<FailedAllocation> final_;
   uint64_t absorbed_ = 0;
 };
 

@@ -12,72 +12,72 @@ namespace {
 
 uint64_t StartOfSample(const TraceReader& trace, const Event& failure) {
   return std::max(trace.BeginOf(trace.RunOf(failure.index)),
-                  Excess(failure.index, OccupancyTracker::kLongestSample));
+                  SaturatingSub(failure.index, DeviceUsageTracker::kLongestSample));
 }
 
-std::optional<PoolFigures> PoolAtFault(const Catalog& catalog, const Ledger& ledger,
+std::optional<PoolStats> PoolAtFault(const Catalog& catalog, const Ledger& ledger,
                                        const Event& failure) {
   if (failure.in_pool()) {
-    return PoolFigures{catalog.books().pool(failure.book).framework, failure.book,
-                       ledger.pool(failure.book)};
+    return PoolStats{catalog.pool_table().pool(failure.pool_index).framework, failure.pool_index,
+                       ledger.pool(failure.pool_index)};
   }
-  std::vector<PoolFigures> pools = PoolsOf(ledger, catalog, failure.device);
-  std::erase_if(pools, [](const PoolFigures& pool) { return pool.figures.borrowed != 0; });
+  std::vector<PoolStats> pools = PoolsOf(ledger, catalog, failure.device);
+  std::erase_if(pools, [](const PoolStats& pool) { return pool.stats.borrowed != 0; });
   if (pools.empty()) return std::nullopt;
-  return std::ranges::max(pools, {}, [](const PoolFigures& pool) {
-    return std::pair(pool.figures.cached(), pool.figures.reserved);
+  return std::ranges::max(pools, {}, [](const PoolStats& pool) {
+    return std::pair(pool.stats.cached(), pool.stats.reserved);
   });
 }
 
 }  // namespace
 
-Scene::Scene(TraceReader& trace, const Refusal& refusal, const OccupancyTracker& survey)
-    : replay_(trace, StartOfSample(trace, refusal.event), trace.RunOf(refusal.event.index)) {
+FailureContext::FailureContext(TraceReader& trace, const FailedAllocation& failed_allocation, const DeviceUsageTracker& survey)
+    : cursor_(trace, StartOfSample(trace, failed_allocation.event), trace.RunOf(failed_allocation.event.index)) {
   const Catalog& catalog = trace.catalog();
-  const Event& failure = refusal.event;
-  OccupancyTracker samples(catalog);
+  const Event& failure = failed_allocation.event;
+  DeviceUsageTracker samples(catalog);
   for (uint64_t next = StartOfSample(trace, failure); next < failure.index; ++next) {
-    if (const Event* event = replay_.Next()) samples.Observe(*event, ledger());
+    if (const Event* event = cursor_.Next()) samples.Observe(*event, ledger());
   }
   if (const auto& sample = samples.latest(failure.device);
       sample && sample->at.event + 1 == failure.index) {
-    evidence_.occupancy = *sample;
-    evidence_.free = sample->free;
+    state_.usage = *sample;
+    state_.free = sample->free;
   }
   if (const proto::Device* device = catalog.FindDevice(failure.device);
       device != nullptr && device->total_bytes() != 0) {
-    evidence_.total = device->total_bytes();
+    state_.total = device->total_bytes();
   }
-  evidence_.request = failure.size;
-  evidence_.wanted_addresses = catalog.origin(failure.origin).api() == "cuMemAddressReserve";
-  evidence_.memory = static_cast<proto::Memory>(failure.memory);
-  evidence_.refused_by_pool = failure.in_pool();
-  evidence_.driver_refused = refusal.driver_refused;
-  evidence_.figures = evidence_.device = ledger().figures(failure.device);
+  state_.request = failure.size;
+  state_.wanted_addresses = catalog.origin(failure.origin).api() == "cuMemAddressReserve";
+  state_.memory = static_cast<proto::Memory>(failure.memory);
+  state_.refused_by_pool = failure.in_pool();
+  state_.driver_refused = failed_allocation.driver_refused;
+  state_.stats = state_.device = ledger().stats(failure.device);
 
   pool_ = PoolAtFault(catalog, ledger(), failure);
   if (pool_) {
-    evidence_.figures = ledger().Alone(pool_->book, failure.device);
-    evidence_.sizing = survey.SizingOf(pool_->book);
+    state_.stats = ledger().Alone(pool_->pool_index, failure.device);
+    state_.pool_init = survey.InitStateOf(pool_->pool_index);
     is_expandable_ = pool_->framework == proto::PYTORCH &&
                      (TorchOptions(catalog.process()).Get("expandable_segments") == "True" ||
-                      !ledger().live().Of(pool_->book, proto::MAP).empty());
+                      !ledger().live().Of(pool_->pool_index, proto::MAP).empty());
   }
-  evidence_.device.limit = evidence_.figures.limit;
-  evidence_.needed = Needed(catalog, refusal);
+  state_.device.limit = state_.stats.limit;
+  state_.needed = Needed(catalog, failed_allocation);
 }
 
-uint64_t Scene::Needed(const Catalog& catalog, const Refusal& refusal) const {
-  const uint64_t size = refusal.event.size;
+uint64_t FailureContext::Needed(const Catalog& catalog, const FailedAllocation& failed_allocation) const {
+  const uint64_t size = failed_allocation.event.size;
   if (size == 0) {
     // A context, a module or a launch wanted more than was free, if that is believable.
-    const uint64_t most = std::max(LargestContext(evidence_.total.value_or(0)), kGiB / 2);
-    return std::min(evidence_.free.value_or(0), most) + 1;
+    const uint64_t most = std::max(LargestContext(state_.total.value_or(0)), kGiB / 2);
+    return std::min(state_.free.value_or(0), most) + 1;
   }
-  if (!pool_ || !refusal.event.in_pool()) return DriverBytesFor(size);
+  if (!pool_ || !failed_allocation.event.in_pool()) return DriverBytesFor(size);
   if (pool_->framework != proto::PYTORCH) return RoundUp(size, FactsOf(pool_->framework).alignment);
   const TorchRules rules{TorchOptions(catalog.process())};
-  return is_expandable_ && refusal.driver_refused ? rules.PagesFor(size) : rules.SegmentFor(size);
+  return is_expandable_ && failed_allocation.driver_refused ? rules.PagesFor(size) : rules.SegmentFor(size);
 }
 
 }  // namespace vramtrace

@@ -11,24 +11,24 @@
 namespace vramtrace {
 
 // A trace replayed up to a refused request.
-class Scene {
+class FailureContext {
  public:
   // `survey` has seen the whole trace.
-  Scene(TraceReader& trace, const Refusal& refusal, const OccupancyTracker& survey);
+  FailureContext(TraceReader& trace, const FailedAllocation& failed_allocation, const DeviceUsageTracker& survey);
 
-  const Ledger& ledger() const { return replay_.ledger(); }
-  const Evidence& evidence() const { return evidence_; }
+  const Ledger& ledger() const { return cursor_.ledger(); }
+  const FailureState& state() const { return state_; }
   // The one that refused, or the one with most to spare if the driver did.
-  const std::optional<PoolFigures>& pool() const { return pool_; }
+  const std::optional<PoolStats>& pool() const { return pool_; }
   bool is_expandable() const { return is_expandable_; }
 
  private:
-  uint64_t Needed(const Catalog& catalog, const Refusal& refusal) const;
+  uint64_t Needed(const Catalog& catalog, const FailedAllocation& failed_allocation) const;
 
-  Replay replay_;
-  std::optional<PoolFigures> pool_;
+  LedgerCursor cursor_;
+  std::optional<PoolStats> pool_;
   bool is_expandable_ = false;
-  Evidence evidence_;
+  FailureState state_;
 };
 
 }  // namespace vramtrace

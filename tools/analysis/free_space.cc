@@ -5,14 +5,14 @@
 
 namespace vramtrace {
 
-FreeSpace::FreeSpace(const Request& request, const Ledger& ledger) : request_(request) {
+FreeSpace::FreeSpace(const FailedRequest& request, const Ledger& ledger) : request_(request) {
   for (const proto::Kind kind : {proto::SEGMENT_ADD, proto::MAP, proto::ALLOC}) {
     for (const Event& event : ledger.live().Of(request.pool(), kind)) Apply(event);
   }
 }
 
 void FreeSpace::Apply(const Event& event) {
-  if (event.book != request_.pool()) return;
+  if (event.pool_index != request_.pool()) return;
   const uint64_t start = event.address;
   switch (event.kind) {
     case proto::SEGMENT_ADD:

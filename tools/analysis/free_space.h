@@ -13,7 +13,7 @@ namespace vramtrace {
 // Follows the holes in a pool as they look to one request, in logarithmic time per event.
 class FreeSpace {
  public:
-  FreeSpace(const Request& request, const Ledger& ledger);
+  FreeSpace(const FailedRequest& request, const Ledger& ledger);
 
   void Apply(const Event& event);
 
@@ -47,7 +47,7 @@ class FreeSpace {
   void Erase(Holes::iterator hole);
   void Count(uint64_t start, const Hole& hole, int sign);
 
-  const Request& request_;
+  const FailedRequest& request_;
   absl::btree_map<uint64_t, Unit> units_;
   absl::flat_hash_map<uint64_t, uint64_t> block_ends_;
   Holes holes_;

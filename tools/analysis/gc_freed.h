@@ -9,7 +9,7 @@
 namespace vramtrace {
 
 // The run of Python's cycle collector that freed most of a device's memory, if that was much.
-std::optional<Garbage> FindGarbage(TraceReader& trace, const DeviceSummary& device, Sites& sites);
+std::optional<GcFreed> FindGcFreed(TraceReader& trace, const DeviceSummary& device, SiteResolver& sites);
 
 }  // namespace vramtrace
 

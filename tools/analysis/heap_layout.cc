@@ -15,7 +15,7 @@ bool Continues(const PoolExtent& run, const Event& page, const Catalog& catalog)
 
 }  // namespace
 
-std::vector<const Event*> ByAddress(const Ledger& ledger, BookId pool,
+std::vector<const Event*> ByAddress(const Ledger& ledger, PoolIndex pool,
                                     std::initializer_list<proto::Kind> kinds) {
   std::vector<const Event*> events;
   for (const proto::Kind kind : kinds) {
@@ -25,7 +25,7 @@ std::vector<const Event*> ByAddress(const Ledger& ledger, BookId pool,
   return events;
 }
 
-std::vector<PoolExtent> LayOutPool(const Ledger& ledger, const Catalog& catalog, BookId pool) {
+std::vector<PoolExtent> LayOutPool(const Ledger& ledger, const Catalog& catalog, PoolIndex pool) {
   std::vector<PoolExtent> extents;
   for (const Event* unit : ByAddress(ledger, pool, {proto::SEGMENT_ADD, proto::MAP})) {
     if (extents.empty() || !Continues(extents.back(), *unit, catalog)) {

@@ -20,11 +20,11 @@ struct PoolExtent {
 };
 
 // The pool's live events of these kinds.
-std::vector<const Event*> ByAddress(const Ledger& ledger, BookId pool,
+std::vector<const Event*> ByAddress(const Ledger& ledger, PoolIndex pool,
                                     std::initializer_list<proto::Kind> kinds);
 
 // By address.
-std::vector<PoolExtent> LayOutPool(const Ledger& ledger, const Catalog& catalog, BookId pool);
+std::vector<PoolExtent> LayOutPool(const Ledger& ledger, const Catalog& catalog, PoolIndex pool);
 
 // Whichever stream it belongs to. Nothing if the pool shows no segments.
 std::optional<uint64_t> LargestHoleIn(const std::vector<PoolExtent>& extents);

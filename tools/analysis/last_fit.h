@@ -11,7 +11,7 @@ namespace vramtrace {
 
 // The last event after which the request would still have been served, supposing that what others
 // held of the device stayed as it was at the failure.
-std::optional<Moment> FindLastFit(TraceReader& trace, const Request& request,
+std::optional<EventTime> FindLastFit(TraceReader& trace, const FailedRequest& request,
                                   const Failure& failure);
 
 }  // namespace vramtrace

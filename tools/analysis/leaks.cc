@@ -16,14 +16,14 @@ namespace {
 // Growth that would take longer than this to fill the device is no cause for alarm.
 constexpr uint64_t kHorizonSteps = 100'000;
 
-struct Holding {
+struct GroupTotal {
   uint64_t bytes = 0;
   uint64_t blocks = 0;
 };
 
 // The starts of the window's thirds, of its last tenth, and its end.
 enum Mark : uint8_t { kStart, kThird, kTwoThirds, kLate, kEnd, kMarks };
-using History = std::array<Holding, kMarks>;
+using History = std::array<GroupTotal, kMarks>;
 using Marks = std::array<const Step*, kMarks>;
 
 // A long run's first half is left out, since caches fill there.
@@ -41,13 +41,13 @@ std::optional<Marks> ChooseMarks(const std::vector<Step>& steps) {
                &steps[last - std::max<size_t>(1, span / 10)], &steps[last]};
 }
 
-bool KeepsRising(const History& history, const Marks& marks, uint64_t Holding::*figure) {
+bool KeepsRising(const History& history, const Marks& marks, uint64_t GroupTotal::*figure) {
   const auto at = [&](Mark mark) { return history[mark].*figure; };
   if (at(kStart) >= at(kThird) || at(kThird) >= at(kTwoThirds) || at(kTwoThirds) >= at(kEnd)) {
     return false;
   }
   const auto rate = [&](Mark from, Mark to) {
-    return static_cast<double>(Excess(at(to), at(from))) /
+    return static_cast<double>(SaturatingSub(at(to), at(from))) /
            static_cast<double>(marks[to]->number - marks[from]->number);
   };
   // One that gains a block only now and then may have gained none of late.
@@ -57,8 +57,8 @@ bool KeepsRising(const History& history, const Marks& marks, uint64_t Holding::*
 }
 
 // `all = torch.cat([all, new])` keeps one block, which grows.
-bool Concatenates(const Site& site) {
-  const std::optional<Place>& line = site.package ? site.package : site.user;
+bool Concatenates(const CallSite& site) {
+  const std::optional<ResolvedFrame>& line = site.package ? site.package : site.user;
   return line && ContainsAny(line->frame.source(), {"cat(", "concatenate(", "stack(", "append("});
 }
 
@@ -67,18 +67,18 @@ std::optional<uint64_t> StepsLeft(const DeviceSummary& device, const Step& last,
                                   double packing) {
   std::optional<uint64_t> reach = device.total_bytes;
   if (const auto& sample = device.latest) {
-    reach = sample->free + (device.has_pool ? sample->figures.reserved : sample->figures.driver);
+    reach = sample->free + (device.has_pool ? sample->stats.reserved : sample->stats.driver);
   }
   if (const auto limit = device.at_end.limit) reach = std::min(*limit, reach.value_or(*limit));
   if (!reach) return std::nullopt;
-  const auto room = static_cast<double>(Excess(*reach + leak.bytes, last.peak));
-  return Excess(static_cast<uint64_t>(room / packing), leak.bytes) / leak.bytes_per_step;
+  const auto room = static_cast<double>(SaturatingSub(*reach + leak.bytes, last.peak));
+  return SaturatingSub(static_cast<uint64_t>(room / packing), leak.bytes) / leak.bytes_per_step;
 }
 
 }  // namespace
 
 std::optional<Leak> FindLeak(TraceReader& trace, const Diagnosis& diagnosis,
-                             const DeviceSummary& device, Sites& sites, Phases& phases) {
+                             const DeviceSummary& device, SiteResolver& sites, StageClassifier& stages) {
   const std::optional<Marks> marks = ChooseMarks(diagnosis.steps);
   if (!marks) return std::nullopt;
   const Step& first = *(*marks)[kStart];
@@ -87,11 +87,11 @@ std::optional<Leak> FindLeak(TraceReader& trace, const Diagnosis& diagnosis,
 
   std::map<StackId, History> histories;
   for (size_t mark = 0; mark < kMarks; ++mark) {
-    const Replay replay(trace, (*marks)[mark]->start.event);
-    for (const Event* block : LiveBlocks(replay.ledger(), device)) {
-      Holding& holding = histories[block->stack][mark];
-      holding.bytes += block->size;
-      ++holding.blocks;
+    const LedgerCursor cursor(trace, (*marks)[mark]->start.event);
+    for (const Event* block : LiveBlocks(cursor.ledger(), device)) {
+      GroupTotal& group = histories[block->stack][mark];
+      group.bytes += block->size;
+      ++group.blocks;
     }
   }
 
@@ -100,9 +100,9 @@ std::optional<Leak> FindLeak(TraceReader& trace, const Diagnosis& diagnosis,
   std::map<size_t, LeakingLine> lines;
   const uint64_t steps = last.number - first.number;
   for (const auto& [stack, history] : histories) {
-    const bool gains_blocks = KeepsRising(history, *marks, &Holding::blocks);
+    const bool gains_blocks = KeepsRising(history, *marks, &GroupTotal::blocks);
     if (gains_blocks ? history[kEnd].bytes <= history[kStart].bytes
-                     : !KeepsRising(history, *marks, &Holding::bytes) || phases.IsInModule(stack) ||
+                     : !KeepsRising(history, *marks, &GroupTotal::bytes) || stages.IsInModule(stack) ||
                            !Concatenates(sites.Describe(stack))) {
       continue;
     }
@@ -124,13 +124,13 @@ std::optional<Leak> FindLeak(TraceReader& trace, const Diagnosis& diagnosis,
   std::ranges::stable_sort(leak.lines, std::greater(), &LeakingLine::bytes_per_step);
   // What a caller keeps of a module is its output, which comes from one line.
   leak.keeps_graph = std::ranges::count_if(leak.stacks, [&](StackId stack) {
-                       return phases.Of(stack) == Phase::kForward;
+                       return stages.Of(stack) == TrainingStage::kForward;
                      }) > 1;
   leak.events_per_step = (last.start.event - first.start.event) / steps;
   if (!diagnosis.failure) {
     const Step& last_whole = diagnosis.steps[diagnosis.steps.size() - 2];
     const double packing =
-        static_cast<double>(Excess(last.reserved, first.reserved)) / static_cast<double>(gained);
+        static_cast<double>(SaturatingSub(last.reserved, first.reserved)) / static_cast<double>(gained);
     if (const auto left = StepsLeft(device, last_whole, leak, std::clamp(packing, 1.0, 2.0))) {
       leak.runs_out_at_step = last_whole.peak_step + *left + 1;
       if (*left > kHorizonSteps) return std::nullopt;
@@ -143,11 +143,11 @@ void BlameLeak(const Leak& leak, Diagnosis& diagnosis) {
   std::vector<Cause>& causes = diagnosis.causes;
   const Cause cause{CauseKind::kLeak, leak.bytes};
   if (!diagnosis.failure) return causes.push_back(cause);
-  const Evidence& evidence = diagnosis.failure->evidence;
+  const FailureState& state = diagnosis.failure->state;
   const CauseKind lead = causes.front().kind;
   const uint64_t live =
-      std::max(evidence.device.live, evidence.device.reserved == 0 ? evidence.device.driver : 0);
-  const uint64_t lacking = Excess(evidence.request, Headroom(evidence) + evidence.figures.cached());
+      std::max(state.device.live, state.device.reserved == 0 ? state.device.driver : 0);
+  const uint64_t lacking = SaturatingSub(state.request, Headroom(state) + state.stats.cached());
   if (lead == CauseKind::kOversizedRequest || lead == CauseKind::kHostOom || leak.bytes < lacking ||
       leak.bytes < live / 10) {
     return;

@@ -11,7 +11,7 @@ namespace vramtrace {
 
 // Memory that the same stacks go on gaining, step after step, up to the last whole step.
 std::optional<Leak> FindLeak(TraceReader& trace, const Diagnosis& diagnosis,
-                             const DeviceSummary& device, Sites& sites, Phases& phases);
+                             const DeviceSummary& device, SiteResolver& sites, StageClassifier& stages);
 
 // Adds `leak` to the causes if it explains the failure, or is about to cause one.
 void BlameLeak(const Leak& leak, Diagnosis& diagnosis);

@@ -21,13 +21,13 @@ uint64_t CheckpointAtOrBefore(const TraceReader& trace, uint64_t event) {
   return parts.empty() ? 0 : parts[StartingPart(parts, event)].first_event;
 }
 
-Replay::Replay(TraceReader& trace, uint64_t event, size_t run)
+LedgerCursor::LedgerCursor(TraceReader& trace, uint64_t event, size_t run)
     : stream_(trace, run, StartingPart(trace.runs()[run], event)) {
   for (const Event& live : stream_.TakeCheckpoint()) ledger_.Apply(live);
   for (const Event* next = Peek(); next != nullptr && next->index < event; next = Peek()) Next();
 }
 
-bool Replay::ReadMore() {
+bool LedgerCursor::ReadMore() {
   position_ = 0;
   return stream_.Next(events_);
 }

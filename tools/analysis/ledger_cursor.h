@@ -12,16 +12,16 @@
 namespace vramtrace {
 
 // Steps a ledger through a trace, in memory that grows with what is live and not with the trace.
-class Replay {
+class LedgerCursor {
  public:
   // Starts with every event before number `event` applied, by way of the nearest checkpoint.
   // That is in the window for 0, and otherwise in the run of the event before.
-  Replay(TraceReader& trace, uint64_t event)
-      : Replay(
+  LedgerCursor(TraceReader& trace, uint64_t event)
+      : LedgerCursor(
             trace, event,
             event == 0 || event >= trace.begin_event() ? trace.window() : trace.RunOf(event - 1)) {}
   // It ends where its run does.
-  Replay(TraceReader& trace, uint64_t event, size_t run);
+  LedgerCursor(TraceReader& trace, uint64_t event, size_t run);
 
   // Applies the next event and returns it; null at the end. It is valid until the next call.
   const Event* Next() {

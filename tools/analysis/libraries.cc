@@ -101,7 +101,7 @@ bool HasUnseenPool(std::string_view library) {
 }
 
 std::string LibraryOf(const Event& block, const Catalog& catalog) {
-  return block.in_pool() ? NameOf(catalog.books().pool(block.book).framework)
+  return block.in_pool() ? NameOf(catalog.pool_table().pool(block.pool_index).framework)
                          : LibraryOf(catalog.Frames(block.stack));
 }
 

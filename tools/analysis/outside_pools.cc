@@ -16,7 +16,7 @@ namespace {
 class Segments {
  public:
   Segments(const Ledger& ledger, const Catalog& catalog) {
-    for (const BookId pool : catalog.books().pools()) {
+    for (const PoolIndex pool : catalog.pool_table().pools()) {
       for (const proto::Kind kind : {proto::SEGMENT_ADD, proto::MAP}) {
         for (const Event& segment : ledger.live().Of(pool, kind)) {
           uint64_t& end = ends_[segment.address];
@@ -31,7 +31,7 @@ class Segments {
     uint64_t bytes = 0;
     for (auto each = ends_.lower_bound(start); each != ends_.end() && each->first < end; ++each) {
       const uint64_t reach = std::min(each->second, end);
-      bytes += Excess(reach, std::max(start, each->first));
+      bytes += SaturatingSub(reach, std::max(start, each->first));
       start = std::max(start, reach);
     }
     return bytes;
@@ -49,8 +49,8 @@ struct Tally {
 
 }  // namespace
 
-std::vector<Holder> HoldersOutsidePools(const Ledger& ledger, const Catalog& catalog, int device,
-                                        Sites& sites) {
+std::vector<Holder> GroupsOutsidePools(const Ledger& ledger, const Catalog& catalog, int device,
+                                        SiteResolver& sites) {
   const Segments segments(ledger, catalog);
   absl::flat_hash_set<uint64_t> pools_handles;
   for (const Event& mapping : ledger.live().Of(proto::DRIVER, proto::MAP)) {
@@ -86,22 +86,22 @@ std::vector<Holder> HoldersOutsidePools(const Ledger& ledger, const Catalog& cat
     count(graphs, graphs.size);
   }
 
-  std::vector<Holder> holders;
+  std::vector<Holder> outside_pools;
   for (const auto& [library, tally] : tallies) {
     const auto largest = std::ranges::max(tally.by_line | std::views::values);
-    holders.push_back({library, sites.Describe(largest.second), tally.bytes, tally.blocks});
+    outside_pools.push_back({library, sites.Describe(largest.second), tally.bytes, tally.blocks});
   }
-  std::ranges::stable_sort(holders, std::greater(), &Holder::bytes);
-  return holders;
+  std::ranges::stable_sort(outside_pools, std::greater(), &Holder::bytes);
+  return outside_pools;
 }
 
-std::vector<PoolFigures> PoolsOf(const Ledger& ledger, const Catalog& catalog, int device) {
-  std::vector<PoolFigures> pools;
-  for (const BookId book : catalog.books().pools()) {
-    const PoolId& id = catalog.books().pool(book);
-    const Figures& figures = ledger.pool(book);
-    if (id.device == device && (figures.reserved != 0 || figures.live != 0)) {
-      pools.push_back({id.framework, book, figures});
+std::vector<PoolStats> PoolsOf(const Ledger& ledger, const Catalog& catalog, int device) {
+  std::vector<PoolStats> pools;
+  for (const PoolIndex pool_index : catalog.pool_table().pools()) {
+    const PoolId& id = catalog.pool_table().pool(pool_index);
+    const MemoryStats& stats = ledger.pool(pool_index);
+    if (id.device == device && (stats.reserved != 0 || stats.live != 0)) {
+      pools.push_back({id.framework, pool_index, stats});
     }
   }
   return pools;

@@ -10,15 +10,15 @@
 namespace vramtrace {
 
 // The libraries that hold a device's memory outside every pool, largest first.
-std::vector<Holder> HoldersOutsidePools(const Ledger& ledger, const Catalog& catalog, int device,
-                                        Sites& sites);
+std::vector<Holder> GroupsOutsidePools(const Ledger& ledger, const Catalog& catalog, int device,
+                                        SiteResolver& sites);
 
 // The pools of a device that have any memory.
-std::vector<PoolFigures> PoolsOf(const Ledger& ledger, const Catalog& catalog, int device);
+std::vector<PoolStats> PoolsOf(const Ledger& ledger, const Catalog& catalog, int device);
 
 // Where it is listed among the pools' blocks.
-inline std::string ShareName(const Holder& holder) {
-  return holder.library + ", outside the pools";
+inline std::string ShareName(const Holder& group) {
+  return group.library + ", outside the pools";
 }
 
 }  // namespace vramtrace

@@ -8,23 +8,23 @@
 
 namespace vramtrace {
 
-DeviceSummary Summarise(const PeakFinder& finder, int ordinal, const Catalog& catalog,
+DeviceSummary Summarize(const PeakFinder& finder, int ordinal, const Catalog& catalog,
                         const Ledger& at_end) {
   DeviceSummary summary;
   static_cast<PeakFinder::Device&>(summary) = finder.devices()[ordinal];
   summary.ordinal = ordinal;
-  summary.at_end = at_end.figures(ordinal);
+  summary.at_end = at_end.stats(ordinal);
   if (const proto::Device* device = catalog.FindDevice(ordinal)) {
     summary.name = device->name();
     summary.uuid = device->uuid();
     if (device->total_bytes() != 0) summary.total_bytes = device->total_bytes();
   }
-  for (const BookId book : catalog.books().pools()) {
-    const PoolId& pool = catalog.books().pool(book);
-    if (pool.device != ordinal || book >= finder.pools().size()) continue;
-    const Peaks& peaks = finder.pools()[book];
+  for (const PoolIndex pool_index : catalog.pool_table().pools()) {
+    const PoolId& pool = catalog.pool_table().pool(pool_index);
+    if (pool.device != ordinal || pool_index >= finder.pools().size()) continue;
+    const Peaks& peaks = finder.pools()[pool_index];
     if (peaks.live.bytes != 0 || peaks.reserved.bytes != 0) {
-      summary.pools.push_back({pool.framework, book, peaks, at_end.pool(book)});
+      summary.pools.push_back({pool.framework, pool_index, peaks, at_end.pool(pool_index)});
     }
   }
   std::ranges::stable_sort(summary.pools, std::greater(),
@@ -36,8 +36,8 @@ DeviceSummary Summarise(const PeakFinder& finder, int ordinal, const Catalog& ca
 
 std::vector<const Event*> LiveBlocks(const Ledger& ledger, const DeviceSummary& device) {
   std::vector<const Event*> blocks;
-  const auto gather = [&](BookId book, proto::Kind kind) {
-    for (const Event& block : ledger.live().Of(book, kind)) {
+  const auto gather = [&](PoolIndex pool_index, proto::Kind kind) {
+    for (const Event& block : ledger.live().Of(pool_index, kind)) {
       if (block.device == device.ordinal && block.memory == proto::ON_DEVICE && block.size != 0 &&
           ledger.CountsOnDevice(block)) {
         blocks.push_back(&block);
@@ -45,7 +45,7 @@ std::vector<const Event*> LiveBlocks(const Ledger& ledger, const DeviceSummary& 
     }
   };
   if (device.has_pool) {
-    for (const PoolSummary& pool : device.pools) gather(pool.book, proto::ALLOC);
+    for (const PoolSummary& pool : device.pools) gather(pool.pool_index, proto::ALLOC);
   } else {
     for (const proto::Kind kind : {proto::ALLOC, proto::HANDLE_CREATE, proto::RESERVED}) {
       gather(proto::DRIVER, kind);
@@ -55,7 +55,7 @@ std::vector<const Event*> LiveBlocks(const Ledger& ledger, const DeviceSummary& 
   return blocks;
 }
 
-std::vector<Owner> LargestOwners(std::span<const Event* const> blocks, Sites& sites) {
+std::vector<AllocationGroup> LargestOwners(std::span<const Event* const> blocks, SiteResolver& sites) {
   constexpr size_t kMaxOwners = 10;
   struct Tally {
     uint64_t bytes = 0;
@@ -81,7 +81,7 @@ std::vector<Owner> LargestOwners(std::span<const Event* const> blocks, Sites& si
                     [&](const Tally& tally) { return rank(tally.bytes, tally.largest); });
   tallies.resize(std::min(tallies.size(), kMaxOwners));
 
-  std::vector<Owner> owners;
+  std::vector<AllocationGroup> owners;
   owners.reserve(tallies.size());
   for (const Tally& tally : tallies) {
     owners.push_back({sites.Describe(tally.largest->stack), tally.bytes, tally.blocks});
@@ -90,7 +90,7 @@ std::vector<Owner> LargestOwners(std::span<const Event* const> blocks, Sites& si
 }
 
 std::vector<LineShare> LargestLines(std::span<const Event* const> blocks, const Event* request,
-                                    Sites& sites) {
+                                    SiteResolver& sites) {
   constexpr size_t kMaxLines = 32;
   absl::flat_hash_map<StackId, uint64_t> by_stack;
   for (const Event* block : blocks) by_stack[block->stack] += block->size;
@@ -112,7 +112,7 @@ std::vector<LineShare> LargestLines(std::span<const Event* const> blocks, const 
 
   std::vector<LineShare> lines;
   for (const auto& [bytes, stack] : totals) {
-    if (std::optional<Place> line = sites.UserLineOf(stack))
+    if (std::optional<ResolvedFrame> line = sites.UserLineOf(stack))
       lines.push_back({*std::move(line), bytes});
   }
   return lines;

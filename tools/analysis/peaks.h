@@ -10,18 +10,18 @@
 
 namespace vramtrace {
 
-DeviceSummary Summarise(const PeakFinder& finder, int ordinal, const Catalog& catalog,
+DeviceSummary Summarize(const PeakFinder& finder, int ordinal, const Catalog& catalog,
                         const Ledger& at_end);
 
 // Those of a device's pools, or the driver's if it has none. Oldest first.
 std::vector<const Event*> LiveBlocks(const Ledger& ledger, const DeviceSummary& device);
 
 // The lines that hold the most of these blocks' bytes, largest first.
-std::vector<Owner> LargestOwners(std::span<const Event* const> blocks, Sites& sites);
+std::vector<AllocationGroup> LargestOwners(std::span<const Event* const> blocks, SiteResolver& sites);
 
 // The same by the user's line alone, and with a refused `request`, if any.
 std::vector<LineShare> LargestLines(std::span<const Event* const> blocks, const Event* request,
-                                    Sites& sites);
+                                    SiteResolver& sites);
 
 }  // namespace vramtrace
 

@@ -15,7 +15,7 @@ void DescribeTrace(const TraceReader& trace, Diagnosis& diagnosis) {
   diagnosis.components = catalog.components();
   diagnosis.coverage = trace.coverage();
   diagnosis.dropped_events = trace.begin_event();
-  diagnosis.keeps_landmarks = trace.overview() && !trace.overview()->lacks_landmarks();
+  diagnosis.keeps_peaks_and_failures = trace.overview() && !trace.overview()->lacks_landmarks();
   diagnosis.events = trace.end_event() - trace.begin_event();
   diagnosis.lost_events = trace.header().lost_events;
   diagnosis.stop_errno = trace.header().stop_errno;

@@ -27,7 +27,7 @@ Work& AllWork() {
 
 }  // namespace
 
-Pass::Pass(const TraceReader& trace) : trace_(trace), bytes_(trace.header().chunks_end) {
+TracePass::TracePass(const TraceReader& trace) : trace_(trace), bytes_(trace.header().chunks_end) {
   Work& work = AllWork();
   const std::scoped_lock lock(work.mutex);
   if (const auto file = work.foreseen.find(trace.path()); file != work.foreseen.end()) {
@@ -37,23 +37,23 @@ Pass::Pass(const TraceReader& trace) : trace_(trace), bytes_(trace.header().chun
   work.total += bytes_;
 }
 
-Pass::~Pass() { CountTo(bytes_); }
+TracePass::~TracePass() { CountTo(bytes_); }
 
-void Pass::Reach(size_t part) { CountTo(bytes_ * part / trace_.parts().size()); }
+void TracePass::Reach(size_t part) { CountTo(bytes_ * part / trace_.parts().size()); }
 
-void Pass::CountTo(uint64_t bytes) {
+void TracePass::CountTo(uint64_t bytes) {
   const std::scoped_lock lock(AllWork().mutex);
   AllWork().done += bytes - counted_;
   counted_ = bytes;
 }
 
-void Pass::Foresee(const std::string& path, uint64_t bytes) {
+void TracePass::Foresee(const std::string& path, uint64_t bytes) {
   Work& work = AllWork();
   const std::scoped_lock lock(work.mutex);
   if (work.foreseen.emplace(path, Work::File{bytes, true}).second) work.total += bytes;
 }
 
-std::optional<double> Pass::FractionDone() {
+std::optional<double> TracePass::FractionDone() {
   Work& work = AllWork();
   const std::scoped_lock lock(work.mutex);
   if (work.done == 0 || work.done >= work.total) return std::nullopt;

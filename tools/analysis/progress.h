@@ -12,12 +12,12 @@ namespace vramtrace {
 
 // One pass over a whole trace, which counts towards the process's progress. Passes may run on any
 // threads.
-class Pass {
+class TracePass {
  public:
-  explicit Pass(const TraceReader& trace);
-  Pass(const Pass&) = delete;
-  Pass& operator=(const Pass&) = delete;
-  ~Pass();  // Counts what was left as done.
+  explicit TracePass(const TraceReader& trace);
+  TracePass(const TracePass&) = delete;
+  TracePass& operator=(const TracePass&) = delete;
+  ~TracePass();  // Counts what was left as done.
 
   // Takes the number of one of the trace's parts.
   void Reach(size_t part);

@@ -14,15 +14,15 @@ namespace vramtrace {
 inline constexpr uint64_t kFewestSteps = 3;
 
 // 0 if there is no such loop. With a failure, it is that of the loop in which the failure came.
-StackId FindAnchor(const HabitFinder& habits, const std::optional<Failure>& failure,
-                   Phases& phases);
+StackId FindStepBoundary(const TraitCollector& traits, const std::optional<Failure>& failure,
+                   StageClassifier& stages);
 
 // Going by the start of a long trace, so that one pass may do for all of it.
-struct AnchorGuess {
-  StackId anchor = 0;
+struct BoundaryGuess {
+  StackId boundary = 0;
   int device = 0;
 };
-AnchorGuess GuessAnchor(TraceReader& trace, Phases& phases);
+BoundaryGuess GuessStepBoundary(TraceReader& trace, StageClassifier& stages);
 
 // Whether two anchors divide about the same stretch into about as many steps.
 bool AreAlike(const Recurrence& guessed, const Recurrence& found);

@@ -36,7 +36,7 @@ std::optional<Spike> FindSpike(const std::vector<Step>& steps, bool ends_in_fail
 
 }  // namespace
 
-void StepFollower::Begin(Moment start, uint64_t reserved) {
+void StepTracker::Begin(EventTime start, uint64_t reserved) {
   if ((count_ & (stride_ - 1)) == 0) {
     if (steps_.size() == kMostEntries) Halve();
     steps_.push_back({count_, start, live_, live_, count_, reserved});
@@ -44,13 +44,13 @@ void StepFollower::Begin(Moment start, uint64_t reserved) {
   ++count_;
 }
 
-void StepFollower::Raise(uint64_t live) {
+void StepTracker::Raise(uint64_t live) {
   if (live <= steps_.back().peak) return;
   steps_.back().peak = live;
   steps_.back().peak_step = count_ - 1;
 }
 
-void StepFollower::Halve() {
+void StepTracker::Halve() {
   for (size_t i = 0; i < steps_.size() / 2; ++i) {
     const Step higher = std::ranges::max(steps_[2 * i], steps_[2 * i + 1], {}, &Step::peak);
     steps_[i] = steps_[2 * i];
@@ -61,26 +61,26 @@ void StepFollower::Halve() {
   stride_ *= 2;
 }
 
-void StepFollower::Follow(TraceReader& trace, std::optional<Failure>& failure) {
+void StepTracker::Follow(TraceReader& trace, std::optional<Failure>& failure) {
   const uint64_t end = failure ? failure->at.event : UINT64_MAX;
   const StackId failing = failure ? failure->site.id : 0;
   uint64_t first_asked = UINT64_MAX;  // In how many steps' time.
-  Replay replay(trace, 0);
-  for (const Event* event = replay.Next(); event != nullptr && event->index < end;
-       event = replay.Next()) {
-    Observe(*event, replay.ledger());
+  LedgerCursor cursor(trace, 0);
+  for (const Event* event = cursor.Next(); event != nullptr && event->index < end;
+       event = cursor.Next()) {
+    Observe(*event, cursor.ledger());
     if (event->kind == proto::ALLOC && event->stack == failing && count_ != 0) {
       first_asked = std::min(first_asked, count_);
     }
   }
   // The last step takes in whatever came after the loop, which is known by its new stack.
   if (!failure || count_ < kFewestSteps || first_asked >= count_) return;
-  if (failing == anchor_) Begin(failure->at, replay.ledger().figures(device_).driver);
-  Raise(live_ + std::min(failure->evidence.request, UINT64_MAX - live_));
+  if (failing == boundary_) Begin(failure->at, cursor.ledger().stats(device_).driver);
+  Raise(live_ + std::min(failure->state.request, UINT64_MAX - live_));
   failure->loop_step = count_ - 1;
 }
 
-void StepFollower::Finish(Diagnosis& diagnosis) {
+void StepTracker::Finish(Diagnosis& diagnosis) {
   if (count_ < kFewestSteps) return;
   diagnosis.step_count = count_;
   diagnosis.steps = std::move(steps_);

@@ -15,17 +15,17 @@ inline constexpr size_t kWarmUpSteps = 2;
 
 // Notes one device's floor and peak in each step. It keeps a bounded number of entries, each of as
 // many steps as that takes.
-class StepFollower {
+class StepTracker {
  public:
-  StepFollower(const Catalog& catalog, StackId anchor, int device)
-      : bursts_(catalog), anchor_(anchor), device_(device) {}
+  StepTracker(const Catalog& catalog, StackId boundary, int device)
+      : bursts_(catalog), boundary_(boundary), device_(device) {}
 
   // `ledger` has the event applied.
   void Observe(const Event& event, const Ledger& ledger) {
-    const Figures& figures = ledger.figures(device_);
-    if (bursts_.StartsWith(event) && event.stack == anchor_)
-      Begin(Moment::Of(event), figures.driver);
-    live_ = bursts_.counts_pools() ? figures.live : figures.driver;
+    const MemoryStats& stats = ledger.stats(device_);
+    if (bursts_.StartsWith(event) && event.stack == boundary_)
+      Begin(EventTime::Of(event), stats.driver);
+    live_ = bursts_.counts_pools() ? stats.live : stats.driver;
     if (steps_.empty()) return;
     if (live_ > steps_.back().peak) Raise(live_);
     if (event.kind == proto::FREE) steps_.back().frees = true;
@@ -38,12 +38,12 @@ class StepFollower {
   void Finish(Diagnosis& diagnosis);
 
  private:
-  void Begin(Moment start, uint64_t reserved);
+  void Begin(EventTime start, uint64_t reserved);
   void Raise(uint64_t live);
   void Halve();
 
   Bursts bursts_;
-  StackId anchor_;
+  StackId boundary_;
   int device_;
   uint64_t live_ = 0;
   std::vector<Step> steps_;

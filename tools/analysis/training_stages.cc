@@ -13,35 +13,35 @@ bool IsModuleCall(const proto::Frame* frame) {
   return FunctionOf(*frame) == "_call_impl" && frame->file().ends_with("nn/modules/module.py");
 }
 
-std::optional<Phase> PhaseShownBy(const proto::Frame& frame, const proto::Frame& innermost) {
+std::optional<TrainingStage> StageShownBy(const proto::Frame& frame, const proto::Frame& innermost) {
   const std::string_view file = frame.file();
   const std::string_view function = FunctionOf(frame);
   if (ContainsAny(file, {"torch/optim/"})) {
     const bool makes_state = function == "_init_group" || function == "__init__" ||
                              function == "load_state_dict" ||
                              ContainsAny(innermost.source(), {"state[", "buf"});
-    return makes_state ? Phase::kMakingState : Phase::kOptimizer;
+    return makes_state ? TrainingStage::kMakingState : TrainingStage::kOptimizer;
   }
   if (ContainsAny(file, {"torch/nn/utils/clip_grad", "torch/amp/grad_scaler"})) {
-    return Phase::kOptimizer;
+    return TrainingStage::kOptimizer;
   }
   if (file.ends_with("torch/nn/parallel/distributed.py") && function == "_ddp_init_helper") {
-    return Phase::kMakingBuckets;
+    return TrainingStage::kMakingBuckets;
   }
   if ((ContainsAny(file, {"torch/nn/modules/"}) &&
        (function == "__init__" || function == "_apply")) ||
       ContainsAny(file, {"torch/nn/parameter.py", "transformers/core_model_loading.py"}) ||
       function == "from_pretrained" || function == "set_module_tensor_to_device") {
-    return Phase::kMakingParameters;
+    return TrainingStage::kMakingParameters;
   }
   if (ContainsAny(file, {"torch/serialization.py", "safetensors/torch.py"})) {
-    return Phase::kLoadingCheckpoint;
+    return TrainingStage::kLoadingCheckpoint;
   }
-  if (IsModuleCall(&frame) || file.ends_with("torch/nn/functional.py")) return Phase::kForward;
+  if (IsModuleCall(&frame) || file.ends_with("torch/nn/functional.py")) return TrainingStage::kForward;
   // A snapshot has no autograd nodes, but may have the engine's own frames.
   if (function == "_engine_run_backward" ||
       ContainsAny(frame.function(), {"torch::autograd::Engine"})) {
-    return Phase::kBackward;
+    return TrainingStage::kBackward;
   }
   return std::nullopt;
 }
@@ -53,8 +53,8 @@ bool ContainsAny(std::string_view text, std::initializer_list<std::string_view> 
       parts, [text](std::string_view part) { return text.find(part) != std::string_view::npos; });
 }
 
-Phases::Phases(const Catalog& catalog)
-    : catalog_(catalog), digests_(catalog.stack_count()), phases_(catalog.stack_count()) {
+StageClassifier::StageClassifier(const Catalog& catalog)
+    : catalog_(catalog), digests_(catalog.stack_count()), stages_(catalog.stack_count()) {
   std::vector<Digest> alone;  // By frame.
   for (const proto::Frame& frame : catalog.frames()) {
     if (frame.forward() != 0) forwards_.insert(frame.forward());
@@ -62,7 +62,7 @@ Phases::Phases(const Catalog& catalog)
     const bool is_code =
         frame.operation().empty() && !frame.file().ends_with("torch/utils/_device.py");
     alone.push_back({is_code ? &frame : nullptr,
-                     is_code && PhaseShownBy(frame, frame) ? &frame : nullptr, frame.in_backward(),
+                     is_code && StageShownBy(frame, frame) ? &frame : nullptr, frame.in_backward(),
                      IsModuleCall(&frame)});
   }
   for (StackId stack = 1; stack < digests_.size(); ++stack) {
@@ -75,37 +75,37 @@ Phases::Phases(const Catalog& catalog)
   }
 }
 
-Phase Phases::Of(StackId stack) {
-  std::optional<Phase>& phase = phases_[stack];
+TrainingStage StageClassifier::Of(StackId stack) {
+  std::optional<TrainingStage>& phase = stages_[stack];
   if (!phase) phase = Judge(stack);
   return *phase;
 }
 
-Phase Phases::Of(const Event& block) {
+TrainingStage StageClassifier::Of(const Event& block) {
   return block.stack == 0 && catalog_.origin(block.origin).api() == kStartingStateApi
-             ? Phase::kOther
+             ? TrainingStage::kOther
              : Of(block.stack);
 }
 
-Phase Phases::Judge(StackId stack) const {
+TrainingStage StageClassifier::Judge(StackId stack) const {
   // In a snapshot, autograd's threads are the ones without a stack.
   if (stack == 0) {
-    return catalog_.HasGap(proto::Gap::SNAPSHOT) && catalog_.stack_count() > 1 ? Phase::kBackward
-                                                                               : Phase::kOther;
+    return catalog_.HasGap(proto::Gap::SNAPSHOT) && catalog_.stack_count() > 1 ? TrainingStage::kBackward
+                                                                               : TrainingStage::kOther;
   }
   const auto [innermost, telling, in_backward, in_module] = digests_[stack];
   const bool makes_parameter =
       innermost != nullptr && !ContainsAny(innermost->file(), {"torch/optim/"}) &&
       ContainsAny(innermost->source(), {"Parameter(", "register_buffer(", "requires_grad=True"});
   if (makes_parameter || (innermost != nullptr && telling != nullptr)) {
-    const Phase phase = makes_parameter
-                            ? Phase::kMakingParameters
-                            : PhaseShownBy(*telling, *innermost).value_or(Phase::kOther);
+    const TrainingStage phase = makes_parameter
+                            ? TrainingStage::kMakingParameters
+                            : StageShownBy(*telling, *innermost).value_or(TrainingStage::kOther);
     // A checkpointed module runs forward again inside the backward pass.
-    return in_backward && phase != Phase::kForward ? Phase::kBackward : phase;
+    return in_backward && phase != TrainingStage::kForward ? TrainingStage::kBackward : phase;
   }
-  if (in_backward) return Phase::kBackward;
-  return LedToBackward(stack) ? Phase::kForward : Phase::kOther;
+  if (in_backward) return TrainingStage::kBackward;
+  return LedToBackward(stack) ? TrainingStage::kForward : TrainingStage::kOther;
 }
 
 }  // namespace vramtrace

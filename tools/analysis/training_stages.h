@@ -13,7 +13,7 @@
 namespace vramtrace {
 
 // What PyTorch was doing when it asked for a block.
-enum class Phase : uint8_t {
+enum class TrainingStage : uint8_t {
   kOther,
   kMakingParameters,
   kMakingBuckets,  // For the gradients that ranks exchange.
@@ -27,12 +27,12 @@ enum class Phase : uint8_t {
 bool ContainsAny(std::string_view text, std::initializer_list<std::string_view> parts);
 
 // Judges by the stack alone.
-class Phases {
+class StageClassifier {
  public:
-  explicit Phases(const Catalog& catalog);
+  explicit StageClassifier(const Catalog& catalog);
 
-  Phase Of(StackId stack);
-  Phase Of(const Event& block);
+  TrainingStage Of(StackId stack);
+  TrainingStage Of(const Event& block);
   // Whether the stack made an autograd node that a backward pass later ran.
   bool LedToBackward(StackId stack) const { return forwards_.contains(stack); }
   // Whether one of PyTorch's modules was being called.
@@ -47,12 +47,12 @@ class Phases {
     bool is_in_module = false;
   };
 
-  Phase Judge(StackId stack) const;
+  TrainingStage Judge(StackId stack) const;
 
   const Catalog& catalog_;
   absl::flat_hash_set<StackId> forwards_;
   std::vector<Digest> digests_;
-  std::vector<std::optional<Phase>> phases_;
+  std::vector<std::optional<TrainingStage>> stages_;
 };
 
 }  // namespace vramtrace

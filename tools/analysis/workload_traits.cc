@@ -5,24 +5,24 @@
 
 namespace vramtrace {
 
-void HabitFinder::ObserveRare(const Event& event) {
+void TraitCollector::ObserveRare(const Event& event) {
   if (event.kind == proto::BACKWARD) {
     backward_.Add(event);
-    ++habits_.backward_passes;
+    ++traits_.backward_passes;
   }
-  habits_.shares_memory |= event.kind == proto::EXPORTED;
+  traits_.shares_memory |= event.kind == proto::EXPORTED;
   if (!event.in_pool()) return;
-  habits_.defers_frees |= event.kind == proto::FREE_DEFERRED;
+  traits_.defers_frees |= event.kind == proto::FREE_DEFERRED;
   if (event.kind == proto::SEGMENT_ADD || event.kind == proto::FAILURE) {
-    habits_.largest_segment = std::max(habits_.largest_segment, event.size);
+    traits_.largest_segment = std::max(traits_.largest_segment, event.size);
   }
-  habits_.maps_pages |= event.kind == proto::MAP;
+  traits_.maps_pages |= event.kind == proto::MAP;
   if (event.kind != proto::SEGMENT_ADD) return;
   // The low half of a private pool's number is set only in one that the job made itself.
-  habits_.shares_memory |= static_cast<uint32_t>(catalog_.origin(event.origin).private_pool()) != 0;
+  traits_.shares_memory |= static_cast<uint32_t>(catalog_.origin(event.origin).private_pool()) != 0;
   if (const uint64_t last = std::exchange(last_segment_, event.address); last != 0) {
     descents_ += event.address < last ? 1 : -1;
-    habits_.addresses_descend = descents_ > 0;
+    traits_.addresses_descend = descents_ > 0;
   }
 }
 

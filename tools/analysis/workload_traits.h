@@ -14,11 +14,11 @@ namespace vramtrace {
 class Bursts {
  public:
   // Without a pool, the driver's allocations stand in.
-  explicit Bursts(const Catalog& catalog) : counts_pools_(!catalog.books().pools().empty()) {}
+  explicit Bursts(const Catalog& catalog) : counts_pools_(!catalog.pool_table().pools().empty()) {}
 
   bool counts_pools() const { return counts_pools_; }
   bool StartsWith(const Event& event) {
-    if (counts_pools_ ? !event.in_pool() : event.book != proto::DRIVER) return false;
+    if (counts_pools_ ? !event.in_pool() : event.pool_index != proto::DRIVER) return false;
     if (event.kind == proto::FREE) last_ = 0;
     if (event.kind != proto::ALLOC || event.stack == last_) return false;
     last_ = event.stack;
@@ -42,9 +42,9 @@ struct Recurrence {
 };
 
 // Notes, in the first pass, what later passes need to know from the start.
-class HabitFinder {
+class TraitCollector {
  public:
-  explicit HabitFinder(const Catalog& catalog)
+  explicit TraitCollector(const Catalog& catalog)
       : catalog_(catalog), bursts_(catalog), by_stack_(catalog.stack_count()) {}
 
   void Observe(const Event& event) {
@@ -57,7 +57,7 @@ class HabitFinder {
     }
   }
 
-  const Habits& habits() const { return habits_; }
+  const WorkloadTraits& traits() const { return traits_; }
   const std::vector<Recurrence>& bursts_by_stack() const { return by_stack_; }
   const Recurrence& backward() const { return backward_; }
   // How often Python's cycle collector freed a block, and the job went on.
@@ -70,7 +70,7 @@ class HabitFinder {
   Bursts bursts_;
   std::vector<Recurrence> by_stack_;
   Recurrence backward_;
-  Habits habits_;
+  WorkloadTraits traits_;
   uint64_t last_segment_ = 0;
   int64_t descents_ = 0;  // Less ascents.
   bool is_collecting_ = false;

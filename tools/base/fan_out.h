@@ -21,12 +21,12 @@ namespace vramtrace {
 // - The source is at most a few batches ahead, and stops when nobody listens.
 // - The first exception ends it all, and is passed on.
 template <typename Batch>
-class Broadcast {
+class FanOut {
  public:
   using Source = std::function<bool(Batch&)>;  // False if there was no more.
   using Listen = std::function<bool(size_t listener, const Batch&)>;
 
-  Broadcast(Source source, size_t listeners, Listen listen)
+  FanOut(Source source, size_t listeners, Listen listen)
       : source_(std::move(source)), listen_(std::move(listen)), listeners_(listeners) {}
 
   void Run() {

@@ -30,7 +30,7 @@ struct Task {
 class Collector {
  public:
   explicit Collector(const CollectOptions& options)
-      : options_(options), patience_(options.timeout_s) {}
+      : options_(options), timeout_(options.timeout_s) {}
 
   CollectionLog::Counts Run(const std::vector<Address>& addresses) {
     std::vector<std::vector<Task>> plans(addresses.size());
@@ -50,9 +50,9 @@ class Collector {
   std::vector<Task> Plan(const Address& address) {
     std::vector<Task> tasks;
     if (address.kind == Address::Kind::kRclone) {
-      for (const rclone::Object& object : rclone::List(address.path, patience_)) {
+      for (const rclone::Object& object : rclone::List(address.path, timeout_)) {
         tasks.push_back({object.path, [this, object] {
-                           rclone::Trace trace(object, patience_);
+                           rclone::Trace trace(object, timeout_);
                            Fetch(object.name, trace);
                          }});
       }
@@ -62,7 +62,7 @@ class Collector {
     }
     const bool is_job = address.kind == Address::Kind::kSlurmJob;
     for (const std::string& host :
-         is_job ? NodesOfSlurmJob(address.place, patience_) : std::set{address.place}) {
+         is_job ? NodesOfSlurmJob(address.place, timeout_) : std::set{address.place}) {
       tasks.push_back({host + ":" + address.path,
                        [this, host, path = address.path] { FetchFromHost(host, path); }});
     }
@@ -70,7 +70,7 @@ class Collector {
   }
 
   void FetchFromHost(const std::string& host, const std::string& where) {
-    SshSession session(options_.ssh, host, patience_);
+    SshSession session(options_.ssh, host, timeout_);
     const std::vector<std::string> paths = session.List(where);
     if (paths.empty()) throw std::runtime_error(kNoTraces);
     log_.Found(paths.size());
@@ -104,7 +104,7 @@ class Collector {
   }
 
   const CollectOptions& options_;
-  const Patience patience_;
+  const Timeout timeout_;
   CollectionLog log_;
 };
 
@@ -115,7 +115,7 @@ int Collect(const CollectOptions& options) {
   for (const std::string& source : options.sources) {
     const std::optional<Address> address = ParseAddress(source);
     if (!address)
-      return Refuse(source + ": expected HOST:PATH, slurm:JOB:PATH or rclone:REMOTE:PATH");
+      return UsageError(source + ": expected HOST:PATH, slurm:JOB:PATH or rclone:REMOTE:PATH");
     addresses.push_back(*address);
   }
   umask(S_IRWXG | S_IRWXO);

@@ -12,7 +12,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-void WriteLine(const std::string& line) { PrintAside(Printable(line) + "\n"); }
+void WriteLine(const std::string& line) { PrintStderr(Printable(line) + "\n"); }
 
 }  // namespace
 
@@ -46,7 +46,7 @@ void CollectionLog::Done(const std::string& name, const Fetched& result) {
 void CollectionLog::Fail(const std::string& subject, const std::string& reason) {
   const std::scoped_lock lock(mutex_);
   ++counts_.failures;
-  Say(absl::StrCat(subject, ": ", reason));
+  Warn(absl::StrCat(subject, ": ", reason));
 }
 
 CollectionLog::Counts CollectionLog::Finish() {

@@ -96,12 +96,12 @@ int Top(const TopOptions& options);
 int Watch(const WatchOptions& options);
 
 // Prints "vramtrace: <message>" to standard error.
-void Say(const std::string& message);
+void Warn(const std::string& message);
 // Each returns the exit status too.
-int Refuse(const std::string& reason);
+int UsageError(const std::string& reason);
 int Print(const std::string& answer);
 // As Print, to standard error.
-void PrintAside(const std::string& answer);
+void PrintStderr(const std::string& answer);
 
 }  // namespace vramtrace
 

@@ -56,14 +56,14 @@ void ReplaceStatus(const std::string& line) {
 }
 
 std::string ColouredFor(int descriptor, const std::string& answer) {
-  return TakesColour(descriptor) ? Coloured(answer) : answer;
+  return TakesColor(descriptor) ? Coloured(answer) : answer;
 }
 
 }  // namespace
 
 bool IsScreen(int descriptor) { return isatty(descriptor) != 0 && Variable("TERM") != "dumb"; }
 
-bool TakesColour(int descriptor) { return IsScreen(descriptor) && Variable("NO_COLOR").empty(); }
+bool TakesColor(int descriptor) { return IsScreen(descriptor) && Variable("NO_COLOR").empty(); }
 
 void KeepOnlyStandardError() {
   const int null = open("/dev/null", O_RDWR);
@@ -99,16 +99,16 @@ void StopShowingStatus() {
 }
 
 // A closed standard error is no reason to die: `run` still has to exit as its job did.
-void PrintAside(const std::string& answer) {
+void PrintStderr(const std::string& answer) {
   const std::scoped_lock lock(status_mutex);
   ReplaceStatus("");
   WriteOrFail(STDERR_FILENO, ColouredFor(STDERR_FILENO, answer));
 }
 
-void Say(const std::string& message) { PrintAside("vramtrace: " + Printable(message) + "\n"); }
+void Warn(const std::string& message) { PrintStderr("vramtrace: " + Printable(message) + "\n"); }
 
-int Refuse(const std::string& reason) {
-  Say(reason);
+int UsageError(const std::string& reason) {
+  Warn(reason);
   return kExitBadInput;
 }
 
@@ -118,7 +118,7 @@ int Print(const std::string& answer) {
   ReplaceStatus("");
   const int error = WriteAll(STDOUT_FILENO, ColouredFor(STDOUT_FILENO, answer));
   lock.unlock();
-  return error == 0 ? 0 : Refuse(std::string("cannot write the answer: ") + std::strerror(error));
+  return error == 0 ? 0 : UsageError(std::string("cannot write the answer: ") + std::strerror(error));
 }
 
 }  // namespace vramtrace

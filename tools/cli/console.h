@@ -10,7 +10,7 @@ namespace vramtrace {
 // A terminal that understands escape sequences.
 bool IsScreen(int descriptor);
 // Such a terminal, unless NO_COLOR is set.
-bool TakesColour(int descriptor);
+bool TakesColor(int descriptor);
 
 // Points the other two streams at /dev/null, and this one too if it is closed.
 void KeepOnlyStandardError();

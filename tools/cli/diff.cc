@@ -11,7 +11,7 @@ namespace {
 
 constexpr int kExitRegression = 1;
 
-Breakdown AtPeak(const Subject& subject) {
+Breakdown AtPeak(const SelectedTrace& subject) {
   const DeviceSummary device = subject.measures.peak.value_or(DeviceSummary());
   return BreakDown(*subject.trace, device, device.peaks.live.at.event, Grouping::kLine);
 }
@@ -20,9 +20,9 @@ Breakdown AtPeak(const Subject& subject) {
 
 int Diff(const DiffOptions& options) {
   const absl::StatusOr<uint64_t> allowed = ParseSize(options.fail_over.value_or("0"));
-  if (!allowed.ok()) return Refuse(absl::StrCat("--fail-over: ", allowed.status().message()));
-  const std::optional<Subject> before = OpenSubject(options.before);
-  const std::optional<Subject> after = before ? OpenSubject(options.after) : std::nullopt;
+  if (!allowed.ok()) return UsageError(absl::StrCat("--fail-over: ", allowed.status().message()));
+  const std::optional<SelectedTrace> before = SelectTrace(options.before);
+  const std::optional<SelectedTrace> after = before ? SelectTrace(options.after) : std::nullopt;
   if (!before || !after) return kExitBadInput;
 
   const Breakdown first = AtPeak(*before);
@@ -33,17 +33,17 @@ int Diff(const DiffOptions& options) {
       Print(options.json ? RenderJson(comparison) : RenderText(comparison, options.rows));
   if (status != 0 || !options.fail_over) return status;
 
-  if (const uint64_t growth = Excess(second.bytes, first.bytes); growth > *allowed) {
-    Say(absl::StrCat("the peak grew by ", FormatBytes(growth), ", which is over ",
+  if (const uint64_t growth = SaturatingSub(second.bytes, first.bytes); growth > *allowed) {
+    Warn(absl::StrCat("the peak grew by ", FormatBytes(growth), ", which is over ",
                      FormatBytes(*allowed)));
     return kExitRegression;
   }
   if (after->measures.failure && !before->measures.failure) {
-    Say("the second run ran out of memory, and the first did not");
+    Warn("the second run ran out of memory, and the first did not");
     return kExitRegression;
   }
   if (!after->measures.failure && after->measures.causes.front().kind == CauseKind::kUndetermined) {
-    return Refuse("the second trace does not show its whole run, so its peak may have been higher");
+    return UsageError("the second trace does not show its whole run, so its peak may have been higher");
   }
   return 0;
 }

@@ -191,7 +191,7 @@ int Doctor(const DoctorOptions& options) {
   const Probe listing = prober.Run(command);
   const bool has_python = listing.succeeded && !listing.output.empty();
   if (!has_python && !options.python.empty()) {
-    Say(StrCat(python, " is not a Python 3 that runs", listing.error.empty() ? "" : ": ",
+    Warn(StrCat(python, " is not a Python 3 that runs", listing.error.empty() ? "" : ": ",
                listing.error));
     return kExitBadInput;
   }

@@ -23,28 +23,28 @@ namespace {
 using absl::StrCat;
 
 // The other tool cannot know what the trace lacks. Damage shows only once the trace has been read.
-void SayCaveats(const TraceReader& trace) {
+void WarnOfGaps(const TraceReader& trace) {
   Diagnosis facts;
   DescribeTrace(trace, facts);
-  for (const std::string& caveat : Caveats(facts)) Say(StrCat(trace.path(), ": ", caveat));
+  for (const std::string& caveat : Notes(facts)) Warn(StrCat(trace.path(), ": ", caveat));
 }
 
 int ForEachTrace(const std::string& input,
                  const std::function<void(TraceReader&, uint32_t number)>& write) {
   const absl::StatusOr<std::vector<std::string>> paths = FilesOf(input);
   if (!paths.ok()) {
-    SayUnreadable(input, paths.status());
+    WarnUnreadable(input, paths.status());
     return kExitBadInput;
   }
   uint32_t number = 0;
   for (const std::string& path : *paths) {
     const auto trace = OpenEvents(path);
     if (!trace.ok()) {
-      SayUnreadable(path, trace.status());
+      WarnUnreadable(path, trace.status());
       return kExitBadInput;
     }
     write(**trace, number++);
-    SayCaveats(**trace);
+    WarnOfGaps(**trace);
   }
   return 0;
 }
@@ -63,36 +63,36 @@ int ToPerfetto(const std::string& input, const ByteSink& sink) {
 }
 
 int ToPprof(const std::string& input, const ByteSink& sink) {
-  const std::optional<Subject> subject = OpenSubject(input);
+  const std::optional<SelectedTrace> subject = SelectTrace(input);
   if (!subject) return kExitBadInput;
   const Diagnosis& measures = subject->measures;
   if (measures.peak && measures.devices.size() > 1) {
-    Say(StrCat("of ", measures.devices.size(), " GPUs, this is GPU ", measures.peak->ordinal));
+    Warn(StrCat("of ", measures.devices.size(), " GPUs, this is GPU ", measures.peak->ordinal));
   }
   exports::WritePprof(subject->trace->catalog(), TotalByStack(*subject->trace, measures), sink);
-  SayCaveats(*subject->trace);
+  WarnOfGaps(*subject->trace);
   return 0;
 }
 
 int ToSnapshot(const std::string& input, const ByteSink& sink) {
-  const std::optional<Subject> subject = OpenSubject(input);
+  const std::optional<SelectedTrace> subject = SelectTrace(input);
   if (!subject) return kExitBadInput;
-  const std::vector<BookId> pools = exports::PoolsForSnapshot(subject->measures);
+  const std::vector<PoolIndex> pools = exports::PoolsForSnapshot(subject->measures);
   if (pools.empty()) {
-    return Refuse(
+    return UsageError(
         "a snapshot shows a framework's pool, and this trace has none; any other format will do");
   }
   for (const DeviceSummary& device : subject->measures.devices) {
     for (const PoolSummary& pool : device.pools) {
-      if (std::ranges::count(pools, pool.book) != 0) continue;
-      Say(StrCat(PoolName(pool.framework), " on GPU ", device.ordinal,
+      if (std::ranges::count(pools, pool.pool_index) != 0) continue;
+      Warn(StrCat(PoolName(pool.framework), " on GPU ", device.ordinal,
                  " is left out, since a snapshot has one pool for each GPU"));
     }
   }
   exports::WriteSnapshot(*subject->trace, pools, sink);
   if (subject->trace->window() != 0)
-    Say("a snapshot can have no gaps, so it starts after the last dropped event");
-  SayCaveats(*subject->trace);
+    Warn("a snapshot can have no gaps, so it starts after the last dropped event");
+  WarnOfGaps(*subject->trace);
   return 0;
 }
 
@@ -126,7 +126,7 @@ int Export(const ExportOptions& options) {
   const Format& format = *std::ranges::find(formats, options.format, &Format::name);
   const std::string path = options.output.value_or("-");
   if (path == "-" && !format.is_text && isatty(STDOUT_FILENO) != 0) {
-    return Refuse(StrCat("the ", options.format, " format is not text; name a file with -o"));
+    return UsageError(StrCat("the ", options.format, " format is not text; name a file with -o"));
   }
   return WriteOutput(path, format.opening,
                      [&](const ByteSink& sink) { return format.write(options.input, sink); });

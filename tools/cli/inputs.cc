@@ -75,8 +75,8 @@ absl::StatusOr<std::unique_ptr<TraceReader>> OpenEvents(Input input) {
   return trace;
 }
 
-void SayUnreadable(const std::string& path, const absl::Status& status) {
-  Say(absl::StrCat(path, ": ", status.message()));
+void WarnUnreadable(const std::string& path, const absl::Status& status) {
+  Warn(absl::StrCat(path, ": ", status.message()));
 }
 
 }  // namespace vramtrace

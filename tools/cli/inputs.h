@@ -35,7 +35,7 @@ absl::StatusOr<std::unique_ptr<TraceReader>> OpenEvents(const std::string& path)
 absl::StatusOr<std::unique_ptr<TraceReader>> OpenEvents(Input input);
 
 // Prints why `path` could not be read.
-void SayUnreadable(const std::string& path, const absl::Status& status);
+void WarnUnreadable(const std::string& path, const absl::Status& status);
 
 }  // namespace vramtrace
 

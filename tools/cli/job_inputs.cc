@@ -27,7 +27,7 @@ class Intake {
       log = logs::Conclude(std::move(reader).Finish());
     }
     for (size_t number = 0; number < paths.size(); ++number) {
-      if (!statuses_[number].ok()) SayUnreadable(paths[number], statuses_[number]);
+      if (!statuses_[number].ok()) WarnUnreadable(paths[number], statuses_[number]);
     }
   }
 
@@ -65,22 +65,22 @@ std::optional<JobAnswer> ReadJob(const std::vector<std::string>& inputs) {
   for (const std::string& input : inputs) {
     const absl::StatusOr<std::vector<std::string>> files = FilesOf(input);
     if (!files.ok()) {
-      SayUnreadable(input, files.status());
+      WarnUnreadable(input, files.status());
       return std::nullopt;
     }
     paths.insert(paths.end(), files->begin(), files->end());
   }
   Intake intake(paths);
   std::vector<Diagnosis>& processes = intake.findings.processes;
-  const bool has_failure = !processes.empty() && TroubleOf(processes.front()) < Trouble::kCrash;
+  const bool has_failure = !processes.empty() && SeverityOf(processes.front()) < Severity::kCrash;
   if (intake.log) {
     const bool has_log_failure = intake.log->diagnosis.failure.has_value();
     if (processes.empty() || (has_log_failure && !has_failure)) {
       if (!intake.is_whole() && !has_log_failure) return std::nullopt;
-      if (!processes.empty()) Say("only the log shows a failure, so this explains the log");
+      if (!processes.empty()) Warn("only the log shows a failure, so this explains the log");
       return JobAnswer{std::move(intake.log), {}};
     }
-    Say("the log is left out, since a trace or a snapshot shows more");
+    Warn("the log is left out, since a trace or a snapshot shows more");
   }
   if (processes.empty() || (!intake.is_whole() && !has_failure)) return std::nullopt;
   return JobAnswer{std::nullopt, std::move(intake.findings)};

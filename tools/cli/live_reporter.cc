@@ -16,7 +16,7 @@ constexpr int kMostFailures = 20;
 
 }  // namespace
 
-void Announcer::operator()(const std::string& path) {
+void LiveReporter::operator()(const std::string& path) {
   Told& told = told_[path];
   const auto trace = OpenEvents(path);
   if (!trace.ok()) return;
@@ -30,7 +30,7 @@ void Announcer::operator()(const std::string& path) {
       HostOomOf(diagnosis) != nullptr || (diagnosis.ending && diagnosis.ending->has_signal());
   if (std::exchange(told.failure, failure) == failure && !has_died) return;
   ++told.count;
-  PrintAside(RenderAnnouncement(diagnosis));
+  PrintStderr(RenderLiveReport(diagnosis));
 }
 
 }  // namespace vramtrace

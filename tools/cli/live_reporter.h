@@ -10,7 +10,7 @@ namespace vramtrace {
 
 // Says on standard error what has just gone wrong in a job that is still running, since a notebook
 // or a hung job may never end.
-class Announcer {
+class LiveReporter {
  public:
   // Says nothing if the trace shows nothing new.
   void operator()(const std::string& path);

@@ -232,7 +232,7 @@ int AnswerParseError(const CLI::App& app, const CLI::ParseError& error) {
   std::ostringstream complaint;
   if (app.exit(error, help, complaint) == 0) return Print(help.str());
   // It quotes what was typed, which may be any file's name.
-  PrintAside(JoinLines(absl::StrSplit(complaint.str(), '\n', absl::SkipEmpty())));
+  PrintStderr(JoinLines(absl::StrSplit(complaint.str(), '\n', absl::SkipEmpty())));
   return kExitBadInput;
 }
 
@@ -271,8 +271,8 @@ int Main(std::span<char*> words) {
   const CLI::App* explain_command = AddExplain(app, explain);
   TopOptions top;
   const CLI::App* top_command = AddTop(app, top);
-  ReplayOptions replay;
-  const CLI::App* replay_command = AddReplay(app, replay);
+  ReplayOptions cursor;
+  const CLI::App* replay_command = AddReplay(app, cursor);
   DiffOptions diff;
   const CLI::App* diff_command = AddDiff(app, diff);
   ReportOptions report;
@@ -303,7 +303,7 @@ int Main(std::span<char*> words) {
   if (*run_command) return Run(run);
   if (*explain_command) return WithProgress(Explain, explain, explain.inputs);
   if (*top_command) return WithProgress(Top, top, {top.input});
-  if (*replay_command) return WithProgress(ReplayCommand, replay, {replay.input});
+  if (*replay_command) return WithProgress(ReplayCommand, cursor, {cursor.input});
   if (*diff_command) return WithProgress(Diff, diff, {diff.before, diff.after});
   if (*report_command) return WithProgress(Report, report, {report.input});
   if (*export_command) return WithProgress(Export, export_to, {export_to.input});
@@ -311,7 +311,7 @@ int Main(std::span<char*> words) {
   if (*collect_command) return Collect(collect);
   if (*doctor_command) return Doctor(doctor);
   if (*completion_command) return PrintCompletion(app, shell);
-  PrintAside(app.help());
+  PrintStderr(app.help());
   return kExitBadInput;
 }
 
@@ -322,7 +322,7 @@ int main(int argc, char** argv) {
   try {
     return vramtrace::Main({argv, static_cast<size_t>(argc)});
   } catch (const std::exception& error) {
-    vramtrace::Say(error.what());
+    vramtrace::Warn(error.what());
     return vramtrace::kExitBadInput;
   }
 }

@@ -78,7 +78,7 @@ bool MayReplace(const fs::path& path, std::string_view opening) {
 int Replace(const std::string& path, std::string_view opening,
             const std::function<int(const ByteSink&)>& produce) {
   const auto refuse = [&path] {
-    return Refuse(path + " exists, and this command did not write it; choose another name with -o");
+    return UsageError(path + " exists, and this command did not write it; choose another name with -o");
   };
   const fs::path target = fs::weakly_canonical(fs::absolute(path));
   if (!MayReplace(target, opening)) return refuse();
@@ -100,13 +100,13 @@ int Replace(const std::string& path, std::string_view opening,
 int WriteOutput(const std::string& path, std::string_view opening,
                 const std::function<int(const ByteSink&)>& produce) try {
   if (path == "-") return produce(SinkFor(STDOUT_FILENO));
-  if (path.empty()) return Refuse("-o takes the name of a file");
-  if (fs::is_directory(path)) return Refuse(path + " is a folder; -o takes the name of a file");
+  if (path.empty()) return UsageError("-o takes the name of a file");
+  if (fs::is_directory(path)) return UsageError(path + " is a folder; -o takes the name of a file");
   if (!fs::is_fifo(path) && !fs::is_character_file(path)) return Replace(path, opening, produce);
   const Descriptor stream = OpenToWrite(path);
   return produce(SinkFor(stream.get()));
 } catch (const std::system_error& error) {
-  return Refuse("cannot write " + (path == "-" ? "the output" : path) + ": " +
+  return UsageError("cannot write " + (path == "-" ? "the output" : path) + ": " +
                 error.code().message());
 }
 

@@ -17,14 +17,14 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr Clock::duration kPatience = std::chrono::seconds(1);
+constexpr Clock::duration kTimeout = std::chrono::seconds(1);
 constexpr Clock::duration kTick = std::chrono::milliseconds(100);
 constexpr int kWidth = 24;
 
 std::string BarAfter(Clock::duration elapsed) {
   const auto seconds = elapsed / std::chrono::seconds(1);
   std::string cells(kWidth, ' ');
-  if (const std::optional<double> done = Pass::FractionDone()) {
+  if (const std::optional<double> done = TracePass::FractionDone()) {
     std::fill_n(cells.begin(), static_cast<int>(*done * kWidth), '=');
     return absl::StrFormat("[%s] %d%%, %d s", cells, static_cast<int>(*done * 100), seconds);
   }
@@ -36,7 +36,7 @@ std::string BarAfter(Clock::duration elapsed) {
 
 void Draw(const std::future<void>& finished) {
   const Clock::time_point start = Clock::now();
-  for (auto wait = kPatience; finished.wait_for(wait) == std::future_status::timeout;
+  for (auto wait = kTimeout; finished.wait_for(wait) == std::future_status::timeout;
        wait = kTick) {
     ShowStatus(BarAfter(Clock::now() - start));
   }
@@ -51,7 +51,7 @@ bool Foresee(const std::string& input) {
     std::error_code is_no_plain_file;
     const uint64_t bytes = std::filesystem::file_size(path, is_no_plain_file);
     if (is_no_plain_file) return false;
-    Pass::Foresee(path, bytes);
+    TracePass::Foresee(path, bytes);
   }
   return true;
 }

@@ -8,18 +8,18 @@
 namespace vramtrace {
 
 int ReplayCommand(const ReplayOptions& options) {
-  Question question{options.alloc_conf, std::nullopt};
+  WhatIfQuery query{options.alloc_conf, std::nullopt};
   if (options.capacity) {
     const absl::StatusOr<uint64_t> capacity = ParseSize(*options.capacity);
-    if (!capacity.ok()) return Refuse(absl::StrCat("--capacity: ", capacity.status().message()));
-    if (*capacity < kMiB) return Refuse("--capacity needs a unit, as in 24G");
-    question.capacity = *capacity;
+    if (!capacity.ok()) return UsageError(absl::StrCat("--capacity: ", capacity.status().message()));
+    if (*capacity < kMiB) return UsageError("--capacity needs a unit, as in 24G");
+    query.capacity = *capacity;
   }
-  const std::optional<Subject> subject = OpenSubject(options.input);
+  const std::optional<SelectedTrace> subject = SelectTrace(options.input);
   if (!subject) return kExitBadInput;
-  const absl::StatusOr<WhatIf> answer = Answer(*subject->trace, subject->measures, question);
+  const absl::StatusOr<WhatIf> answer = Answer(*subject->trace, subject->measures, query);
   if (!answer.ok()) {
-    return Refuse(
+    return UsageError(
         absl::StrCat(absl::IsInvalidArgument(answer.status()) ? "--alloc-conf" : options.input,
                      ": ", answer.status().message()));
   }

@@ -26,7 +26,7 @@ SiteId SiteOfRequest(const Diagnosis& process, SiteTable& table) {
 
 void WritePage(const logs::Answer& answer, const ByteSink& sink) {
   SiteTable table;
-  const std::optional<Picture> picture = PictureOfDump(answer, table);
+  const std::optional<MemorySnapshot> picture = SnapshotOfDump(answer, table);
   const std::vector parts = {
       Pack(RenderLogViewData(answer, picture, SiteOfRequest(answer.diagnosis, table)))};
   const View view{&answer.diagnosis};
@@ -34,21 +34,21 @@ void WritePage(const logs::Answer& answer, const ByteSink& sink) {
 }
 
 // The verdict's device comes first.
-std::vector<Album> AlbumsOf(const Diagnosis& process, std::unique_ptr<TraceReader> trace,
+std::vector<DeviceReport> DeviceReportsOf(const Diagnosis& process, std::unique_ptr<TraceReader> trace,
                             size_t thinning, SiteTable& table) {
   if (!trace) {
     auto reopened = OpenEvents(process.path);
     if (!reopened.ok()) {
-      SayUnreadable(process.path, reopened.status());
+      WarnUnreadable(process.path, reopened.status());
       return {};
     }
     trace = *std::move(reopened);
   }
-  std::vector<Album> albums = MakeAlbums(*trace, process, thinning, table);
-  std::ranges::stable_partition(albums, [&process](const Album& album) {
-    return process.peak && process.peak->ordinal == album.device.ordinal;
+  std::vector<DeviceReport> reports = BuildDeviceReports(*trace, process, thinning, table);
+  std::ranges::stable_partition(reports, [&process](const DeviceReport& report) {
+    return process.peak && process.peak->ordinal == report.device.ordinal;
   });
-  return albums;
+  return reports;
 }
 
 std::vector<std::vector<Packed>> PackViews(const std::vector<View>& views) {
@@ -67,12 +67,12 @@ std::vector<std::vector<Packed>> PackViews(const std::vector<View>& views) {
 
 void WritePage(Findings findings, const ByteSink& sink) {
   const std::vector<Diagnosis>& processes = findings.processes;
-  std::vector<std::vector<Album>> albums(processes.size());
+  std::vector<std::vector<DeviceReport>> reports(processes.size());
   std::vector<SiteTable> tables(processes.size());
   // The process that explains the job is shown in full, and the others share as much room again.
   const auto thinning_of = [&processes](size_t i) { return i == 0 ? 1 : processes.size() - 1; };
   InParallel(processes.size(), [&](size_t i) {
-    albums[i] = AlbumsOf(processes[i], i == 0 ? std::move(findings.lead_trace) : nullptr,
+    reports[i] = DeviceReportsOf(processes[i], i == 0 ? std::move(findings.lead_trace) : nullptr,
                          thinning_of(i), tables[i]);
   });
 
@@ -81,10 +81,10 @@ void WritePage(Findings findings, const ByteSink& sink) {
   for (size_t i = 0; i < processes.size(); ++i) {
     const std::vector<SiteId> numbers = table.Merge(std::move(tables[i]));
     const View view{&processes[i], nullptr, SiteOfRequest(processes[i], table), thinning_of(i) > 1};
-    if (albums[i].empty()) views.push_back(view);
-    for (Album& album : albums[i]) {
-      RenumberSites(album, numbers);
-      views.emplace_back(view).album = &album;
+    if (reports[i].empty()) views.push_back(view);
+    for (DeviceReport& report : reports[i]) {
+      RenumberSites(report, numbers);
+      views.emplace_back(view).report = &report;
     }
   }
   WriteReportPage(Pack(RenderJobData(RenderText(processes), views, table)), PackViews(views), sink);
@@ -100,7 +100,7 @@ int Report(const ReportOptions& options) {
     job->log ? WritePage(*job->log, sink) : WritePage(std::move(job->findings), sink);
     return 0;
   });
-  if (status == 0 && output != "-") Say(absl::StrCat("wrote ", output));
+  if (status == 0 && output != "-") Warn(absl::StrCat("wrote ", output));
   return status;
 }
 

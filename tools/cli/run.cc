@@ -41,7 +41,7 @@ fs::path ChooseFolder(const std::string& wanted, const std::string& run_name) {
 
   const std::string problem = std::strerror(errno);
   const fs::path elsewhere = fs::temp_directory_path() / fresh;
-  Say(absl::StrCat("cannot write to ", folder.string(), " (", problem, "); using ",
+  Warn(absl::StrCat("cannot write to ", folder.string(), " (", problem, "); using ",
                    elsewhere.string()));
   return elsewhere;
 }
@@ -61,7 +61,7 @@ void MakePortable(const std::string& path) {
   auto trace = TraceReader::Open(path);
   if (!trace.ok() || !(*trace)->WriterIsGone()) return;
   // The overseer never heard of a process in a network namespace of its own.
-  if ((*trace)->coverage() == Coverage::kUnfinished && FinishTrace(**trace, {}).ok()) {
+  if ((*trace)->coverage() == Coverage::kUnfinished && FinalizeTrace(**trace, {}).ok()) {
     trace = TraceReader::Open(path);
     if (!trace.ok()) return;
   }
@@ -69,30 +69,30 @@ void MakePortable(const std::string& path) {
   if (!symbols.empty()) AppendSymbols(**trace, symbols).IgnoreError();
 }
 
-void Conclude(const RunOptions& options, const Overseer::Heard& heard, const fs::path& folder,
+void Conclude(const RunOptions& options, const Supervisor::Heard& heard, const fs::path& folder,
               const std::string& prefix) {
   const auto lost =
       std::ranges::count_if(heard.traces, [](const auto& path) { return !fs::exists(path); });
   if (lost != 0)
-    Say(absl::StrCat("lost ", Counted(lost, "trace"), ", deleted or moved while the job ran"));
+    Warn(absl::StrCat("lost ", Counted(lost, "trace"), ", deleted or moved while the job ran"));
   const std::vector<std::string> paths =
       fs::exists(folder) ? ListTraces(folder, prefix) : std::vector<std::string>();
   for (const std::string& inner : heard.inner_folders) {
-    Say("the job ran `vramtrace run` itself, which put its traces in " + inner);
+    Warn("the job ran `vramtrace run` itself, which put its traces in " + inner);
   }
   if (paths.empty() && heard.traces.empty() &&
       (heard.inner_folders.empty() || !heard.errors.empty())) {
-    Say("no process was recorded. " + WhyNothingWasRecorded(options.command, folder, heard.errors));
+    Warn("no process was recorded. " + WhyNothingWasRecorded(options.command, folder, heard.errors));
   }
   const ProgressBar bar(paths);
   std::ranges::for_each(paths, MakePortable);
   const std::vector<Diagnosis> processes = DiagnoseAll(paths);
   if (processes.empty()) return;
-  const bool ran_out = TroubleOf(processes.front()) < Trouble::kCrash;
+  const bool ran_out = SeverityOf(processes.front()) < Severity::kCrash;
   const std::string answer =
       ran_out ? absl::StrCat("\n", RenderText(processes)) : RenderBrief(processes);
-  PrintAside(answer);
-  Say(paths.size() == 1 ? "The trace is " + paths.front() : "The traces are in " + folder.string());
+  PrintStderr(answer);
+  Warn(paths.size() == 1 ? "The trace is " + paths.front() : "The traces are in " + folder.string());
 }
 
 }  // namespace
@@ -101,7 +101,7 @@ int Run(const RunOptions& options) {
   if (const absl::Status status =
           options.max_size ? LimitTraces(*options.max_size) : absl::OkStatus();
       !status.ok()) {
-    return Refuse(absl::StrCat("--max-size: ", status.message()));
+    return UsageError(absl::StrCat("--max-size: ", status.message()));
   }
   const std::string name = absl::StrCat(
       absl::FormatTime("%Y%m%d-%H%M%S", absl::Now(), absl::LocalTimeZone()), "-", getpid());
@@ -112,18 +112,18 @@ int Run(const RunOptions& options) {
   PrepareToRecord(folder, prefix);
   if (options.cupti || options.no_cupti) setenv("VRAMTRACE_CUPTI", options.cupti ? "1" : "0", 1);
 
-  Overseer overseer(Announcer(), fs::absolute(folder).string() + "/" + prefix);
+  Supervisor supervisor(LiveReporter(), fs::absolute(folder).string() + "/" + prefix);
   const JobResult job = RunJob(
       options.command,
-      {.on_start = [&] { overseer.Start(); }, .on_warning = [&] { uploader.StartInBackground(); }});
+      {.on_start = [&] { supervisor.Start(); }, .on_warning = [&] { uploader.StartInBackground(); }});
   try {
     if (job.start_error != 0) {
-      Say(absl::StrCat(options.command.front(), ": ", std::strerror(job.start_error)));
+      Warn(absl::StrCat(options.command.front(), ": ", std::strerror(job.start_error)));
     } else {
-      Conclude(options, overseer.Finish(job.pid, job.wait_status), folder, prefix);
+      Conclude(options, supervisor.Finish(job.pid, job.wait_status), folder, prefix);
     }
   } catch (const std::exception& error) {
-    Say(error.what());  // No trouble of ours may replace the job's exit status.
+    Warn(error.what());  // No trouble of ours may replace the job's exit status.
   }
   uploader.Finish();
   return EndAsJobDid(job);

@@ -12,15 +12,15 @@
 
 namespace vramtrace {
 
-std::optional<Subject> OpenSubject(const std::string& input) {
+std::optional<SelectedTrace> SelectTrace(const std::string& input) {
   const absl::StatusOr<std::vector<std::string>> paths = FilesOf(input);
   if (!paths.ok()) {
-    SayUnreadable(input, paths.status());
+    WarnUnreadable(input, paths.status());
     return std::nullopt;
   }
   std::vector<absl::Status> statuses(paths->size());
   std::mutex mutex;
-  std::optional<Subject> lead;
+  std::optional<SelectedTrace> lead;
   size_t leads_place = 0;
   InParallel(paths->size(), [&](size_t place) {
     auto trace = OpenEvents((*paths)[place]);
@@ -34,11 +34,11 @@ std::optional<Subject> OpenSubject(const std::string& input) {
   });
   if (const auto bad = std::ranges::find_if_not(statuses, &absl::Status::ok);
       bad != statuses.end()) {
-    SayUnreadable((*paths)[bad - statuses.begin()], *bad);
+    WarnUnreadable((*paths)[bad - statuses.begin()], *bad);
     return std::nullopt;
   }
   if (lead && paths->size() > 1) {
-    Say(absl::StrCat("of ", paths->size(), " processes, this is ", lead->measures.path));
+    Warn(absl::StrCat("of ", paths->size(), " processes, this is ", lead->measures.path));
   }
   return lead;
 }

@@ -11,13 +11,13 @@
 namespace vramtrace {
 
 // The one process that a command looks at.
-struct Subject {
+struct SelectedTrace {
   std::unique_ptr<TraceReader> trace;
   Diagnosis measures;
 };
 
 // Of a folder, the process that `explain` leads with. Says why if there is none.
-std::optional<Subject> OpenSubject(const std::string& input);
+std::optional<SelectedTrace> SelectTrace(const std::string& input);
 
 }  // namespace vramtrace
 

@@ -14,11 +14,11 @@ struct NamedMoment {
   std::string name;
 };
 
-absl::StatusOr<NamedMoment> MomentOf(const std::string& at, const Subject& subject,
+absl::StatusOr<NamedMoment> MomentOf(const std::string& at, const SelectedTrace& subject,
                                      const DeviceSummary& device) {
   const std::optional<Failure>& failure = subject.measures.failure;
   if (at == "peak") return NamedMoment{device.peaks.live.at.event, "the peak"};
-  if (at == "end") return NamedMoment{Excess(subject.trace->end_event(), 1), "the end"};
+  if (at == "end") return NamedMoment{SaturatingSub(subject.trace->end_event(), 1), "the end"};
   if (at == "oom") {
     if (!failure) return absl::NotFoundError("--at oom: no failure was recorded");
     return NamedMoment{failure->at.event, "the failure"};
@@ -38,18 +38,18 @@ absl::StatusOr<NamedMoment> MomentOf(const std::string& at, const Subject& subje
 }  // namespace
 
 int Top(const TopOptions& options) {
-  const std::optional<Subject> subject = OpenSubject(options.input);
+  const std::optional<SelectedTrace> subject = SelectTrace(options.input);
   if (!subject) return kExitBadInput;
   const std::vector<DeviceSummary>& devices = subject->measures.devices;
   DeviceSummary device = subject->measures.peak.value_or(DeviceSummary());
   if (options.device) {
     const auto chosen = std::ranges::find(devices, *options.device, &DeviceSummary::ordinal);
     if (chosen == devices.end())
-      return Refuse(absl::StrCat("the process did not use GPU ", *options.device));
+      return UsageError(absl::StrCat("the process did not use GPU ", *options.device));
     device = *chosen;
   }
   const absl::StatusOr<NamedMoment> moment = MomentOf(options.at, *subject, device);
-  if (!moment.ok()) return Refuse(std::string(moment.status().message()));
+  if (!moment.ok()) return UsageError(std::string(moment.status().message()));
   const Breakdown breakdown = BreakDown(*subject->trace, device, moment->event, options.by);
   return Print(options.json ? RenderJson(breakdown)
                             : RenderText(breakdown, moment->name, options.rows));

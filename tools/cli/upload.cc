@@ -21,9 +21,9 @@
 namespace vramtrace {
 namespace {
 
-constexpr Patience kCheckPatience{20};
+constexpr Timeout kCheckTimeout{20};
 // Long enough for rclone to take the checksums of large traces, during which it sends nothing.
-constexpr Patience kUploadPatience{90};
+constexpr Timeout kUploadTimeout{90};
 
 // A scheduler signals every process of the job, and may do so again while rclone is at work.
 void DespiteSignals(const std::function<void()>& call_rclone) {
@@ -47,7 +47,7 @@ Uploader::Uploader(std::optional<std::string> remote, std::filesystem::path fold
                    std::string prefix)
     : remote_(std::move(remote)), folder_(std::move(folder)), prefix_(std::move(prefix)) {
   if (remote_ && remote_->empty()) {
-    Say("--upload is empty, so nothing will be uploaded");
+    Warn("--upload is empty, so nothing will be uploaded");
     remote_.reset();
   }
   if (!remote_) return;
@@ -55,10 +55,10 @@ Uploader::Uploader(std::optional<std::string> remote, std::filesystem::path fold
     environment_.emplace_back(*variable);
   check_ = Detach([&to = *remote_] {
     try {
-      DespiteSignals([&to] { rclone::MakeFolder(to, kCheckPatience); });
+      DespiteSignals([&to] { rclone::MakeFolder(to, kCheckTimeout); });
     } catch (const std::exception& error) {
-      Say(absl::StrCat("--upload ", to, " does not work now: ", error.what()));
-      Say("the job runs on, and the upload will be tried when it ends");
+      Warn(absl::StrCat("--upload ", to, " does not work now: ", error.what()));
+      Warn("the job runs on, and the upload will be tried when it ends");
     }
   });
 }
@@ -84,11 +84,11 @@ pid_t Uploader::StartUpload(const std::string& remote) const {
       if (traces.empty()) return;
       const ScratchFolder staging;
       Stage(traces, staging.path());
-      DespiteSignals([&] { rclone::CopyFolder(staging.path(), remote, kUploadPatience); });
-      Say(absl::StrCat("uploaded ", Counted(traces.size(), "trace"), " to ", remote));
+      DespiteSignals([&] { rclone::CopyFolder(staging.path(), remote, kUploadTimeout); });
+      Warn(absl::StrCat("uploaded ", Counted(traces.size(), "trace"), " to ", remote));
     } catch (const std::exception& error) {
-      Say(absl::StrCat("the upload to ", remote, " failed: ", error.what()));
-      Say("the traces are kept in " + folder_.string());
+      Warn(absl::StrCat("the upload to ", remote, " failed: ", error.what()));
+      Warn("the traces are kept in " + folder_.string());
     }
   });
 }
@@ -100,7 +100,7 @@ pid_t Uploader::Detach(const std::function<void()>& work) const {
   sigprocmask(SIG_BLOCK, &all, &original);
   const pid_t worker = fork();
   if (worker != 0) {
-    if (worker < 0) Say(absl::StrCat("cannot start the uploader: ", std::strerror(errno)));
+    if (worker < 0) Warn(absl::StrCat("cannot start the uploader: ", std::strerror(errno)));
     sigprocmask(SIG_SETMASK, &original, nullptr);
     return worker;
   }

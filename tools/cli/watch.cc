@@ -77,13 +77,13 @@ int DrawFrame(const std::string& folder, const Statuses& job, bool is_first) {
   std::vector<std::string> lines = WatchScreen(StrCat(Now("%H:%M:%S "), folder), job, height - 1);
   for (std::string& line : lines) line = CutToWidth(line, size.ws_col);
   std::string frame = JoinLines(lines);
-  if (TakesColour(STDOUT_FILENO)) frame = Coloured(frame);
+  if (TakesColor(STDOUT_FILENO)) frame = Coloured(frame);
   // What was on the screen is scrolled away, not erased. Then: go home, keep wide characters from
   // wrapping, clear each line before it is written, clear the rest, and wrap again.
   const int error = WriteAll(
       STDOUT_FILENO, StrCat(std::string(is_first ? height - 1 : 0, '\n'), "\x1b[H\x1b[?7l\x1b[K",
                             absl::StrReplaceAll(frame, {{"\n", "\n\x1b[K"}}), "\x1b[J\x1b[?7h"));
-  return error == 0 ? 0 : Refuse(StrCat("cannot write to the terminal: ", std::strerror(error)));
+  return error == 0 ? 0 : UsageError(StrCat("cannot write to the terminal: ", std::strerror(error)));
 }
 
 // Prints the lines that differ from the last time.
@@ -109,10 +109,10 @@ class Log {
 
 // Returns the exit status if there is nothing to show.
 std::optional<int> RefuseIfUnreadable(const std::string& folder, const Statuses& job) {
-  if (job.empty()) return Refuse(folder + ": there is no .vramtrace file here");
+  if (job.empty()) return UsageError(folder + ": there is no .vramtrace file here");
   if (std::ranges::any_of(job, [](const LiveStatus* each) { return each->problem.empty(); }))
     return std::nullopt;
-  return Refuse(StrCat(job.front()->path, ": ", job.front()->problem));
+  return UsageError(StrCat(job.front()->path, ": ", job.front()->problem));
 }
 
 int LookOnce(const std::string& folder, LiveJob& job) {
@@ -135,7 +135,7 @@ int WatchOnScreen(const std::string& folder, int64_t interval_us, LiveJob& job) 
 }
 
 int WatchInLog(const std::string& folder, int64_t interval_us, LiveJob& job) {
-  if (job.Statuses().empty()) Say(StrCat("waiting for a trace in ", folder));
+  if (job.Statuses().empty()) Warn(StrCat("waiting for a trace in ", folder));
   Log log;
   for (bool has_begun = false;; job.Refresh(TracesIn(folder))) {
     const Statuses statuses = job.Statuses();
@@ -155,7 +155,7 @@ int WatchInLog(const std::string& folder, int64_t interval_us, LiveJob& job) {
 int Watch(const WatchOptions& options) {
   const std::optional<int64_t> interval_us = ParseTime(options.interval);
   if (!interval_us || *interval_us < kShortestIntervalUs) {
-    return Refuse("--interval takes a time of 10ms or more, such as 0.5s or 1m");
+    return UsageError("--interval takes a time of 10ms or more, such as 0.5s or 1m");
   }
   AllowManyFiles();
   LiveJob job(Review);

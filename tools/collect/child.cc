@@ -16,16 +16,16 @@
 
 namespace vramtrace {
 
-Child::Child(std::vector<std::string> command, Patience patience)
+Child::Child(std::vector<std::string> command, Timeout timeout)
     : name_(command.front()),
-      patience_(patience),
+      timeout_(timeout),
       errors_(Checked(memfd_create("errors", MFD_CLOEXEC), name_)),
       piece_(256 * kKiB) {
   std::array<int, 2> ends{};
   Checked(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), name_);
   socket_ = Descriptor(ends[0]);
   const Descriptor theirs(ends[1]);
-  const timeval limit{.tv_sec = patience.count(), .tv_usec = 0};
+  const timeval limit{.tv_sec = timeout.count(), .tv_usec = 0};
   Checked(setsockopt(socket_.get(), SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit), name_);
 
   std::vector<char*> words(command.size() + 1);
@@ -54,7 +54,7 @@ void Child::Send(std::string_view text) {
 std::string_view Child::Receive() {
   const ssize_t size = TEMP_FAILURE_RETRY(recv(socket_.get(), piece_.data(), piece_.size(), 0));
   if (size < 0 && errno == EAGAIN)
-    throw ChildFailure(absl::StrCat("no answer for ", patience_.count(), " s"));
+    throw ChildFailure(absl::StrCat("no answer for ", timeout_.count(), " s"));
   return {piece_.data(), static_cast<size_t>(std::max<ssize_t>(size, 0))};
 }
 
@@ -88,15 +88,15 @@ std::string Child::LastComplaint() const {
   return complaint;
 }
 
-void StreamFrom(std::vector<std::string> command, Patience patience, const Sink& sink) {
-  Child child(std::move(command), patience);
+void StreamFrom(std::vector<std::string> command, Timeout timeout, const Sink& sink) {
+  Child child(std::move(command), timeout);
   for (std::string_view piece; !(piece = child.Receive()).empty();) sink(piece);
   child.Wait();
 }
 
-std::string OutputOf(std::vector<std::string> command, Patience patience) {
+std::string OutputOf(std::vector<std::string> command, Timeout timeout) {
   std::string output;
-  StreamFrom(std::move(command), patience, [&output](std::string_view piece) { output += piece; });
+  StreamFrom(std::move(command), timeout, [&output](std::string_view piece) { output += piece; });
   return output;
 }
 

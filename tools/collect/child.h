@@ -17,7 +17,7 @@ namespace vramtrace {
 // Takes a stream a piece at a time.
 using Sink = std::function<void(std::string_view)>;
 // How long a program may be silent.
-using Patience = std::chrono::seconds;
+using Timeout = std::chrono::seconds;
 
 // A program could not start, failed or fell silent.
 struct ChildFailure : std::runtime_error {
@@ -29,7 +29,7 @@ struct ChildFailure : std::runtime_error {
 // A program that we talk to, and that ends with this object. Failures throw ChildFailure.
 class Child {
  public:
-  Child(std::vector<std::string> command, Patience patience);
+  Child(std::vector<std::string> command, Timeout timeout);
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
   ~Child();
@@ -45,7 +45,7 @@ class Child {
   std::string LastComplaint() const;
 
   std::string name_;
-  Patience patience_;
+  Timeout timeout_;
   Descriptor socket_;  // Its input and output. Unlike a pipe, this need not raise SIGPIPE.
   Descriptor errors_;  // A file, so that it can never fill and block the program.
   std::vector<char> piece_;
@@ -53,8 +53,8 @@ class Child {
 };
 
 // Each runs a program that needs no input to its end.
-void StreamFrom(std::vector<std::string> command, Patience patience, const Sink& sink);
-std::string OutputOf(std::vector<std::string> command, Patience patience);
+void StreamFrom(std::vector<std::string> command, Timeout timeout, const Sink& sink);
+std::string OutputOf(std::vector<std::string> command, Timeout timeout);
 
 }  // namespace vramtrace
 

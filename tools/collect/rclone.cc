@@ -25,10 +25,10 @@ std::string PathIn(const std::string& remote, const std::string& name) {
 
 }  // namespace
 
-std::vector<Object> List(const std::string& remote, Patience patience) {
+std::vector<Object> List(const std::string& remote, Timeout timeout) {
   const std::string listing = OutputOf(Command({"lsf", "--files-only", "--format=tsp",
                                                 "--use-server-modtime", kFewRetries, "--", remote}),
-                                       patience);
+                                       timeout);
   std::vector<Object> objects;
   for (const auto line : absl::StrSplit(listing, '\n')) {
     const std::vector<std::string> fields = absl::StrSplit(line, absl::MaxSplits(';', 2));
@@ -45,16 +45,16 @@ void Trace::Stream(Part part, uint64_t offset, uint64_t size, const Sink& sink) 
   // A retry would go on in mid-stream with whichever object had the name by then.
   StreamFrom(Command({"cat", absl::StrCat("--offset=", offset), absl::StrCat("--count=", size),
                       "--low-level-retries=1", "--retries=1", "--", object_.path}),
-             patience_, sink);
+             timeout_, sink);
 }
 
-void MakeFolder(const std::string& remote, Patience patience) {
-  OutputOf(Command({"mkdir", kFewRetries, "--retries=1", "--", remote}), patience);
+void MakeFolder(const std::string& remote, Timeout timeout) {
+  OutputOf(Command({"mkdir", kFewRetries, "--retries=1", "--", remote}), timeout);
 }
 
 // rclone's time limits multiply with its retries: a server that has hung would keep the node for
 // many minutes. So this watches the amount sent, in lines such as "5 MiB / 20 MiB, 25%".
-void CopyFolder(const std::filesystem::path& folder, const std::string& remote, Patience patience) {
+void CopyFolder(const std::filesystem::path& folder, const std::string& remote, Timeout timeout) {
   using Clock = std::chrono::steady_clock;
   std::string sent;
   Clock::time_point last_change = Clock::now();
@@ -64,13 +64,13 @@ void CopyFolder(const std::filesystem::path& folder, const std::string& remote, 
       sent = amount;
       last_change = Clock::now();
     }
-    if (Clock::now() - last_change > patience)
-      throw ChildFailure(absl::StrCat("nothing was sent for ", patience.count(), " s"));
+    if (Clock::now() - last_change > timeout)
+      throw ChildFailure(absl::StrCat("nothing was sent for ", timeout.count(), " s"));
   };
   StreamFrom(Command({"copy", "--copy-links", "--no-traverse", "--progress", "--stats-one-line",
                       "--stats=1s", "--timeout=30s", kFewRetries, "--retries=2", "--",
                       std::filesystem::absolute(folder), remote}),
-             patience, watch);
+             timeout, watch);
 }
 
 }  // namespace vramtrace::rclone

@@ -18,11 +18,11 @@ struct Object {
 };
 
 // The traces in a folder, or the one that `remote` names.
-std::vector<Object> List(const std::string& remote, Patience patience);
+std::vector<Object> List(const std::string& remote, Timeout timeout);
 
 class Trace : public RemoteTrace {
  public:
-  Trace(Object object, Patience patience) : object_(std::move(object)), patience_(patience) {}
+  Trace(Object object, Timeout timeout) : object_(std::move(object)), timeout_(timeout) {}
 
   void Stream(Part part, uint64_t offset, uint64_t size, const Sink& sink) override;
   std::string Identity() const override { return object_.time_and_size; }
@@ -30,12 +30,12 @@ class Trace : public RemoteTrace {
 
  private:
   Object object_;
-  Patience patience_;
+  Timeout timeout_;
 };
 
-void MakeFolder(const std::string& remote, Patience patience);
-// Follows links, and removes nothing. Gives up when no byte has gone for as long as `patience`.
-void CopyFolder(const std::filesystem::path& folder, const std::string& remote, Patience patience);
+void MakeFolder(const std::string& remote, Timeout timeout);
+// Follows links, and removes nothing. Gives up when no byte has gone for as long as `timeout`.
+void CopyFolder(const std::filesystem::path& folder, const std::string& remote, Timeout timeout);
 
 }  // namespace vramtrace::rclone
 

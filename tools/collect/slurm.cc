@@ -9,13 +9,13 @@
 namespace vramtrace {
 namespace {
 
-std::set<std::string> LinesOf(std::vector<std::string> command, Patience patience) {
-  return absl::StrSplit(OutputOf(std::move(command), patience), '\n', absl::SkipWhitespace());
+std::set<std::string> LinesOf(std::vector<std::string> command, Timeout timeout) {
+  return absl::StrSplit(OutputOf(std::move(command), timeout), '\n', absl::SkipWhitespace());
 }
 
 }  // namespace
 
-std::set<std::string> NodesOfSlurmJob(const std::string& job, Patience patience) {
+std::set<std::string> NodesOfSlurmJob(const std::string& job, Timeout timeout) {
   // The controller forgets a job minutes after its end, and accounting is optional.
   const std::vector<std::vector<std::string>> questions = {
       {"squeue", "--noheader", "--states=all", "--format=%N", "--jobs=" + job},
@@ -23,16 +23,16 @@ std::set<std::string> NodesOfSlurmJob(const std::string& job, Patience patience)
        "--jobs=" + job}};
   std::set<std::string> ranges;
   std::string complaints;
-  for (const std::vector<std::string>& question : questions) {
+  for (const std::vector<std::string>& query : questions) {
     try {
-      ranges.merge(LinesOf(question, patience));
+      ranges.merge(LinesOf(query, timeout));
     } catch (const ChildFailure& failure) {
       absl::StrAppend(&complaints, "; ", failure.what());
     }
   }
   ranges.erase("None assigned");
   if (ranges.empty()) throw std::runtime_error("Slurm knows no node of this job" + complaints);
-  return LinesOf({"scontrol", "show", "hostnames", absl::StrJoin(ranges, ",")}, patience);
+  return LinesOf({"scontrol", "show", "hostnames", absl::StrJoin(ranges, ",")}, timeout);
 }
 
 }  // namespace vramtrace

@@ -9,7 +9,7 @@
 namespace vramtrace {
 
 // Every node that a job has run on, before a requeue too. Throws if Slurm names none.
-std::set<std::string> NodesOfSlurmJob(const std::string& job, Patience patience);
+std::set<std::string> NodesOfSlurmJob(const std::string& job, Timeout timeout);
 
 }  // namespace vramtrace
 

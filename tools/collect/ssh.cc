@@ -63,10 +63,10 @@ class SshTrace : public RemoteTrace {
 }  // namespace
 
 // Commands go in by standard input, so the login shell, which may be any, reads none of them.
-SshSession::SshSession(const std::string& ssh, const std::string& host, Patience patience)
+SshSession::SshSession(const std::string& ssh, const std::string& host, Timeout timeout)
     : shell_({"sh", "-c", "exec " + ssh + R"( "$@")", "ssh", "-T", "-o", "BatchMode=yes", "--",
               host, "sh"},
-             patience),
+             timeout),
       mark_(RandomMark()) {
   shell_.Send("exec 4>&1\n");
   OutputOf("true");  // Whatever the login scripts print comes with the first answer.
@@ -96,17 +96,17 @@ void SshSession::Run(const std::string& command, const Sink& sink) {
   shell_.Send(absl::StrCat("e=$({ ", command, "; } 2>&1 >&4 </dev/null) && e= || e=${e:-failed}; ",
                            "printf '", mark_, "%s", mark_, R"(' "$e")", "\n"));
   // The answer has to be read to its end, even if the sink has had enough.
-  std::exception_ptr refusal;
+  std::exception_ptr failed_allocation;
   ReceiveUntilMark([&](std::string_view piece) {
     try {
-      if (!refusal) sink(piece);
+      if (!failed_allocation) sink(piece);
     } catch (const std::exception&) {
-      refusal = std::current_exception();
+      failed_allocation = std::current_exception();
     }
   });
   std::string complaint;
   ReceiveUntilMark([&complaint](std::string_view piece) { complaint += piece; });
-  if (refusal) std::rethrow_exception(refusal);
+  if (failed_allocation) std::rethrow_exception(failed_allocation);
   if (!complaint.empty()) throw std::runtime_error(complaint);
 }
 
@@ -121,7 +121,7 @@ void SshSession::ReceiveUntilMark(const Sink& sink) {
     const size_t mark_at = unread_.find(mark_);
     const bool has_mark = mark_at != std::string::npos;
     // The last bytes may be the start of a mark.
-    const size_t size = has_mark ? mark_at : Excess(unread_.size(), mark_.size());
+    const size_t size = has_mark ? mark_at : SaturatingSub(unread_.size(), mark_.size());
     sink(std::string_view(unread_).substr(0, size));
     unread_.erase(0, has_mark ? size + mark_.size() : size);
     if (has_mark) return;

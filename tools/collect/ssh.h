@@ -17,7 +17,7 @@ namespace vramtrace {
 class SshSession {
  public:
   // `ssh` is a shell command, as in GIT_SSH_COMMAND.
-  SshSession(const std::string& ssh, const std::string& host, Patience patience);
+  SshSession(const std::string& ssh, const std::string& host, Timeout timeout);
 
   // The paths of the traces in a folder, or of the one that `path` names.
   std::vector<std::string> List(const std::string& path);

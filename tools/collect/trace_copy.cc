@@ -14,7 +14,7 @@ namespace fs = std::filesystem;
 using Part = TraceSource::Part;
 
 uint64_t OverlapStart(uint64_t end) {
-  return std::max<uint64_t>(Excess(end, 16 * kKiB), Header::kSize);
+  return std::max<uint64_t>(SaturatingSub(end, 16 * kKiB), Header::kSize);
 }
 
 struct Mismatch : std::exception {};
@@ -33,7 +33,7 @@ uint64_t Extend(TraceSource& source, uint64_t kept, uint64_t chunks_end, const f
     unmatched.remove_prefix(known);
     file.Write(position + known, piece.substr(known));
     position += piece.size();
-    on_progress(piece.size() - known, Excess(chunks_end, position));
+    on_progress(piece.size() - known, SaturatingSub(chunks_end, position));
   });
   if (!unmatched.empty()) throw Mismatch();
   return position;

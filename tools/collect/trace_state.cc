@@ -47,17 +47,17 @@ RawHeader ReadOwnHeader(TraceSource& trace) {
 
 TraceState ReadState(TraceSource& trace) {
   const RawHeader own = ReadOwnHeader(trace);
-  const Part holder = own.tail_offset() != 0 ? Part::kTrace : Part::kSpool;
-  const RawHeader before = holder == Part::kTrace ? own : RawHeader(trace, holder);
+  const Part group = own.tail_offset() != 0 ? Part::kTrace : Part::kSpool;
+  const RawHeader before = group == Part::kTrace ? own : RawHeader(trace, group);
   if (!before.is_valid()) return own.Closed();
 
-  std::string tail = trace.Read(holder, before.tail_offset(), before.tail_size());
+  std::string tail = trace.Read(group, before.tail_offset(), before.tail_size());
   const RawHeader after = ReadOwnHeader(trace);
-  const bool has_moved = holder == Part::kTrace && after.tail_offset() != before.tail_offset();
+  const bool has_moved = group == Part::kTrace && after.tail_offset() != before.tail_offset();
   if (after.chunks_end() == before.chunks_end() && !has_moved)
     return before.WithTail(std::move(tail), before.tail_size());
   // The tail has become a chunk meanwhile. Trying again could go on for ever on a slow link.
-  const bool has_ended = holder == Part::kTrace && after.tail_offset() == 0;
+  const bool has_ended = group == Part::kTrace && after.tail_offset() == 0;
   return has_ended ? after.Closed() : after.WithTail({}, 0);
 }
 

@@ -8,7 +8,7 @@ namespace vramtrace {
 
 // Replays the trace under each change that might get past its failure.
 Trials TryChanges(TraceReader& trace, const Diagnosis& diagnosis, const Failure& failure,
-                  Phases& phases);
+                  StageClassifier& stages);
 
 }  // namespace vramtrace
 

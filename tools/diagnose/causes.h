@@ -17,29 +17,29 @@ struct Partial {
 };
 
 // The one rule set that names causes. Never empty; the one that would help the user most is first.
-std::vector<Cause> Judge(const Evidence& evidence, const Partial& partial = {});
+std::vector<Cause> ClassifyOom(const FailureState& state, const Partial& partial = {});
 
 // Whether, on a device of unknown size, the request is more than the pool and the free bytes
 // together. That is either an oversized request or memory held elsewhere.
-bool ExceedsAllThatIsKnown(const Evidence& evidence);
+bool ExceedsAllThatIsKnown(const FailureState& state);
 
 // The most that a context takes by itself on a device of this size.
 uint64_t LargestContext(uint64_t total);
 
 // The sample whose neighbours mattered: that at the failure, or that at the pool's start.
-const Occupancy& CrowdingOf(const Evidence& evidence);
+const DeviceUsage& DecisiveUsage(const FailureState& state);
 
 // Whether a configured cap refused the request although the device had room for it.
-bool LimitBinds(const Evidence& evidence);
+bool LimitBinds(const FailureState& state);
 
 // The device's free bytes, less what the driver has shown that it will not hand out.
-uint64_t UsableFree(const Evidence& evidence);
+uint64_t UsableFree(const FailureState& state);
 
 // How many more bytes whoever refused the request could have taken from the device.
-uint64_t Headroom(const Evidence& evidence);
+uint64_t Headroom(const FailureState& state);
 
 // Whether what the driver added to requests is a noticeable share of the device.
-bool DriverRoundingMatters(const Evidence& evidence);
+bool DriverRoundingMatters(const FailureState& state);
 
 }  // namespace vramtrace
 

@@ -18,26 +18,26 @@ using absl::StrCat;
 using Kind = TriedChange::Kind;
 
 std::string ToGetRoomFromOthers(const Failure& failure) {
-  const Occupancy& crowding = CrowdingOf(failure.evidence);
+  const DeviceUsage& usage_then = DecisiveUsage(failure.state);
   const std::string elsewhere = "choose a free GPU with CUDA_VISIBLE_DEVICES";
-  if (crowding.listed.empty() || crowding.unlisted > crowding.listed.front().bytes) {
+  if (usage_then.listed.empty() || usage_then.unlisted > usage_then.listed.front().bytes) {
     return StrCat("run `nvidia-smi` on the host to see who else is on the GPU, or ", elsewhere);
   }
-  const Neighbour& largest = crowding.listed.front();
+  const OtherProcess& largest = usage_then.listed.front();
   if (largest.rank) {
     return "give each rank a GPU of its own before it first uses CUDA, and load checkpoints onto "
            "the "
            "CPU";
   }
-  if (&crowding != &failure.evidence.occupancy) {
+  if (&usage_then != &failure.state.usage) {
     return StrCat("start the job while the GPU is free, or ", elsewhere);
   }
   return StrCat("stop or wait for pid ", largest.pid, ", or ", elsewhere);
 }
 
-std::string ToStop(const Leak& leak, const std::optional<Garbage>& garbage) {
+std::string ToStop(const Leak& leak, const std::optional<GcFreed>& gc_freed) {
   const std::string line = LineOf(leak.lines.front().site);
-  if (garbage && LineOf(garbage->site) == line) return ToBreakCycle(*garbage);
+  if (gc_freed && LineOf(gc_freed->site) == line) return ToBreakCycle(*gc_freed);
   if (leak.keeps_graph) {
     return StrCat("keep loss.item() or a .detach() of what comes from ", line,
                   ", not a tensor that holds its graph");
@@ -51,7 +51,7 @@ class Adviser {
       : diagnosis_(diagnosis),
         failure_(failure),
         framework_(failure.pool.value_or(proto::PYTORCH)),
-        was_replayed_(!diagnosis.trials.changes.empty()) {}
+        was_replayed_(!diagnosis.configs.changes.empty()) {}
 
   std::vector<Fix> Advise() {
     for (const Cause& cause : diagnosis_.causes) {
@@ -79,7 +79,7 @@ class Adviser {
         return OnNonFramework();
       case CauseKind::kLeak:
         if (diagnosis_.leak)
-          AddEvenIfNotEnough(Kind::kReleaseLeak, ToStop(*diagnosis_.leak, diagnosis_.garbage));
+          AddEvenIfNotEnough(Kind::kReleaseLeak, ToStop(*diagnosis_.leak, diagnosis_.gc_freed));
         return;
       case CauseKind::kOversizedRequest:
         return Add("check the sizes on the line that failed, or do its work in pieces");
@@ -97,65 +97,65 @@ class Adviser {
     const FrameworkFacts& facts = FactsOf(framework_);
     const bool is_torch = framework_ == proto::PYTORCH;
     const size_t before = fixes_.size();
-    if (!failure_.evidence.refused_by_pool) AddTried(Kind::kEmptyCache);
-    if (failure_.idle_in_graph_pools > failure_.evidence.figures.cached() / 2) {
+    if (!failure_.state.refused_by_pool) AddTried(Kind::kEmptyCache);
+    if (failure_.idle_in_graph_pools > failure_.state.stats.cached() / 2) {
       Add({.change = "capture CUDA graphs that never run at once with one "
                      "pool=torch.cuda.graph_pool_handle()",
            .saving = failure_.idle_in_graph_pools});
     }
     for (const Kind kind : {Kind::kSetting, Kind::kEmptyCache, Kind::kReleasePins}) AddTried(kind);
-    if (!is_torch && failure_.evidence.refused_by_pool) Add(facts.to_avoid_holes, Doubt::kNoModel);
+    if (!is_torch && failure_.state.refused_by_pool) Add(facts.to_avoid_holes, UnverifiedReason::kNoModel);
     if (was_replayed_ && HasModel(framework_)) {
       if (fixes_.size() == before) OnCapacity();
       return;
     }
-    const std::optional<Doubt> doubt = diagnosis_.trials.doubt;
-    if (!failure_.evidence.refused_by_pool && (!is_torch || failure_.releasable != 0)) {
-      Add(facts.to_share_device, doubt);
+    const std::optional<UnverifiedReason> unverified = diagnosis_.configs.unverified;
+    if (!failure_.state.refused_by_pool && (!is_torch || failure_.releasable != 0)) {
+      Add(facts.to_share_device, unverified);
     }
     if (!diagnosis_.fragmentation) return;
     if (const proto::Process& process = diagnosis_.process; is_torch && !failure_.is_expandable) {
       Add(Assignment(process, TorchOptions::VariableIn(process),
                      TorchOptions(process).With("expandable_segments", "True").Text()),
-          doubt);
+          unverified);
     }
-    const auto& user = diagnosis_.fragmentation->pins.front().site.user;
+    const auto& user = diagnosis_.fragmentation->blockers.front().site.user;
     if (user && user->frame.line() != 0) {
       Add(StrCat("free what ", LineOf(*user),
                  " allocates sooner, move it to the CPU, or allocate it up front"),
-          doubt);
+          unverified);
     }
   }
 
   void OnLimit() {
     const proto::Process& process = diagnosis_.process;
-    const std::optional<Doubt> doubt = diagnosis_.trials.doubt;
-    if (std::ranges::count(diagnosis_.trials.changes, Kind::kRaiseLimit, &TriedChange::kind) != 0) {
+    const std::optional<UnverifiedReason> unverified = diagnosis_.configs.unverified;
+    if (std::ranges::count(diagnosis_.configs.changes, Kind::kRaiseLimit, &TriedChange::kind) != 0) {
       if (!AddTried(Kind::kRaiseLimit)) OnCapacity();
     } else if (framework_ == proto::PYTORCH &&
                TorchOptions(process).Get("per_process_memory_fraction")) {
-      Add("raise or remove the allocator option per_process_memory_fraction", doubt);
+      Add("raise or remove the allocator option per_process_memory_fraction", unverified);
     } else if (framework_ == proto::JAX && VariableOf(process, "XLA_CLIENT_MEM_FRACTION")) {
-      Add("raise XLA_CLIENT_MEM_FRACTION", doubt);
+      Add("raise XLA_CLIENT_MEM_FRACTION", unverified);
     } else {
-      Add(FactsOf(framework_).to_raise_limit, doubt);
+      Add(FactsOf(framework_).to_raise_limit, unverified);
     }
   }
 
   void OnNonFramework() {
-    const PoolFigures* largest = nullptr;
-    for (const PoolFigures& pool : failure_.pools) {
-      if (pool.framework == failure_.pool || pool.figures.borrowed != 0) continue;
-      if (largest == nullptr || pool.figures.cached() > largest->figures.cached()) largest = &pool;
+    const PoolStats* largest = nullptr;
+    for (const PoolStats& pool : failure_.pools) {
+      if (pool.framework == failure_.pool || pool.stats.borrowed != 0) continue;
+      if (largest == nullptr || pool.stats.cached() > largest->stats.cached()) largest = &pool;
     }
-    const uint64_t held = failure_.holders.empty() ? 0 : failure_.holders.front().bytes;
-    if (largest == nullptr || largest->figures.cached() <= held) {
+    const uint64_t held = failure_.outside_pools.empty() ? 0 : failure_.outside_pools.front().bytes;
+    if (largest == nullptr || largest->stats.cached() <= held) {
       if (held == 0) return;
-      Add(StrCat("make ", failure_.holders.front().library,
+      Add(StrCat("make ", failure_.outside_pools.front().library,
                  " take less, or free its memory sooner"));
     } else if (!was_replayed_ || !HasModel(largest->framework)) {
       Add(FactsOf(largest->framework).to_share_device,
-          diagnosis_.trials.doubt.value_or(Doubt::kNoModel));
+          diagnosis_.configs.unverified.value_or(UnverifiedReason::kNoModel));
     } else {
       AddTried(Kind::kEmptyCache);
       AddTried(Kind::kSetting);
@@ -164,11 +164,11 @@ class Adviser {
 
   void OnCapacity() {
     // Blocks that only wait on a stream count as live, and emptying the cache waits for them.
-    if (failure_.evidence.device.awaiting_stream != 0) AddTried(Kind::kEmptyCache);
-    if (DriverRoundingMatters(failure_.evidence)) {
+    if (failure_.state.device.awaiting_stream != 0) AddTried(Kind::kEmptyCache);
+    if (DriverRoundingMatters(failure_.state)) {
       Add({.change = "take fewer, larger buffers from the driver and divide them, or ask in "
                      "multiples of 2 MiB",
-           .saving = failure_.evidence.device.driver_rounding});
+           .saving = failure_.state.device.driver_rounding});
     }
     for (const Fix& saving : diagnosis_.savings) Add(saving);
     if (diagnosis_.savings.empty()) {
@@ -179,9 +179,9 @@ class Adviser {
   // The first of its kind that is checked, else the first that gets past at all.
   const TriedChange* Best(Kind kind) const {
     const TriedChange* best = nullptr;
-    for (const TriedChange& tried : diagnosis_.trials.changes) {
+    for (const TriedChange& tried : diagnosis_.configs.changes) {
       if (tried.kind != kind || !tried.prediction.result.succeeds()) continue;
-      if (best == nullptr || (best->prediction.doubt && !tried.prediction.doubt)) best = &tried;
+      if (best == nullptr || (best->prediction.unverified && !tried.prediction.unverified)) best = &tried;
     }
     return best;
   }
@@ -191,16 +191,16 @@ class Adviser {
     if (best == nullptr) return false;
     Add({.change = change.empty() ? best->change : change,
          .room_left = best->prediction.result.room_left,
-         .doubt = best->prediction.doubt});
+         .unverified = best->prediction.unverified});
     return true;
   }
 
   void AddEvenIfNotEnough(Kind kind, const std::string& change) {
-    if (!AddTried(kind, change)) Add(change, diagnosis_.trials.doubt);
+    if (!AddTried(kind, change)) Add(change, diagnosis_.configs.unverified);
   }
 
-  void Add(std::string_view change, std::optional<Doubt> doubt = std::nullopt) {
-    Add({.change = std::string(change), .doubt = doubt});
+  void Add(std::string_view change, std::optional<UnverifiedReason> unverified = std::nullopt) {
+    Add({.change = std::string(change), .unverified = unverified});
   }
 
   void Add(const Fix& fix) {
@@ -220,7 +220,7 @@ class Adviser {
 
 std::vector<Fix> SuggestFixes(const Diagnosis& diagnosis) {
   if (diagnosis.failure) return Adviser(diagnosis, *diagnosis.failure).Advise();
-  if (diagnosis.leak) return {{ToStop(*diagnosis.leak, diagnosis.garbage)}};
+  if (diagnosis.leak) return {{ToStop(*diagnosis.leak, diagnosis.gc_freed)}};
   return {};
 }
 

@@ -17,31 +17,31 @@ namespace {
 constexpr int kLargestWorld = 1 << 20;
 
 // One process for each rank.
-using Team = std::map<int, const Diagnosis*>;
+using RankMap = std::map<int, const Diagnosis*>;
 
 // Live at its peak or, with the request, at its failure.
 uint64_t Demand(const Diagnosis& process) {
   if (!process.failure) return process.peak ? process.peak->peaks.live.bytes : 0;
-  const Evidence& evidence = process.failure->evidence;
+  const FailureState& state = process.failure->state;
   const uint64_t live =
-      evidence.device.reserved != 0 ? evidence.device.live : evidence.device.driver;
-  return live + std::min(evidence.request, UINT64_MAX - live);
+      state.device.reserved != 0 ? state.device.live : state.device.driver;
+  return live + std::min(state.request, UINT64_MAX - live);
 }
 
 // A rank's helpers inherit its number. It is the one that ran out, else the one that held most.
-Team TeamOf(std::span<const Diagnosis> processes) {
+RankMap ProcessesByRank(std::span<const Diagnosis> processes) {
   const Diagnosis& lead = processes.front();
   const auto weight = [&lead](const Diagnosis& each) {
-    return std::tuple(&each == &lead, TroubleOf(each) == Trouble::kOutOfMemory, Demand(each));
+    return std::tuple(&each == &lead, SeverityOf(each) == Severity::kOutOfMemory, Demand(each));
   };
-  Team team;
+  RankMap by_rank;
   for (const Diagnosis& each : processes) {
     if (!each.rank || each.restart != lead.restart || !MayBeOneJob(each.process, lead.process))
       continue;
-    const Diagnosis*& member = team[*each.rank];
+    const Diagnosis*& member = by_rank[*each.rank];
     if (member == nullptr || weight(each) > weight(*member)) member = &each;
   }
-  return team;
+  return by_rank;
 }
 
 template <typename Figure>
@@ -54,7 +54,7 @@ uint64_t Median(const std::vector<const Diagnosis*>& peers, Figure figure) {
   return *middle;
 }
 
-uint64_t BytesAt(const Diagnosis& process, const Place& line) {
+uint64_t BytesAt(const Diagnosis& process, const ResolvedFrame& line) {
   const auto share = std::ranges::find_if(process.lines, [&line](const LineShare& each) {
     return each.line.frame.line() == line.frame.line() && each.line.short_path == line.short_path &&
            each.line.frame.native_offset() == line.frame.native_offset();
@@ -62,20 +62,20 @@ uint64_t BytesAt(const Diagnosis& process, const Place& line) {
   return share == process.lines.end() ? 0 : share->bytes;
 }
 
-std::optional<Ranks::Difference> DifferenceOf(const Diagnosis& lead, const Team& team) {
+std::optional<Ranks::Difference> DifferenceOf(const Diagnosis& lead, const RankMap& by_rank) {
   std::vector<const Diagnosis*> peers;
-  for (const auto& [rank, member] : team) {
+  for (const auto& [rank, member] : by_rank) {
     if (!member->failure && member->peak) peers.push_back(member);
   }
   if (!lead.failure || peers.empty()) return std::nullopt;
   Ranks::Difference difference{.bytes = Demand(lead), .usual_bytes = Median(peers, Demand)};
-  const uint64_t excess = Excess(difference.bytes, difference.usual_bytes);
+  const uint64_t excess = SaturatingSub(difference.bytes, difference.usual_bytes);
   if (excess <= difference.bytes / 20) return difference;
   uint64_t largest = 0;
   for (const LineShare& share : lead.lines) {
     const uint64_t usual =
         Median(peers, [&share](const Diagnosis& peer) { return BytesAt(peer, share.line); });
-    if (Excess(share.bytes, usual) <= largest) continue;
+    if (SaturatingSub(share.bytes, usual) <= largest) continue;
     largest = share.bytes - usual;
     difference.line = share;
     difference.usual_line_bytes = usual;
@@ -88,26 +88,26 @@ uint64_t HeldOf(const DeviceSummary& device) {
 }
 
 // A GPU belongs to the rank that is numbered as it is, else to the one that holds most of it.
-std::vector<Ranks::Guest> GuestsOf(const Team& team) {
-  std::map<std::tuple<std::string_view, std::string_view>, std::vector<Ranks::Guest>> users;
-  for (const auto& [rank, member] : team) {
+std::vector<Ranks::ForeignRank> ForeignRanksOf(const RankMap& by_rank) {
+  std::map<std::tuple<std::string_view, std::string_view>, std::vector<Ranks::ForeignRank>> users;
+  for (const auto& [rank, member] : by_rank) {
     for (const DeviceSummary& device : member->devices) {
       if (device.uuid.empty() || HeldOf(device) == 0) continue;
       users[{member->process.host(), device.uuid}].push_back(
           {rank, member->process.host(), device.ordinal, rank, HeldOf(device), device.first_line});
     }
   }
-  std::vector<Ranks::Guest> guests;
+  std::vector<Ranks::ForeignRank> foreign_ranks;
   for (const auto& [gpu, sharers] : users) {
     const int owner =
-        std::ranges::max(sharers, {}, [&team](const Ranks::Guest& each) {
-          return std::pair(LocalRankOf(team.at(each.rank)->process) == each.device, each.bytes);
+        std::ranges::max(sharers, {}, [&by_rank](const Ranks::ForeignRank& each) {
+          return std::pair(LocalRankOf(by_rank.at(each.rank)->process) == each.device, each.bytes);
         }).rank;
-    for (const Ranks::Guest& sharer : sharers) {
-      if (sharer.rank != owner) guests.emplace_back(sharer).owner = owner;
+    for (const Ranks::ForeignRank& sharer : sharers) {
+      if (sharer.rank != owner) foreign_ranks.emplace_back(sharer).owner = owner;
     }
   }
-  return guests;
+  return foreign_ranks;
 }
 
 }  // namespace
@@ -135,34 +135,34 @@ void CountRestarts(std::span<Diagnosis> processes) {
 
 std::optional<Ranks> CompareRanks(std::span<const Diagnosis> processes) {
   const Diagnosis& lead = processes.front();
-  const Team team = TeamOf(processes);
+  const RankMap by_rank = ProcessesByRank(processes);
   const int world = std::min(WorldSizeOf(lead.process).value_or(0), kLargestWorld);
-  if (!lead.rank || team.size() < 2) return std::nullopt;
+  if (!lead.rank || by_rank.size() < 2) return std::nullopt;
 
-  Ranks ranks{.count = std::max(world, static_cast<int>(team.size())),
-              .difference = DifferenceOf(lead, team),
-              .guests = GuestsOf(team)};
+  Ranks ranks{.count = std::max(world, static_cast<int>(by_rank.size())),
+              .difference = DifferenceOf(lead, by_rank),
+              .foreign_ranks = ForeignRanksOf(by_rank)};
   for (const Diagnosis& each : processes) {
     if (MayBeOneJob(each.process, lead.process))
       ranks.restarts = std::max(ranks.restarts, each.restart);
   }
   for (int rank = 0; rank < world; ++rank) {
-    if (!team.contains(rank)) ranks.untraced.push_back(rank);
+    if (!by_rank.contains(rank)) ranks.untraced.push_back(rank);
   }
   std::set<std::string_view> hosts;
   const bool lead_died =
-      TroubleOf(lead) != Trouble::kNone && TroubleOf(lead) != Trouble::kSurvivedFailure;
-  for (const auto& [rank, member] : team) {
+      SeverityOf(lead) != Severity::kNone && SeverityOf(lead) != Severity::kSurvivedFailure;
+  for (const auto& [rank, member] : by_rank) {
     hosts.insert(member->process.host());
     if (member == &lead) continue;
     const bool ended_well =
         member->ending && member->ending->has_exit_code() && !EndedBadly(*member);
     const bool is_dated = member->ending && member->ending->unix_us() != 0;
-    if (TroubleOf(*member) <= Trouble::kMaybeFatalFailure) {
+    if (SeverityOf(*member) <= Severity::kMaybeFatalFailure) {
       ranks.also_ran_out.push_back(rank);
     } else if (lead_died && !ended_well && member->coverage != Coverage::kStillRunning &&
-               (!is_dated || TimeOfEnd(*member) >= TimeOfTrouble(lead))) {
-      ranks.died_in_wake.push_back(rank);
+               (!is_dated || TimeOfEnd(*member) >= TimeOfFailure(lead))) {
+      ranks.secondary_failures.push_back(rank);
     }
   }
   ranks.hosts = hosts.size();

@@ -12,8 +12,8 @@ namespace {
 
 using absl::StrCat;
 
-bool NamesEvaluation(const Site& site) {
-  return std::ranges::any_of(site.stack, [](const Place& place) {
+bool NamesEvaluation(const CallSite& site) {
+  return std::ranges::any_of(site.stack, [](const ResolvedFrame& place) {
     const std::string function = absl::AsciiStrToLower(std::string(FunctionOf(place.frame)));
     return KindOfCode(place.frame.file()) == CodeKind::kUser && !ContainsAny(function, {"train"}) &&
            (function.starts_with("test") ||
@@ -21,16 +21,16 @@ bool NamesEvaluation(const Site& site) {
   });
 }
 
-bool ComputesLoss(const Site& site) {
+bool ComputesLoss(const CallSite& site) {
   const auto names_loss = [](const std::string& text) {
     return ContainsAny(absl::AsciiStrToLower(text), {"cross_entropy", "logsoftmax", "log_softmax",
                                                      "nllloss", "logits", "lm_head"});
   };
-  const auto on_line = [&](const std::optional<Place>& place) {
+  const auto on_line = [&](const std::optional<ResolvedFrame>& place) {
     return place && names_loss(place->frame.source());
   };
   return on_line(site.user) || on_line(site.package) ||
-         std::ranges::any_of(site.stack, [&](const Place& place) {
+         std::ranges::any_of(site.stack, [&](const ResolvedFrame& place) {
            return names_loss(place.frame.function()) || names_loss(place.frame.operation());
          });
 }
@@ -38,38 +38,38 @@ bool ComputesLoss(const Site& site) {
 class Estimator {
  public:
   Estimator(const Diagnosis& diagnosis, const Failure& failure,
-            std::span<const Event* const> blocks, Phases& phases)
+            std::span<const Event* const> blocks, StageClassifier& stages)
       : diagnosis_(diagnosis),
         failure_(failure),
         blocks_(blocks),
-        phases_(phases),
-        held_(failure.composition),
-        phase_(phases.Of(failure.site.id)),
-        request_(failure.evidence.request) {}
+        stages_(stages),
+        held_(failure.categories),
+        phase_(stages.Of(failure.site.id)),
+        request_(failure.state.request) {}
 
   // What the particulars of this failure point to.
-  void AddParticular(Sites& sites) {
+  void AddParticular(SiteResolver& sites) {
     const auto is_loaded = [this](const Event* block) {
-      return phases_.Of(block->stack) == Phase::kLoadingCheckpoint;
+      return stages_.Of(block->stack) == TrainingStage::kLoadingCheckpoint;
     };
     const auto loaded = std::ranges::find_if(blocks_, is_loaded);
     if (loaded != blocks_.end()) {
       Add(StrCat("pass map_location=\"cpu\" to the load at ",
                  LineOf(sites.Describe((*loaded)->stack))),
-          BytesWhere(is_loaded) + (phase_ == Phase::kLoadingCheckpoint ? request_ : 0));
+          BytesWhere(is_loaded) + (phase_ == TrainingStage::kLoadingCheckpoint ? request_ : 0));
     }
-    if (const auto& garbage = diagnosis_.garbage) {
-      Add(ToBreakCycle(*garbage), BytesWhere([&](const Event* block) {
-            return sites.GroupOf(block->stack) == sites.GroupOf(garbage->site.id);
+    if (const auto& gc_freed = diagnosis_.gc_freed) {
+      Add(ToBreakCycle(*gc_freed), BytesWhere([&](const Event* block) {
+            return sites.GroupOf(block->stack) == sites.GroupOf(gc_freed->site.id);
           }));
     }
-    if (phase_ == Phase::kForward && !failure_.grad_disabled && IsEvaluation()) AddNoGrad("");
+    if (phase_ == TrainingStage::kForward && !failure_.grad_disabled && IsEvaluation()) AddNoGrad("");
     if (const auto& spike = diagnosis_.spike) {
       Add(StrCat("cap the size of a batch or the length of its items: step ", spike->step,
                  " is far larger than the others"),
           spike->bytes - spike->usual_bytes);
     }
-    if (phase_ == Phase::kOptimizer) {
+    if (phase_ == TrainingStage::kOptimizer) {
       Add("give the optimizer foreach=False or fused=True",
           held_[Category::kTemporaries] + request_);
     }
@@ -82,7 +82,7 @@ class Estimator {
 
   void AddByCategory() {
     const size_t first = fixes_.size();
-    const bool is_in_pass = phase_ == Phase::kForward || phase_ == Phase::kBackward;
+    const bool is_in_pass = phase_ == TrainingStage::kForward || phase_ == TrainingStage::kBackward;
     const uint64_t activations = held_[Category::kActivations];
     if (is_in_pass) {
       Add("halve the batch size, and accumulate gradients over two steps",
@@ -92,7 +92,7 @@ class Estimator {
     // Adam's will be twice the gradients once it is all there.
     const uint64_t state =
         std::max(held_[Category::kOptimizerState],
-                 phase_ == Phase::kMakingState ? 2 * held_[Category::kGradients] : 0);
+                 phase_ == TrainingStage::kMakingState ? 2 * held_[Category::kGradients] : 0);
     Add("use an optimizer with less state (8-bit Adam, Adafactor), or shard it", state / 4 * 3);
     Add("hold the parameters in half as many bits, or shard them",
         (held_[Category::kParameters] + held_[Category::kGradients]) / 2);
@@ -100,8 +100,8 @@ class Estimator {
         (held_[Category::kGradients] + state) / 2);
     std::ranges::stable_sort(std::span(fixes_).subspan(first), std::greater(), &Fix::saving);
     // Before any backward pass, training and inference look alike.
-    if (phase_ == Phase::kForward && !failure_.grad_disabled && !IsEvaluation() &&
-        diagnosis_.habits.backward_passes == 0 && held_[Category::kOptimizerState] == 0) {
+    if (phase_ == TrainingStage::kForward && !failure_.grad_disabled && !IsEvaluation() &&
+        diagnosis_.traits.backward_passes == 0 && held_[Category::kOptimizerState] == 0) {
       AddNoGrad("if no backward pass is to follow, ");
     }
   }
@@ -118,26 +118,26 @@ class Estimator {
   // By its name, or because the job trains and these lines have never been part of that.
   bool IsEvaluation() const {
     const uint64_t trained =
-        BytesWhere([this](const Event* block) { return phases_.LedToBackward(block->stack); });
+        BytesWhere([this](const Event* block) { return stages_.LedToBackward(block->stack); });
     return trained < held_[Category::kActivations] / 10 &&
-           (diagnosis_.habits.backward_passes != 0 || NamesEvaluation(failure_.site));
+           (diagnosis_.traits.backward_passes != 0 || NamesEvaluation(failure_.site));
   }
 
   void AddNoGrad(const char* condition) {
     // The call of the outermost module, since the user's own line may be inside one.
     std::string line = LineOf(failure_.site);
     bool follows_module = false;
-    for (const Place& place : failure_.site.stack) {
+    for (const ResolvedFrame& place : failure_.site.stack) {
       const bool is_users = KindOfCode(place.frame.file()) == CodeKind::kUser;
       if (is_users && follows_module) line = LineOf(place);
       follows_module = !is_users && (follows_module || place.frame.file().ends_with("module.py"));
     }
     Add(StrCat(condition, "run ", line, " under torch.no_grad()"),
-        Excess(held_[Category::kActivations], request_));
+        SaturatingSub(held_[Category::kActivations], request_));
   }
 
   void Add(std::string change, uint64_t saving) {
-    if (saving == 0 || saving < failure_.evidence.device.live / 10) return;
+    if (saving == 0 || saving < failure_.state.device.live / 10) return;
     Fix& fix = fixes_.emplace_back();
     fix.change = std::move(change);
     fix.saving = saving;
@@ -146,17 +146,17 @@ class Estimator {
   const Diagnosis& diagnosis_;
   const Failure& failure_;
   std::span<const Event* const> blocks_;
-  Phases& phases_;
-  const Composition& held_;
-  Phase phase_;
+  StageClassifier& stages_;
+  const CategoryTotals& held_;
+  TrainingStage phase_;
   uint64_t request_;
   std::vector<Fix> fixes_;
 };
 
 }  // namespace
 
-std::string ToBreakCycle(const Garbage& garbage) {
-  return StrCat("break the reference cycle that holds what ", LineOf(garbage.site),
+std::string ToBreakCycle(const GcFreed& gc_freed) {
+  return StrCat("break the reference cycle that holds what ", LineOf(gc_freed.site),
                 " allocates, or call gc.collect() in each step");
 }
 
@@ -165,9 +165,9 @@ uint64_t IdleInGraphPools(const Ledger& ledger, const Catalog& catalog,
   std::map<uint64_t, uint64_t> idle;
   for (const PoolSummary& pool : device.pools) {
     for (const proto::Kind kind : {proto::SEGMENT_ADD, proto::MAP, proto::ALLOC}) {
-      for (const Event& event : ledger.live().Of(pool.book, kind)) {
+      for (const Event& event : ledger.live().Of(pool.pool_index, kind)) {
         uint64_t& bytes = idle[catalog.origin(event.origin).private_pool()];
-        bytes = kind == proto::ALLOC ? Excess(bytes, event.held()) : bytes + event.size;
+        bytes = kind == proto::ALLOC ? SaturatingSub(bytes, event.held()) : bytes + event.size;
       }
     }
   }
@@ -182,9 +182,9 @@ uint64_t IdleInGraphPools(const Ledger& ledger, const Catalog& catalog,
 }
 
 std::vector<Fix> EstimateSavings(const Diagnosis& diagnosis, const Failure& failure,
-                                 std::span<const Event* const> blocks, Phases& phases,
-                                 Sites& sites) {
-  Estimator estimator(diagnosis, failure, blocks, phases);
+                                 std::span<const Event* const> blocks, StageClassifier& stages,
+                                 SiteResolver& sites) {
+  Estimator estimator(diagnosis, failure, blocks, stages);
   estimator.AddParticular(sites);
   estimator.AddByCategory();
   return estimator.Take();

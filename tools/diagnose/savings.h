@@ -11,7 +11,7 @@
 
 namespace vramtrace {
 
-std::string ToBreakCycle(const Garbage& garbage);
+std::string ToBreakCycle(const GcFreed& gc_freed);
 
 uint64_t IdleInGraphPools(const Ledger& ledger, const Catalog& catalog,
                           const DeviceSummary& device);
@@ -19,8 +19,8 @@ uint64_t IdleInGraphPools(const Ledger& ledger, const Catalog& catalog,
 // Changes to a PyTorch job that would keep less alive at its failure, the most apt first. `blocks`
 // are those live then.
 std::vector<Fix> EstimateSavings(const Diagnosis& diagnosis, const Failure& failure,
-                                 std::span<const Event* const> blocks, Phases& phases,
-                                 Sites& sites);
+                                 std::span<const Event* const> blocks, StageClassifier& stages,
+                                 SiteResolver& sites);
 
 }  // namespace vramtrace
 

@@ -176,14 +176,14 @@ class Tracks {
   std::array<std::array<Counter, kSeriesCount>, kMaxDevices> counters_;
 };
 
-void AddCounters(Replay& replay, const Catalog& catalog, Tracks& tracks) {
-  OccupancyTracker samples(catalog);
-  while (const Event* event = replay.Next()) {
-    const Figures& figures = replay.ledger().figures(event->device);
-    tracks.Set(kLive, *event, figures.live);
-    tracks.Set(kReserved, *event, figures.reserved);
-    tracks.Set(kDriver, *event, figures.driver);
-    samples.Observe(*event, replay.ledger());
+void AddCounters(LedgerCursor& cursor, const Catalog& catalog, Tracks& tracks) {
+  DeviceUsageTracker samples(catalog);
+  while (const Event* event = cursor.Next()) {
+    const MemoryStats& stats = cursor.ledger().stats(event->device);
+    tracks.Set(kLive, *event, stats.live);
+    tracks.Set(kReserved, *event, stats.reserved);
+    tracks.Set(kDriver, *event, stats.driver);
+    samples.Observe(*event, cursor.ledger());
     if (event->kind == proto::MARK)
       tracks.SetPhase(event->time_us, std::string(catalog.label(event->size)));
     if (event->kind != proto::DEVICE_FREE) continue;
@@ -217,13 +217,13 @@ void AddFindings(const Diagnosis& diagnosis, Tracks& tracks) {
                 StrCat("Peak on GPU ", device.ordinal, ": ", FormatBytes(peak.bytes)));
   }
   if (const auto& fragmentation = diagnosis.fragmentation) {
-    const PinGroup& pins = fragmentation->pins.front();
-    tracks.Mark(track, kInstant, pins.blocks.front().allocated.time_us, "Fragmentation point",
-                Where(pins.site));
+    const BlockingGroup& blockers = fragmentation->blockers.front();
+    tracks.Mark(track, kInstant, blockers.blocks.front().allocated.time_us, "Fragmentation point",
+                FormatLocation(blockers.site));
   }
   if (const auto& failure = diagnosis.failure) {
     tracks.Mark(track, kInstant, failure->at.time_us, VerdictLines(diagnosis).front(),
-                Where(failure->site));
+                FormatLocation(failure->site));
   }
 }
 
@@ -239,8 +239,8 @@ void WritePerfetto(TraceReader& trace, const Diagnosis& diagnosis, uint32_t numb
   Tracks tracks(diagnosis, number, sink);
   AddFindings(diagnosis, tracks);
   for (size_t run = 0; run < trace.runs().size(); ++run) {
-    Replay replay(trace, 0, run);
-    AddCounters(replay, trace.catalog(), tracks);
+    LedgerCursor cursor(trace, 0, run);
+    AddCounters(cursor, trace.catalog(), tracks);
   }
   tracks.SetPhase(diagnosis.last_event.time_us, "");
   AddSteps(diagnosis, diagnosis.last_event.time_us, tracks);

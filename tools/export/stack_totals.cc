@@ -17,11 +17,11 @@ std::vector<StackTotals> TotalByStack(TraceReader& trace, const Diagnosis& measu
 
   const uint64_t failure = measures.failure ? measures.failure->at.event : UINT64_MAX;
   for (size_t run = 0; run < trace.runs().size(); ++run) {
-    Replay replay(trace, 0, run);
+    LedgerCursor cursor(trace, 0, run);
     const auto add_live = [&](StackTotals::Amount StackTotals::*which) {
-      for (const Event* block : LiveBlocks(replay.ledger(), device)) add(which, *block);
+      for (const Event* block : LiveBlocks(cursor.ledger(), device)) add(which, *block);
     };
-    while (const Event* event = replay.Next()) {
+    while (const Event* event = cursor.Next()) {
       const bool takes = event->kind == proto::ALLOC || event->kind == proto::HANDLE_CREATE;
       if (takes && event->in_pool() == device.has_pool && event->device == device.ordinal &&
           event->memory == proto::ON_DEVICE) {

@@ -72,12 +72,12 @@ class Table {
     if (is_csv_) out_.Append(absl::StrJoin(kColumns, ",") + "\n");
   }
 
-  // `figures` are the device's after the event, or null where they are not known.
-  void Row(const Event& event, StackId stack, const Figures* figures) {
+  // `stats` are the device's after the event, or null where they are not known.
+  void Row(const Event& event, StackId stack, const MemoryStats* stats) {
     const std::string& kind = kinds_[event.kind];
     const std::string& origin = origins_[event.origin - 1];
     const std::string& site = event.kind == proto::MARK ? PhaseCells(event.size) : SiteCells(stack);
-    const std::string& last = figures != nullptr ? LastCells(*figures) : no_figures_;
+    const std::string& last = stats != nullptr ? LastCells(*stats) : no_figures_;
     char* at = out_.Room(process_.size() + time_label_.size() + kind.size() + origin.size() +
                          bytes_label_.size() + site.size() + last.size() + 5 * kMostDigits);
     at = PutNumber(Buffer::Put(at, process_), event.index);
@@ -85,7 +85,7 @@ class Table {
     at = PutNumber(Buffer::Put(Buffer::Put(at, kind), origin), event.address);
     at = PutNumber(Buffer::Put(at, bytes_label_), event.size);
     at = Buffer::Put(at, site);
-    if (figures != nullptr) at = PutNumber(at, figures->live);
+    if (stats != nullptr) at = PutNumber(at, stats->live);
     out_.Commit(Buffer::Put(at, last));
   }
 
@@ -135,12 +135,12 @@ class Table {
 
   // A phase's name stands as the operation.
   const std::string& PhaseCells(uint64_t label) {
-    Site site;
+    CallSite site;
     site.operation.emplace().set_operation(std::string(catalog_.label(label)));
     return phase_ = WordSite(site);
   }
 
-  std::string WordSite(const Site& site) const {
+  std::string WordSite(const CallSite& site) const {
     const FrameNames names =
         site.user ? NamesOf(site.user->frame, &site.user->symbol) : FrameNames();
     return StrCat(Text("file", site.user ? site.user->short_path : ""),
@@ -149,12 +149,12 @@ class Table {
                   Label("live_bytes"));
   }
 
-  const std::string& LastCells(const Figures& figures) {
-    const std::pair now(figures.reserved, figures.driver);
+  const std::string& LastCells(const MemoryStats& stats) {
+    const std::pair now(stats.reserved, stats.driver);
     if (last_.empty() || now != last_figures_) {
       last_figures_ = now;
-      last_ = StrCat(Label("reserved_bytes"), figures.reserved, Label("driver_bytes"),
-                     figures.driver, End());
+      last_ = StrCat(Label("reserved_bytes"), stats.reserved, Label("driver_bytes"),
+                     stats.driver, End());
     }
     return last_;
   }
@@ -162,7 +162,7 @@ class Table {
   const Catalog& catalog_;
   bool is_csv_;
   Buffer out_;
-  Sites sites_;
+  SiteResolver sites_;
   std::string process_;
   const std::string time_label_ = Label("time_us");
   const std::string bytes_label_ = Label("bytes");
@@ -182,7 +182,7 @@ StackId StackToShow(const Event& event, const Ledger& before) {
   const proto::Kind ended =
       event.kind == proto::FREE_DEFERRED ? proto::ALLOC : KindEndedBy(event.kind);
   if (ended == proto::KIND_UNKNOWN) return event.stack;
-  const Event* block = before.live().Find(event.book, ended, event.address);
+  const Event* block = before.live().Find(event.pool_index, ended, event.address);
   return block != nullptr ? block->stack : event.stack;
 }
 
@@ -190,7 +190,7 @@ StackId StackToShow(const Event& event, const Ledger& before) {
 void AddEndsInGap(const std::vector<Event>& before, const Ledger& after, const Event& first,
                   Table& table) {
   for (Event event : before) {
-    const Event* now = after.live().Find(event.book, event.kind, event.address);
+    const Event* now = after.live().Find(event.pool_index, event.kind, event.address);
     if (now != nullptr && now->index == event.index) continue;
     for (const proto::Kind end :
          {proto::FREE, proto::SEGMENT_REMOVE, proto::UNMAP, proto::HANDLE_DESTROY}) {
@@ -211,16 +211,16 @@ void WriteTable(TraceReader& trace, Dialect dialect, bool is_first, const ByteSi
   std::vector<Event> before_gap;
   uint64_t next = 0;
   for (size_t run = 0; run < trace.runs().size(); ++run) {
-    Replay replay(trace, 0, run);
-    const Ledger& ledger = replay.ledger();
-    if (const Event* first = replay.Peek()) AddEndsInGap(before_gap, ledger, *first, table);
+    LedgerCursor cursor(trace, 0, run);
+    const Ledger& ledger = cursor.ledger();
+    if (const Event* first = cursor.Peek()) AddEndsInGap(before_gap, ledger, *first, table);
     for (const Event* older : ledger.live().All()) {
       if (older->index >= next) table.Row(*older, older->stack, nullptr);
     }
-    while (const Event* event = replay.Peek()) {
+    while (const Event* event = cursor.Peek()) {
       const StackId stack = StackToShow(*event, ledger);
-      next = replay.Next()->index + 1;
-      table.Row(*event, stack, &ledger.figures(event->device));
+      next = cursor.Next()->index + 1;
+      table.Row(*event, stack, &ledger.stats(event->device));
     }
     before_gap.clear();
     if (run == trace.window()) break;

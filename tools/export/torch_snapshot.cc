@@ -76,7 +76,7 @@ constexpr int kMostItemsInBatch = 1000;
 // under our own key, whose last value is our version.
 class SnapshotWriter {
  public:
-  SnapshotWriter(const Catalog& catalog, const std::vector<BookId>& pools, const ByteSink& sink)
+  SnapshotWriter(const Catalog& catalog, const std::vector<PoolIndex>& pools, const ByteSink& sink)
       : catalog_(catalog),
         out_(sink),
         stacks_(catalog.stack_count()),
@@ -96,8 +96,8 @@ class SnapshotWriter {
     segments_ = NewList();
     pickle_.Text("device_traces");
     OpenList();
-    for (const BookId pool : pools) {
-      const size_t device = catalog.books().pool(pool).device;
+    for (const PoolIndex pool : pools) {
+      const size_t device = catalog.pool_table().pool(pool).device;
       while (histories_.size() <= device) histories_.push_back(NewList());
     }
     pickle_.Put(pickle::kAppends);
@@ -205,10 +205,10 @@ class SnapshotWriter {
   }
 
   void AddFree(const Event& event, const LiveSet& live) {
-    const Event* block = live.Find(event.book, proto::ALLOC, event.address);
+    const Event* block = live.Find(event.pool_index, proto::ALLOC, event.address);
     if (block == nullptr) return;
     // An event from before a checkpoint is in force already, and finds itself.
-    const Event* request = live.Find(event.book, proto::FREE_DEFERRED, event.address);
+    const Event* request = live.Find(event.pool_index, proto::FREE_DEFERRED, event.address);
     if (request == nullptr || request == &event) AddEntry(kFreeRequested, event, *block);
     if (event.kind == proto::FREE) AddEntry(kFreeCompleted, event, *block);
   }
@@ -252,7 +252,7 @@ class SnapshotWriter {
     pickle_.Text("blocks");
     OpenList();
     for (const Event* block : extent.blocks) {
-      const bool waits = live.Find(block->book, proto::FREE_DEFERRED, block->address) != nullptr;
+      const bool waits = live.Find(block->pool_index, proto::FREE_DEFERRED, block->address) != nullptr;
       add(block->address - address, kInactive, {});
       add(block->held(), waits ? kPendingFree : kAllocated, *block);
       active += block->held();
@@ -307,31 +307,31 @@ class SnapshotWriter {
 
 }  // namespace
 
-std::vector<BookId> PoolsForSnapshot(const Diagnosis& measures) {
-  std::vector<BookId> pools;
+std::vector<PoolIndex> PoolsForSnapshot(const Diagnosis& measures) {
+  std::vector<PoolIndex> pools;
   for (const DeviceSummary& device : measures.devices) {
     if (device.pools.empty()) continue;
     const auto torchs = std::ranges::find(device.pools, proto::PYTORCH, &PoolSummary::framework);
-    pools.push_back((torchs != device.pools.end() ? *torchs : device.pools.front()).book);
+    pools.push_back((torchs != device.pools.end() ? *torchs : device.pools.front()).pool_index);
   }
   return pools;
 }
 
-void WriteSnapshot(TraceReader& trace, const std::vector<BookId>& pools, const ByteSink& sink) {
+void WriteSnapshot(TraceReader& trace, const std::vector<PoolIndex>& pools, const ByteSink& sink) {
   const Catalog& catalog = trace.catalog();
-  std::array<std::optional<BookId>, kMaxDevices> pool_of_device;
-  for (const BookId pool : pools) pool_of_device[catalog.books().pool(pool).device] = pool;
+  std::array<std::optional<PoolIndex>, kMaxDevices> pool_of_device;
+  for (const PoolIndex pool : pools) pool_of_device[catalog.pool_table().pool(pool).device] = pool;
 
   SnapshotWriter snapshot(catalog, pools, sink);
-  Replay replay(trace, 0);
-  const Ledger& ledger = replay.ledger();
+  LedgerCursor cursor(trace, 0);
+  const Ledger& ledger = cursor.ledger();
   const auto add = [&](const Event& event) {
-    if (event.book == pool_of_device[event.device]) snapshot.AddEvent(event, ledger);
+    if (event.pool_index == pool_of_device[event.device]) snapshot.AddEvent(event, ledger);
     if (event.kind == proto::DEVICE_FREE) snapshot.NoteSample(event);
   };
   for (const Event* older : ledger.live().All()) add(*older);
-  for (; const Event* event = replay.Peek(); replay.Next()) add(*event);
-  for (const BookId pool : pools) {
+  for (; const Event* event = cursor.Peek(); cursor.Next()) add(*event);
+  for (const PoolIndex pool : pools) {
     for (const PoolExtent& extent : LayOutPool(ledger, catalog, pool)) {
       snapshot.AddSegment(extent, ledger.live());
     }

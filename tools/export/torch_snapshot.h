@@ -13,10 +13,10 @@ namespace vramtrace::exports {
 inline constexpr std::string_view kSnapshotOpening = "\x80\x04}\x8c\x09vramtrace";
 
 // A snapshot has room for one pool on each device: PyTorch's, else the largest.
-std::vector<BookId> PoolsForSnapshot(const Diagnosis& measures);
+std::vector<PoolIndex> PoolsForSnapshot(const Diagnosis& measures);
 
 // What torch.cuda.memory._dump_snapshot would have saved at the trace's end, with all its history.
-void WriteSnapshot(TraceReader& trace, const std::vector<BookId>& pools, const ByteSink& sink);
+void WriteSnapshot(TraceReader& trace, const std::vector<PoolIndex>& pools, const ByteSink& sink);
 
 }  // namespace vramtrace::exports
 

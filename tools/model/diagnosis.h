@@ -17,57 +17,57 @@
 namespace vramtrace {
 
 // A frame, with a path short enough to print.
-struct Place {
+struct ResolvedFrame {
   proto::Frame frame;
   proto::Symbol symbol = {};  // For a native frame.
   std::string short_path = {};
 };
 
 // Where memory was asked for.
-struct Site {
-  std::vector<Place> stack;      // Innermost first.
-  std::optional<Place> user;     // The user's line; missing only if there is no stack.
-  std::optional<Place> package;  // The installed package's line under it, a framework's aside.
-  std::optional<Place> caller;   // The user's next line outwards.
+struct CallSite {
+  std::vector<ResolvedFrame> stack;      // Innermost first.
+  std::optional<ResolvedFrame> user;     // The user's line; missing only if there is no stack.
+  std::optional<ResolvedFrame> package;  // The installed package's line under it, a framework's aside.
+  std::optional<ResolvedFrame> caller;   // The user's next line outwards.
   std::optional<proto::Frame> operation;
-  std::shared_ptr<const Site> forward;  // What made the autograd node that asked.
+  std::shared_ptr<const CallSite> forward;  // What made the autograd node that asked.
   StackId id = 0;
 };
 
-struct Owner {
-  Site site;  // That of its largest block.
+struct AllocationGroup {
+  CallSite site;  // That of its largest block.
   uint64_t bytes = 0;
   uint64_t blocks = 0;
 };
 
 // What one of the user's lines holds, whatever it calls.
 struct LineShare {
-  Place line;
+  ResolvedFrame line;
   uint64_t bytes = 0;
 };
 
-struct PoolFigures {
+struct PoolStats {
   proto::Framework framework;
-  BookId book;
-  Figures figures;
+  PoolIndex pool_index;
+  MemoryStats stats;
 };
 
 struct PoolSummary {
   proto::Framework framework;
-  BookId book;
+  PoolIndex pool_index;
   Peaks peaks;
-  Figures at_end;
+  MemoryStats at_end;
 };
 
 // What one library holds outside every pool.
 struct Holder {
   std::string library;
-  Site site;  // That of the line under which it holds the most.
+  CallSite site;  // That of the line under which it holds the most.
   uint64_t bytes = 0;
   uint64_t blocks = 0;
 };
 
-struct Neighbour {
+struct OtherProcess {
   uint32_t pid = 0;
   std::string program;  // Empty where the pid is another namespace's.
   uint64_t bytes = 0;
@@ -76,27 +76,27 @@ struct Neighbour {
 };
 
 // Who held a device at one moment.
-struct Occupancy {
-  Moment at;
+struct DeviceUsage {
+  EventTime at;
   uint64_t free = 0;
   std::optional<uint64_t> own;    // Nothing without NVML; an estimate if `own_pid` is 0.
   uint32_t own_pid = 0;           // As NVML has it.
-  std::vector<Neighbour> listed;  // Largest first.
+  std::vector<OtherProcess> listed;  // Largest first.
   uint64_t unlisted = 0;          // What processes hold that NVML does not show from here.
   uint64_t others = 0;            // Listed or not.
-  Figures figures;
+  MemoryStats stats;
 };
 
 // The device as it was when a pool took its size from what was free.
-struct Sizing {
-  Occupancy occupancy;
+struct PoolInitState {
+  DeviceUsage usage;
   uint64_t outside = 0;    // This process's, outside that pool.
   bool set_limit = false;  // If not, that only decided the size of its first segment.
 };
 
 // The remainder of a device: contexts and modules, and without NVML other processes too.
-inline uint64_t Unattributed(uint64_t total, uint64_t free, uint64_t others, const Figures& own) {
-  return Excess(total, free + others + own.outside_pools() + own.reserved);
+inline uint64_t Unattributed(uint64_t total, uint64_t free, uint64_t others, const MemoryStats& own) {
+  return SaturatingSub(total, free + others + own.outside_pools() + own.reserved);
 }
 
 // Without a pool, all its `peaks` are the driver's.
@@ -104,32 +104,32 @@ struct DeviceSummary : PeakFinder::Device {
   int ordinal = 0;
   std::string name;
   std::string uuid;
-  std::optional<Place> first_line;  // To take memory there.
+  std::optional<ResolvedFrame> first_line;  // To take memory there.
   std::optional<uint64_t> total_bytes;
   bool has_pool = false;
-  Figures at_end;
+  MemoryStats at_end;
   std::vector<PoolSummary> pools;  // Largest first.
-  std::optional<Occupancy> latest;
+  std::optional<DeviceUsage> latest;
 };
 
 // What the rules judge: the state of a device at a refused request.
-struct Evidence {
+struct FailureState {
   uint64_t request = 0;  // Zero if the caller named no size.
   uint64_t needed = 0;   // The request as a new segment.
   bool refused_by_pool = false;
   bool driver_refused = false;
   std::optional<uint64_t> total;
   std::optional<uint64_t> free;
-  Figures figures;  // Of the pool at fault; other pools count as outside it.
-  Figures device = {};
+  MemoryStats stats;  // Of the pool at fault; other pools count as outside it.
+  MemoryStats device = {};
   proto::Memory memory = proto::ON_DEVICE;
-  Occupancy occupancy = {};
-  std::optional<Sizing> sizing = std::nullopt;
+  DeviceUsage usage = {};
+  std::optional<PoolInitState> pool_init = std::nullopt;
   bool wanted_addresses = false;  // And no memory behind them.
 
   std::optional<uint64_t> unattributed() const {
     if (!total || !free) return std::nullopt;
-    return Unattributed(*total, *free, occupancy.others, device);
+    return Unattributed(*total, *free, usage.others, device);
   }
 };
 
@@ -143,7 +143,7 @@ enum class Category : uint8_t {
   kUnknown,
 };
 
-struct Composition {
+struct CategoryTotals {
   static constexpr size_t kSize = static_cast<size_t>(Category::kUnknown) + 1;
   std::array<uint64_t, kSize> bytes{};
 
@@ -154,23 +154,23 @@ struct Composition {
 enum class Outcome : uint8_t { kFatal, kUnknown, kSurvived };
 
 struct Failure {
-  Moment at;
+  EventTime at;
   Outcome outcome = Outcome::kUnknown;
   int device = 0;
   std::string api;
-  Site site;
-  Evidence evidence;
+  CallSite site;
+  FailureState state;
   std::optional<proto::Framework> pool = std::nullopt;  // The one at fault.
   bool is_expandable = false;
   std::optional<uint64_t> step = std::nullopt;
   std::string phase = {};  // As the job named it.
-  std::vector<PoolFigures> pools = {};
-  std::vector<Holder> holders = {};
+  std::vector<PoolStats> pools = {};
+  std::vector<Holder> outside_pools = {};
   uint64_t largest_hole = 0;  // Of those that this request could have used.
   uint64_t releasable = 0;    // What emptying the pool's cache would have given back.
   bool grad_disabled = false;
   std::optional<uint64_t> loop_step = std::nullopt;  // Nothing if it came outside the main loop.
-  Composition composition = {};
+  CategoryTotals categories = {};
   uint64_t idle_in_graph_pools = 0;  // In all but the idlest, which the others could share.
 };
 
@@ -197,32 +197,32 @@ struct Cause {
 struct Block {
   uint64_t address = 0;
   uint64_t bytes = 0;
-  Moment allocated;
+  EventTime allocated;
 };
 
 // The pins that one line allocated.
-struct PinGroup {
-  Site site;                  // That of the earliest.
+struct BlockingGroup {
+  CallSite site;                  // That of the earliest.
   std::vector<Block> blocks;  // Earliest first.
   uint64_t bytes = 0;
-  uint64_t stranded_bytes = 0;
+  uint64_t unusable_bytes = 0;
   bool in_private_pool = false;
 };
 
 struct Fragmentation {
   // Never empty; by stranded bytes. The first block of the first is the fragmentation point.
-  std::vector<PinGroup> pins;
-  std::optional<Moment> last_fit;
+  std::vector<BlockingGroup> blockers;
+  std::optional<EventTime> last_fit;
   bool searched_whole_run = true;
 };
 
 struct Fix {
   std::string change;
   std::optional<uint64_t> room_left = std::nullopt;  // If replay got past the failure with it.
-  std::optional<Doubt> doubt = std::nullopt;
+  std::optional<UnverifiedReason> unverified = std::nullopt;
   std::optional<uint64_t> saving = std::nullopt;  // An estimate.
 
-  bool is_checked() const { return room_left && !doubt; }
+  bool is_checked() const { return room_left && !unverified; }
 };
 
 struct TriedChange {
@@ -241,12 +241,12 @@ struct TriedChange {
 };
 
 struct Trials {
-  std::optional<Doubt> doubt = std::nullopt;  // Why nothing was tried.
+  std::optional<UnverifiedReason> unverified = std::nullopt;  // Why nothing was tried.
   std::vector<TriedChange> changes = {};
   std::optional<uint64_t> shortfall = std::nullopt;  // If no setting helps.
 };
 
-struct Habits {
+struct WorkloadTraits {
   bool shares_memory = false;  // By IPC, or through a pool of the job's own.
   bool maps_pages = false;
   bool defers_frees = false;
@@ -258,7 +258,7 @@ struct Habits {
 // One pass through the job's main loop or, in a long run, several.
 struct Step {
   uint64_t number = 0;  // From 0.
-  Moment start;
+  EventTime start;
   uint64_t floor = 0;  // Live at its start.
   uint64_t peak = 0;
   uint64_t peak_step = 0;
@@ -273,14 +273,14 @@ struct Spike {
 };
 
 // Memory that only Python's cycle collector freed.
-struct Garbage {
-  Site site;
+struct GcFreed {
+  CallSite site;
   uint64_t bytes = 0;  // In the largest collection.
   uint64_t collections = 0;
 };
 
 struct LeakingLine {
-  Site site;
+  CallSite site;
   uint64_t bytes = 0;
   uint64_t bytes_per_step = 0;
 };
@@ -313,22 +313,22 @@ struct Ranks {
     uint64_t usual_line_bytes = 0;
   };
   // A rank that holds memory on another's GPU.
-  struct Guest {
+  struct ForeignRank {
     int rank = 0;
     std::string host;
     int device = 0;  // As the guest counts.
     int owner = 0;
     uint64_t bytes = 0;
-    std::optional<Place> line;
+    std::optional<ResolvedFrame> line;
   };
 
   int count = 0;
   size_t hosts = 0;
   int restarts = 0;
   std::optional<Difference> difference = std::nullopt;
-  std::vector<Guest> guests = {};
+  std::vector<ForeignRank> foreign_ranks = {};
   std::vector<int> also_ran_out = {};
-  std::vector<int> died_in_wake = {};
+  std::vector<int> secondary_failures = {};
   std::vector<int> untraced = {};
 };
 
@@ -344,10 +344,10 @@ struct Diagnosis {
 
   Coverage coverage = Coverage::kFinished;
   uint64_t dropped_events = 0;
-  bool keeps_landmarks = false;  // Its peaks and failures were kept when those were dropped.
+  bool keeps_peaks_and_failures = false;  // Its peaks and failures were kept when those were dropped.
   uint64_t events = 0;
-  Moment first_event;  // Of those.
-  Moment last_event;
+  EventTime first_event;  // Of those.
+  EventTime last_event;
   uint64_t lost_events = 0;
   int stop_errno = 0;
   std::vector<proto::Gap> gaps;
@@ -356,21 +356,21 @@ struct Diagnosis {
   std::optional<Failure> failure;
   FailureCounts failures;
   std::optional<Fragmentation> fragmentation;
-  Trials trials;
+  Trials configs;
   std::vector<Fix> savings;
   std::vector<Fix> fixes;  // Best first.
 
-  Habits habits;
+  WorkloadTraits traits;
   uint64_t step_count = 0;
   std::vector<Step> steps;
   std::optional<Leak> leak;
   std::optional<Spike> spike;
-  std::optional<Garbage> garbage;
+  std::optional<GcFreed> gc_freed;
 
   std::vector<DeviceSummary> devices;
   std::optional<DeviceSummary> peak;  // The failing device, else the fullest.
-  std::vector<Owner> peak_owners;     // The largest few.
-  Composition peak_composition;
+  std::vector<AllocationGroup> peak_owners;     // The largest few.
+  CategoryTotals peak_composition;
   std::string peak_phase;
   std::vector<LineShare> lines;  // The largest at the failure, with its request, else at the peak.
   std::vector<Holder> peak_holders;  // At the driver's peak, if there was no failure.

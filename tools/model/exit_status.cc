@@ -42,16 +42,16 @@ void BlameOomKiller(Diagnosis& process) {
       "less prefetching, or a data set that is read as it is needed";
 }
 
-Trouble TroubleOf(const Diagnosis& process) {
-  if (HostOomOf(process) != nullptr) return Trouble::kOutOfMemory;
+Severity SeverityOf(const Diagnosis& process) {
+  if (HostOomOf(process) != nullptr) return Severity::kOutOfMemory;
   if (const auto& failure = process.failure) {
-    return failure->outcome == Outcome::kFatal     ? Trouble::kOutOfMemory
-           : failure->outcome == Outcome::kUnknown ? Trouble::kMaybeFatalFailure
-                                                   : Trouble::kSurvivedFailure;
+    return failure->outcome == Outcome::kFatal     ? Severity::kOutOfMemory
+           : failure->outcome == Outcome::kUnknown ? Severity::kMaybeFatalFailure
+                                                   : Severity::kSurvivedFailure;
   }
   const bool crashed =
       process.ending && EndedBadly(process) && !AsksToStop(process.ending->signal());
-  return crashed ? Trouble::kCrash : Trouble::kNone;
+  return crashed ? Severity::kCrash : Severity::kNone;
 }
 
 int64_t TimeOfEnd(const Diagnosis& process) {
@@ -59,15 +59,15 @@ int64_t TimeOfEnd(const Diagnosis& process) {
   return UnixTimeOf(process, process.last_event.time_us);
 }
 
-int64_t TimeOfTrouble(const Diagnosis& process) {
-  if (TroubleOf(process) == Trouble::kNone) return 0;
+int64_t TimeOfFailure(const Diagnosis& process) {
+  if (SeverityOf(process) == Severity::kNone) return 0;
   if (!process.failure || HostOomOf(process) != nullptr) return TimeOfEnd(process);
   return UnixTimeOf(process, process.failure->at.time_us);
 }
 
-bool Precedes(const Diagnosis& first, const Diagnosis& second) {
+bool IsMoreSevere(const Diagnosis& first, const Diagnosis& second) {
   const auto order = [](const Diagnosis& process) {
-    return std::tuple(TroubleOf(process), TimeOfTrouble(process), !process.leak,
+    return std::tuple(SeverityOf(process), TimeOfFailure(process), !process.leak,
                       process.causes.front().kind != CauseKind::kUndetermined,
                       process.peak ? ~process.peak->peaks.reserved.bytes : UINT64_MAX);
   };

@@ -10,7 +10,7 @@
 namespace vramtrace {
 
 // The worst first.
-enum class Trouble : uint8_t {
+enum class Severity : uint8_t {
   kOutOfMemory,  // A fatal failure on the GPU, or a kill for the host's memory.
   kMaybeFatalFailure,
   kSurvivedFailure,
@@ -18,9 +18,9 @@ enum class Trouble : uint8_t {
   kNone,
 };
 
-Trouble TroubleOf(const Diagnosis& process);
+Severity SeverityOf(const Diagnosis& process);
 // In Unix time, as its own host tells it. Zero without trouble.
-int64_t TimeOfTrouble(const Diagnosis& process);
+int64_t TimeOfFailure(const Diagnosis& process);
 
 bool AsksToStop(int signal);
 // With a status other than 0, or by any signal.
@@ -36,12 +36,12 @@ void BlameOomKiller(Diagnosis& process);
 
 // The process that explains a job has the worst trouble, and of those the earliest. Without any, it
 // has a leak, else a trace that leaves the question open, else the highest peak.
-bool Precedes(const Diagnosis& first, const Diagnosis& second);
+bool IsMoreSevere(const Diagnosis& first, const Diagnosis& second);
 
 // For processes that are examined in any order. Their places among the inputs settle ties.
 inline bool Displaces(const Diagnosis& process, size_t place, const Diagnosis& lead,
                       size_t leads_place) {
-  return place <= leads_place ? !Precedes(lead, process) : Precedes(process, lead);
+  return place <= leads_place ? !IsMoreSevere(lead, process) : IsMoreSevere(process, lead);
 }
 
 }  // namespace vramtrace

@@ -19,11 +19,11 @@ using Bytes = std::optional<uint64_t>;
 
 // Whether a figure could be printed so. That may be with as few as two digits, as in 1.2KiB.
 inline bool Agrees(uint64_t exact, uint64_t printed) {
-  return Excess(exact, printed) + Excess(printed, exact) <= std::max(printed / 200, kKiB / 16);
+  return SaturatingSub(exact, printed) + SaturatingSub(printed, exact) <= std::max(printed / 200, kKiB / 16);
 }
 
 // Who prints a kind of message. Each is a constant, compared by address.
-struct Library {
+struct LogSource {
   std::string_view name;
   std::optional<proto::Framework> pool = std::nullopt;
   // What a user can change, where FactsOf(pool) does not say.
@@ -42,11 +42,11 @@ struct Chunk {
 };
 
 // After a crash, bars and summaries still print a few lines that look like progress.
-inline constexpr int kStepsOfGoingOn = 8;
+inline constexpr int kProgressLinesToSurvive = 8;
 
 // One failure.
-struct Report {
-  const Library* library = nullptr;
+struct ParsedOom {
+  const LogSource* source = nullptr;
   std::optional<proto::Framework> pool = std::nullopt;
   std::string quote = {};
   Label label = {};
@@ -62,7 +62,7 @@ struct Report {
   Bytes total = {};
   Bytes free = {};
   Bytes own = {};
-  std::vector<Neighbour> processes = {};  // This one may be among them.
+  std::vector<OtherProcess> processes = {};  // This one may be among them.
 
   Bytes live = {};
   Bytes reserved = {};
@@ -75,7 +75,7 @@ struct Report {
   Bytes wanted = {};  // A budget that had to be free, though nothing asked for it at once.
   Bytes compiler_budget = {};
 
-  std::string picture = {};  // A hundred cells, with `_` for each free one.
+  std::string occupancy_map = {};  // A hundred cells, with `_` for each free one.
   std::vector<Chunk> chunks = {};
   std::map<std::string, uint32_t, std::less<>> operations = {};
 
@@ -85,7 +85,7 @@ struct Report {
   bool was_caught = false;
   int steps_after = 0;  // Lines of progress since.
 
-  bool went_on() const { return was_caught || steps_after >= (was_raised ? kStepsOfGoingOn : 2); }
+  bool went_on() const { return was_caught || steps_after >= (was_raised ? kProgressLinesToSurvive : 2); }
   Outcome outcome() const {
     if (went_on()) return has_traceback ? Outcome::kUnknown : Outcome::kSurvived;
     return was_raised ? Outcome::kFatal : Outcome::kUnknown;
@@ -100,7 +100,7 @@ struct DeviceFacts {
   Bytes loaded;  // What llama.cpp or vLLM has put there so far.
   // From nvidia-smi.
   Bytes used;
-  std::vector<Neighbour> processes;
+  std::vector<OtherProcess> processes;
 };
 
 // An error that names no allocation.
@@ -119,8 +119,8 @@ struct OtherError {
   std::optional<proto::Frame> user_line = std::nullopt;
 };
 
-struct Findings {
-  std::optional<Report> lead;  // The first fatal one, else the first that may be, else the last.
+struct LogFacts {
+  std::optional<ParsedOom> lead;  // The first fatal one, else the first that may be, else the last.
   FailureCounts counts;
   std::optional<OtherError> error;  // The first of the highest kind that was not outlived.
   bool ends_in_traceback = false;

@@ -9,7 +9,7 @@
 namespace vramtrace {
 
 // Why replay cannot vouch for what it found.
-enum class Doubt : uint8_t {
+enum class UnverifiedReason : uint8_t {
   kNoModel,
   kDroppedEvents,
   kMissingEvents,
@@ -25,12 +25,12 @@ enum class Doubt : uint8_t {
 };
 
 struct Prediction {
-  TrialResult result;
-  std::optional<Doubt> doubt;  // Nothing if it is checked.
+  SimResult result;
+  std::optional<UnverifiedReason> unverified;  // Nothing if it is checked.
 
   uint64_t peak_spread = 0;  // How far the peak moved with what is unsettled.
 
-  bool is_checked_success() const { return !doubt && result.succeeds(); }
+  bool is_checked_success() const { return !unverified && result.succeeds(); }
 };
 
 }  // namespace vramtrace

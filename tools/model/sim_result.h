@@ -7,7 +7,7 @@
 
 namespace vramtrace {
 
-struct TrialResult {
+struct SimResult {
   enum End : uint8_t { kFits, kGetsPast, kFails, kDiverges };
 
   End end = kFits;

@@ -26,17 +26,17 @@ std::string Standing(const Fix& fix) {
 
 }  // namespace
 
-std::string DescribeComposition(const Composition& composition) {
-  const uint64_t total = std::reduce(composition.bytes.begin(), composition.bytes.end());
-  if (composition[Category::kUnknown] >= total - total / 10) return {};
+std::string DescribeComposition(const CategoryTotals& totals) {
+  const uint64_t total = std::reduce(totals.bytes.begin(), totals.bytes.end());
+  if (totals[Category::kUnknown] >= total - total / 10) return {};
   std::vector<Category> categories;
-  for (size_t i = 0; i < Composition::kSize; ++i) {
-    if (composition.bytes[i] > total / 100) categories.push_back(static_cast<Category>(i));
+  for (size_t i = 0; i < CategoryTotals::kSize; ++i) {
+    if (totals.bytes[i] > total / 100) categories.push_back(static_cast<Category>(i));
   }
   std::ranges::stable_sort(categories, std::greater(),
-                           [&](Category each) { return composition[each]; });
+                           [&](Category each) { return totals[each]; });
   return absl::StrJoin(categories, ", ", [&](std::string* out, Category category) {
-    absl::StrAppend(out, WordsFor(category), " ", FormatBytes(composition[category]));
+    absl::StrAppend(out, WordsFor(category), " ", FormatBytes(totals[category]));
   });
 }
 
@@ -48,8 +48,8 @@ Lines LeakLines(const Leak& leak) {
              leak.runs_out_at_step
                  ? StrCat(" It will run out at about step ", *leak.runs_out_at_step, ".")
                  : ""),
-      StrCat("  ", FormatBytes(worst.bytes_per_step), " a step from ", Where(worst.site))};
-  if (const std::string inner = WhereInPackage(worst.site); !inner.empty()) {
+      StrCat("  ", FormatBytes(worst.bytes_per_step), " a step from ", FormatLocation(worst.site))};
+  if (const std::string inner = FormatInnerLocation(worst.site); !inner.empty()) {
     lines.push_back(StrCat("    ", inner));
   }
   if (leak.lines.size() > 1) {
@@ -65,15 +65,15 @@ Lines RemarkLines(const Diagnosis& diagnosis) {
                            diagnosis.failure ? "at least " : "", FormatBytes(spike->bytes),
                            ", where a usual step peaks at ", FormatBytes(spike->usual_bytes), "."));
   }
-  if (const auto& garbage = diagnosis.garbage) {
+  if (const auto& gc_freed = diagnosis.gc_freed) {
     lines.push_back(
-        StrCat("Up to ", FormatBytes(garbage->bytes),
+        StrCat("Up to ", FormatBytes(gc_freed->bytes),
                " at a time was freed only by Python's cycle collector, most of it from ",
-               Where(garbage->site), "."));
+               FormatLocation(gc_freed->site), "."));
   }
   if (const auto& failure = diagnosis.failure;
-      failure && failure->evidence.device.awaiting_stream > failure->evidence.device.live / 10) {
-    lines.push_back(StrCat(FormatBytes(failure->evidence.device.awaiting_stream),
+      failure && failure->state.device.awaiting_stream > failure->state.device.live / 10) {
+    lines.push_back(StrCat(FormatBytes(failure->state.device.awaiting_stream),
                            " of it had been freed, but still waited on another stream."));
   }
   return lines;
@@ -83,10 +83,10 @@ Lines FixLines(const Diagnosis& diagnosis) {
   Lines lines;
   if (HasShortfall(diagnosis)) {
     lines.push_back(StrCat("No allocator setting helps: you are ",
-                           FormatBytes(diagnosis.trials.shortfall.value_or(0)),
+                           FormatBytes(diagnosis.configs.shortfall.value_or(0)),
                            " short at this request."));
   }
-  std::optional<Doubt> explained;
+  std::optional<UnverifiedReason> explained;
   const auto shown = std::span(diagnosis.fixes).first(std::min(diagnosis.fixes.size(), kMaxFixes));
   for (const Fix& fix : shown) {
     if (&fix != &shown.front()) {
@@ -99,8 +99,8 @@ Lines FixLines(const Diagnosis& diagnosis) {
     } else {
       lines.push_back(StrCat("Fix to try (", Standing(fix), "): ", fix.change));
     }
-    if (fix.doubt && std::exchange(explained, fix.doubt) != fix.doubt) {
-      lines.push_back(StrCat("    Unchecked because ", WordsFor(*fix.doubt), "."));
+    if (fix.unverified && std::exchange(explained, fix.unverified) != fix.unverified) {
+      lines.push_back(StrCat("    Unchecked because ", WordsFor(*fix.unverified), "."));
     }
   }
   return lines;

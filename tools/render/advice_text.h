@@ -10,7 +10,7 @@
 namespace vramtrace {
 
 // "activations 3 GiB, parameters 1 GiB", largest first. Empty if most of it is unknown.
-std::string DescribeComposition(const Composition& composition);
+std::string DescribeComposition(const CategoryTotals& categories);
 
 std::vector<std::string> LeakLines(const Leak& leak);
 // Spikes, garbage, and blocks that wait on a stream.

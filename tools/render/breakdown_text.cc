@@ -16,29 +16,29 @@ using absl::StrCat;
 using Lines = std::vector<std::string>;
 
 // The first goes beside the figures, and the rest below it.
-Lines LinesOf(const Site& site) {
-  Lines lines = {Where(site)};
-  if (const std::string inner = WhereInPackage(site); !inner.empty()) lines.push_back("  " + inner);
+Lines LinesOf(const CallSite& site) {
+  Lines lines = {FormatLocation(site)};
+  if (const std::string inner = FormatInnerLocation(site); !inner.empty()) lines.push_back("  " + inner);
   return lines;
 }
 
 Lines LinesOf(const Share& share, Grouping grouping) {
-  const Site& site = share.owner.site;
+  const CallSite& site = share.owner.site;
   if (grouping == Grouping::kCategory) return {WordsFor(share.category)};
   if (grouping == Grouping::kModule || grouping == Grouping::kLibrary) return {share.name};
   if (grouping == Grouping::kLine || site.stack.empty()) return LinesOf(site);
   Lines lines;
-  for (const Place& place : site.stack) {
+  for (const ResolvedFrame& place : site.stack) {
     const std::string& operation = place.frame.operation();
     lines.push_back(
-        StrCat(lines.empty() ? "" : "  ", operation.empty() ? Where(place) : operation));
+        StrCat(lines.empty() ? "" : "  ", operation.empty() ? FormatLocation(place) : operation));
   }
   return lines;
 }
 
-void AddRow(const std::string& figures, const Lines& label, Lines& lines) {
+void AddRow(const std::string& stats, const Lines& label, Lines& lines) {
   for (const std::string& line : label) {
-    lines.push_back((&line == &label.front() ? figures : std::string(figures.size(), ' ')) + line);
+    lines.push_back((&line == &label.front() ? stats : std::string(stats.size(), ' ')) + line);
   }
 }
 
@@ -71,7 +71,7 @@ std::string RenderText(const Breakdown& breakdown, const std::string& moment, si
   const auto shown = std::span(breakdown.shares).first(std::min(rows, breakdown.shares.size()));
   uint64_t rest = breakdown.bytes;
   for (const Share& share : shown) {
-    const Owner& owner = share.owner;
+    const AllocationGroup& owner = share.owner;
     rest -= owner.bytes;
     AddRow(absl::StrFormat(
                "%10s %5.1f%% %13s  ", FormatBytes(owner.bytes),
@@ -118,13 +118,13 @@ std::string RenderText(const Comparison& comparison, size_t rows) {
   lines.push_back(changed == 0
                       ? "Every line holds as much at one peak as at the other."
                       : absl::StrFormat("%11s %10s %10s  %s", "change", "before", "after", "line"));
-  const auto bytes = [](const std::optional<Owner>& side) {
+  const auto bytes = [](const std::optional<AllocationGroup>& side) {
     return side ? FormatBytes(side->bytes) : "-";
   };
   for (const Change& change : comparison.changes.first(std::min(rows, changed))) {
     AddRow(absl::StrFormat("%11s %10s %10s  ", Signed(change.growth()), bytes(change.before),
                            bytes(change.after)),
-           LinesOf((change.after ? change.after : change.before).value_or(Owner()).site), lines);
+           LinesOf((change.after ? change.after : change.before).value_or(AllocationGroup()).site), lines);
   }
   if (rows < changed)
     lines.push_back(StrCat("and ", Counted(changed - rows, "other line"), "; -n shows more"));

@@ -9,7 +9,7 @@ namespace vramtrace {
 
 using absl::StrCat;
 
-std::string Who(const Diagnosis& diagnosis) {
+std::string FormatProcess(const Diagnosis& diagnosis) {
   if (diagnosis.process.pid() == 0) return diagnosis.process.program();  // A snapshot names none.
   return StrCat(diagnosis.process.program(), " (",
                 diagnosis.rank ? StrCat("rank ", *diagnosis.rank, ", ") : "", "pid ",

@@ -9,7 +9,7 @@
 namespace vramtrace {
 
 // "train.py (rank 2, pid 4182 on node7)".
-std::string Who(const Diagnosis& diagnosis);
+std::string FormatProcess(const Diagnosis& diagnosis);
 // "exited with status 1".
 std::string HowItEnded(const Diagnosis& diagnosis);
 

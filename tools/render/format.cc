@@ -71,11 +71,11 @@ std::string GapCaveat(const proto::Gap& gap) {
 uint64_t UnexplainedBytes(const Diagnosis& diagnosis) {
   const auto& device = diagnosis.peak;
   if (!device || !device->total_bytes || !device->latest) return 0;
-  const Occupancy& sample =
-      diagnosis.failure ? diagnosis.failure->evidence.occupancy : *device->latest;
+  const DeviceUsage& sample =
+      diagnosis.failure ? diagnosis.failure->state.usage : *device->latest;
   const uint64_t bytes =
-      Excess(sample.own.value_or(0),
-             sample.figures.outside_pools() + sample.figures.reserved + sample.figures.managed);
+      SaturatingSub(sample.own.value_or(0),
+             sample.stats.outside_pools() + sample.stats.reserved + sample.stats.managed);
   return sample.own_pid != 0 && bytes > LargestContext(*device->total_bytes) ? bytes : 0;
 }
 
@@ -140,7 +140,7 @@ std::string_view NameOf(Coverage coverage) {
 }
 
 std::string_view NameOf(Category category) {
-  constexpr std::array<std::string_view, Composition::kSize> kNames = {
+  constexpr std::array<std::string_view, CategoryTotals::kSize> kNames = {
       "parameters",  "gradients",  "optimizer_state", "activations",
       "temporaries", "workspaces", "unknown"};
   return kNames[static_cast<size_t>(category)];
@@ -152,32 +152,32 @@ std::string WordsFor(Category category) {
   return words;
 }
 
-std::string WordsFor(Doubt doubt) {
-  switch (doubt) {
-    case Doubt::kNoModel:
+std::string WordsFor(UnverifiedReason unverified) {
+  switch (unverified) {
+    case UnverifiedReason::kNoModel:
       return "replay has no model of what this changes";
-    case Doubt::kDroppedEvents:
+    case UnverifiedReason::kDroppedEvents:
       return "the events at the start of the run are missing";
-    case Doubt::kMissingEvents:
+    case UnverifiedReason::kMissingEvents:
       return "the trace lacks some events, or their sizes and streams";
-    case Doubt::kNotReproduced:
+    case UnverifiedReason::kNotReproduced:
       return "the model of the allocator does not reproduce this trace";
-    case Doubt::kSettingsChanged:
+    case UnverifiedReason::kSettingsChanged:
       return "the job changed the allocator's settings while it ran";
-    case Doubt::kSizedFromFreeMemory:
+    case UnverifiedReason::kSizedFromFreeMemory:
       return "the job asks how much memory is free, and may size its requests by the answer";
-    case Doubt::kTookAnotherPath:
+    case UnverifiedReason::kTookAnotherPath:
       return "a request that was refused earlier would be served, so the job would go another way";
-    case Doubt::kSharesMemory:
+    case UnverifiedReason::kSharesMemory:
       return "the job uses IPC or a pool of its own, which expandable segments can break";
-    case Doubt::kOnWindows:
+    case UnverifiedReason::kOnWindows:
       return "the job ran on Windows, where PyTorch may ignore expandable segments";
-    case Doubt::kDeviceUnseen:
+    case UnverifiedReason::kDeviceUnseen:
       return "the input does not show the device, or what its context and libraries take";
-    case Doubt::kTooClose:
+    case UnverifiedReason::kTooClose:
       return "the answer changes with a few megabytes, the driver's addresses or the timing of "
              "streams";
-    case Doubt::kUnsettledPeak:
+    case UnverifiedReason::kUnsettledPeak:
       return "the peak moves by over 0.5% with the driver's addresses or the timing of streams, "
              "though whether it fits does not";
   }
@@ -186,7 +186,7 @@ std::string WordsFor(Doubt doubt) {
 
 bool HasShortfall(const Diagnosis& diagnosis) {
   const CauseKind lead = diagnosis.causes.front().kind;
-  return diagnosis.trials.shortfall && std::ranges::none_of(diagnosis.fixes, &Fix::is_checked) &&
+  return diagnosis.configs.shortfall && std::ranges::none_of(diagnosis.fixes, &Fix::is_checked) &&
          (lead == CauseKind::kCapacity || lead == CauseKind::kFragmentation);
 }
 
@@ -229,7 +229,7 @@ std::string JoinLines(const std::vector<std::string>& lines) {
   return text;
 }
 
-std::vector<std::string> Caveats(const Diagnosis& diagnosis) {
+std::vector<std::string> Notes(const Diagnosis& diagnosis) {
   std::vector<std::string> caveats;
   if (diagnosis.coverage != Coverage::kFinished) caveats.push_back(CoverageCaveat(diagnosis));
   if (diagnosis.lost_events != 0 && diagnosis.coverage != Coverage::kStopped) {
@@ -240,7 +240,7 @@ std::vector<std::string> Caveats(const Diagnosis& diagnosis) {
   }
   if (diagnosis.dropped_events != 0) {
     caveats.push_back(absl::StrCat("The first ", diagnosis.dropped_events, " events were dropped",
-                                   diagnosis.keeps_landmarks
+                                   diagnosis.keeps_peaks_and_failures
                                        ? ", but for those around the peaks and the latest failures"
                                        : ", and a peak or a failure may be among them",
                                    ". Steps are counted after them."));

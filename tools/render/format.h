@@ -17,7 +17,7 @@ std::string_view NameOf(Coverage coverage);
 std::string_view NameOf(Category category);
 std::string WordsFor(Category category);
 // Follows "unchecked because".
-std::string WordsFor(Doubt doubt);
+std::string WordsFor(UnverifiedReason unverified);
 
 // Whether it is worth saying that no allocator setting helps.
 bool HasShortfall(const Diagnosis& diagnosis);
@@ -34,7 +34,7 @@ std::string Printable(std::string_view text);
 std::string JoinLines(const std::vector<std::string>& lines);
 
 // One sentence for each thing that the trace does not show.
-std::vector<std::string> Caveats(const Diagnosis& diagnosis);
+std::vector<std::string> Notes(const Diagnosis& diagnosis);
 
 }  // namespace vramtrace
 

@@ -6,24 +6,24 @@
 namespace vramtrace {
 namespace {
 
-Json PoolFiguresJson(const Figures& figures) {
-  return {{"live_bytes", figures.live},
-          {"rounding_bytes", figures.rounding},
-          {"cached_bytes", figures.cached()},
-          {"reserved_bytes", figures.reserved},
-          {"awaiting_stream_bytes", figures.awaiting_stream},
-          {"allocated_bytes", figures.allocated()},
-          {"limit_bytes", OrNull(figures.limit)},
-          {"unmapped_bytes", figures.unmapped}};
+Json PoolStatsJson(const MemoryStats& stats) {
+  return {{"live_bytes", stats.live},
+          {"rounding_bytes", stats.rounding},
+          {"cached_bytes", stats.cached()},
+          {"reserved_bytes", stats.reserved},
+          {"awaiting_stream_bytes", stats.awaiting_stream},
+          {"allocated_bytes", stats.allocated()},
+          {"limit_bytes", OrNull(stats.limit)},
+          {"unmapped_bytes", stats.unmapped}};
 }
 
-Json FiguresJson(const Figures& figures) {
-  return With(PoolFiguresJson(figures), {{"outside_pools_bytes", figures.outside_pools()},
-                                         {"driver_bytes", figures.driver},
-                                         {"driver_rounding_bytes", figures.driver_rounding},
-                                         {"managed_bytes", figures.managed},
-                                         {"pinned_host_bytes", figures.pinned_host},
-                                         {"imported_bytes", figures.imported}});
+Json StatsJson(const MemoryStats& stats) {
+  return With(PoolStatsJson(stats), {{"outside_pools_bytes", stats.outside_pools()},
+                                         {"driver_bytes", stats.driver},
+                                         {"driver_rounding_bytes", stats.driver_rounding},
+                                         {"managed_bytes", stats.managed},
+                                         {"pinned_host_bytes", stats.pinned_host},
+                                         {"imported_bytes", stats.imported}});
 }
 
 Json PeaksJson(const Peaks& peaks) {
@@ -41,45 +41,45 @@ Json PeakJson(const DeviceSummary& device) {
                                         {"device", device.ordinal}});
 }
 
-Json PoolJson(const PoolFigures& pool) {
-  return With({{"name", NameOf(pool.framework)}, {"borrowed_bytes", pool.figures.borrowed}},
-              PoolFiguresJson(pool.figures));
+Json PoolJson(const PoolStats& pool) {
+  return With({{"name", NameOf(pool.framework)}, {"borrowed_bytes", pool.stats.borrowed}},
+              PoolStatsJson(pool.stats));
 }
 
 Json PoolSummaryJson(const PoolSummary& pool) {
   return {{"name", NameOf(pool.framework)},
           {"peak", PeaksJson(pool.peaks)},
-          {"end", PoolJson({pool.framework, pool.book, pool.at_end})}};
+          {"end", PoolJson({pool.framework, pool.pool_index, pool.at_end})}};
 }
 
-Json HolderJson(const Holder& holder) {
-  return With({{"library", holder.library}, {"bytes", holder.bytes}, {"blocks", holder.blocks}},
-              SiteJson(holder.site));
+Json HolderJson(const Holder& group) {
+  return With({{"library", group.library}, {"bytes", group.bytes}, {"blocks", group.blocks}},
+              SiteJson(group.site));
 }
 
-Json NeighbourJson(const Neighbour& neighbour) {
-  return {{"pid", neighbour.pid},
-          {"program", UnlessEmpty(neighbour.program)},
-          {"bytes", neighbour.bytes},
-          {"same_job", neighbour.is_same_job},
-          {"rank", OrNull(neighbour.rank)}};
+Json OtherProcessJson(const OtherProcess& other_process) {
+  return {{"pid", other_process.pid},
+          {"program", UnlessEmpty(other_process.program)},
+          {"bytes", other_process.bytes},
+          {"same_job", other_process.is_same_job},
+          {"rank", OrNull(other_process.rank)}};
 }
 
 Json LedgerJson(std::optional<uint64_t> total, std::optional<uint64_t> free,
-                const Occupancy& occupancy, const Figures& figures) {
+                const DeviceUsage& usage, const MemoryStats& stats) {
   return With(
       {{"total_bytes", OrNull(total)},
        {"free_bytes", OrNull(free)},
-       {"other_processes_bytes", occupancy.others},
-       {"other_processes", ArrayOf(occupancy.listed, NeighbourJson)},
-       {"nvml_bytes", occupancy.own_pid != 0 ? OrNull(occupancy.own) : Json()},
+       {"other_processes_bytes", usage.others},
+       {"other_processes", ArrayOf(usage.listed, OtherProcessJson)},
+       {"nvml_bytes", usage.own_pid != 0 ? OrNull(usage.own) : Json()},
        {"unattributed_bytes",
-        total && free ? Json(Unattributed(*total, *free, occupancy.others, figures)) : Json()}},
-      FiguresJson(figures));
+        total && free ? Json(Unattributed(*total, *free, usage.others, stats)) : Json()}},
+      StatsJson(stats));
 }
 
-Json SampleJson(std::optional<uint64_t> total, const Occupancy& sample) {
-  return With(MomentJson(sample.at), LedgerJson(total, sample.free, sample, sample.figures));
+Json SampleJson(std::optional<uint64_t> total, const DeviceUsage& sample) {
+  return With(MomentJson(sample.at), LedgerJson(total, sample.free, sample, sample.stats));
 }
 
 Json DeviceJson(const DeviceSummary& device) {
@@ -89,27 +89,27 @@ Json DeviceJson(const DeviceSummary& device) {
           {"pool_seen", !device.pools.empty()},
           {"segments_without_driver_event_bytes", device.most_unbacked},
           {"peak", PeakJson(device)},
-          {"end", FiguresJson(device.at_end)},
+          {"end", StatsJson(device.at_end)},
           {"pools", ArrayOf(device.pools, PoolSummaryJson)},
           {"last_sample", device.latest ? SampleJson(device.total_bytes, *device.latest) : Json()}};
 }
 
-Json CompositionJson(const Composition& composition) {
+Json CategoriesJson(const CategoryTotals& categories) {
   Json json = Json::object();
-  for (size_t i = 0; i < Composition::kSize; ++i) {
-    json[std::string(NameOf(static_cast<Category>(i))) + "_bytes"] = composition.bytes[i];
+  for (size_t i = 0; i < CategoryTotals::kSize; ++i) {
+    json[std::string(NameOf(static_cast<Category>(i))) + "_bytes"] = categories.bytes[i];
   }
   return json;
 }
 
 Json FailureJson(const Failure& failure, const Diagnosis& diagnosis) {
-  const Evidence& evidence = failure.evidence;
+  const FailureState& state = failure.state;
   const Json ledger =
-      With(LedgerJson(evidence.total, evidence.free, evidence.occupancy, evidence.device),
+      With(LedgerJson(state.total, state.free, state.usage, state.device),
            {{"pools", ArrayOf(failure.pools, PoolJson)},
-            {"outside_pools", ArrayOf(failure.holders, HolderJson)}});
+            {"outside_pools", ArrayOf(failure.outside_pools, HolderJson)}});
   const Json json = {
-      {"requested_bytes", UnlessZero(evidence.request)},
+      {"requested_bytes", UnlessZero(state.request)},
       {"device", failure.device},
       {"pid", UnlessZero(diagnosis.process.pid())},
       {"rank", OrNull(diagnosis.rank)},
@@ -120,12 +120,12 @@ Json FailureJson(const Failure& failure, const Diagnosis& diagnosis) {
       {"step", failure.step ? Json(static_cast<int64_t>(*failure.step)) : Json()},
       {"phase", UnlessEmpty(failure.phase)},
       {"loop_step", OrNull(failure.loop_step)},
-      {"categories", CompositionJson(failure.composition)},
-      {"short_by_bytes", HasShortfall(diagnosis) ? OrNull(diagnosis.trials.shortfall) : Json()},
+      {"categories", CategoriesJson(failure.categories)},
+      {"short_by_bytes", HasShortfall(diagnosis) ? OrNull(diagnosis.configs.shortfall) : Json()},
       {"largest_hole_bytes", failure.largest_hole},
       {"ledger", ledger},
       {"ledger_at_pool_start",
-       evidence.sizing ? SampleJson(evidence.total, evidence.sizing->occupancy) : Json()}};
+       state.pool_init ? SampleJson(state.total, state.pool_init->usage) : Json()}};
   return With(With(json, MomentJson(failure.at)), SiteJson(failure.site));
 }
 
@@ -133,18 +133,18 @@ Json BlockJson(const Block& block) {
   return With({{"address", block.address}, {"bytes", block.bytes}}, MomentJson(block.allocated));
 }
 
-Json PinsJson(const PinGroup& pins) {
-  return With({{"stranded_bytes", pins.stranded_bytes},
-               {"bytes", pins.bytes},
-               {"blocks", ArrayOf(pins.blocks, BlockJson)}},
-              SiteJson(pins.site));
+Json PinsJson(const BlockingGroup& blockers) {
+  return With({{"stranded_bytes", blockers.unusable_bytes},
+               {"bytes", blockers.bytes},
+               {"blocks", ArrayOf(blockers.blocks, BlockJson)}},
+              SiteJson(blockers.site));
 }
 
 Json FragmentationJson(const Fragmentation& fragmentation) {
-  const PinGroup& worst = fragmentation.pins.front();
+  const BlockingGroup& worst = fragmentation.blockers.front();
   return With(With(BlockJson(worst.blocks.front()), SiteJson(worst.site)),
               {{"last_fit", OrNull(fragmentation.last_fit, MomentJson)},
-               {"pins", ArrayOf(fragmentation.pins, PinsJson)}});
+               {"pins", ArrayOf(fragmentation.blockers, PinsJson)}});
 }
 
 Json CauseJson(const Cause& cause) {
@@ -154,7 +154,7 @@ Json CauseJson(const Cause& cause) {
 Json FixJson(const Fix& fix) {
   return {{"change", fix.change},
           {"verified_by_replay", fix.is_checked()},
-          {"unchecked_because", DoubtJson(fix.doubt)},
+          {"unchecked_because", UnverifiedJson(fix.unverified)},
           {"room_left_bytes", OrNull(fix.room_left)},
           {"estimated_saving_bytes", OrNull(fix.saving)}};
 }
@@ -175,9 +175,9 @@ Json SpikeJson(const Spike& spike) {
       {"step", spike.step}, {"live_bytes", spike.bytes}, {"usual_live_bytes", spike.usual_bytes}};
 }
 
-Json GarbageJson(const Garbage& garbage) {
-  return With({{"bytes", garbage.bytes}, {"collections", garbage.collections}},
-              SiteJson(garbage.site));
+Json GcFreedJson(const GcFreed& gc_freed) {
+  return With({{"bytes", gc_freed.bytes}, {"collections", gc_freed.collections}},
+              SiteJson(gc_freed.site));
 }
 
 Json RanksJson(const Ranks& ranks) {
@@ -188,7 +188,7 @@ Json RanksJson(const Ranks& ranks) {
                 {"line_bytes", each.line ? Json(each.line->bytes) : Json()},
                 {"usual_line_bytes", each.line ? Json(each.usual_line_bytes) : Json()}};
   };
-  const auto guest = [](const Ranks::Guest& each) {
+  const auto foreign = [](const Ranks::ForeignRank& each) {
     return Json{{"rank", each.rank},     {"host", each.host},
                 {"device", each.device}, {"owner_rank", each.owner},
                 {"bytes", each.bytes},   {"user_frame", OrNull(each.line, FrameJson)}};
@@ -197,9 +197,9 @@ Json RanksJson(const Ranks& ranks) {
           {"hosts", ranks.hosts},
           {"restarts", ranks.restarts},
           {"difference", OrNull(ranks.difference, difference)},
-          {"on_other_gpus", ArrayOf(ranks.guests, guest)},
+          {"on_other_gpus", ArrayOf(ranks.foreign_ranks, foreign)},
           {"also_ran_out", ranks.also_ran_out},
-          {"died_in_wake", ranks.died_in_wake},
+          {"died_in_wake", ranks.secondary_failures},
           {"untraced", ranks.untraced}};
 }
 
@@ -235,7 +235,7 @@ Json ProcessJson(const Diagnosis& diagnosis) {
             {"unknown", counts.unknown}}},
           {"devices", ArrayOf(diagnosis.devices, DeviceJson)},
           {"cupti_off_because", CuptiJson(diagnosis)},
-          {"notes", Caveats(diagnosis)}};
+          {"notes", Notes(diagnosis)}};
 }
 
 }  // namespace
@@ -248,16 +248,16 @@ std::string RenderJson(std::span<const Diagnosis> processes) {
       {"failure", lead.failure ? FailureJson(*lead.failure, lead) : Json()},
       {"peak", With(peak, {{"owners", ArrayOf(lead.peak_owners, OwnerJson)},
                            {"phase", UnlessEmpty(lead.peak_phase)},
-                           {"categories", CompositionJson(lead.peak_composition)},
+                           {"categories", CategoriesJson(lead.peak_composition)},
                            {"outside_pools", ArrayOf(lead.peak_holders, HolderJson)}})},
       {"fragmentation_point", OrNull(lead.fragmentation, FragmentationJson)},
       {"steps", UnlessZero(lead.step_count)},
       {"leak", OrNull(lead.leak, LeakJson)},
       {"spike", OrNull(lead.spike, SpikeJson)},
-      {"garbage", OrNull(lead.garbage, GarbageJson)},
+      {"garbage", OrNull(lead.gc_freed, GcFreedJson)},
       {"fixes", ArrayOf(lead.fixes, FixJson)},
       {"ranks", OrNull(lead.ranks, RanksJson)},
-      {"notes", Caveats(lead)},
+      {"notes", Notes(lead)},
       {"processes", ArrayOf(processes, ProcessJson)},
   };
   return Dump(answer);

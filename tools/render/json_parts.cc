@@ -22,7 +22,7 @@ Json With(Json object, const Json& more) {
 Json UnlessEmpty(const std::string& text) { return text.empty() ? Json() : Json(text); }
 Json UnlessZero(uint64_t number) { return number == 0 ? Json() : Json(number); }
 
-Json FrameJson(const Place& place) {
+Json FrameJson(const ResolvedFrame& place) {
   const proto::Frame& frame = place.frame;
   const proto::Symbol& symbol = place.symbol;
   if (frame.native_offset() != 0) {
@@ -40,8 +40,8 @@ Json FrameJson(const Place& place) {
           {"source", UnlessEmpty(frame.source())}};
 }
 
-Json SiteJson(const Site& site) {
-  const auto is_code = [](const Place& place) { return place.frame.operation().empty(); };
+Json SiteJson(const CallSite& site) {
+  const auto is_code = [](const ResolvedFrame& place) { return place.frame.operation().empty(); };
   return {{"user_frame", OrNull(site.user, FrameJson)},
           {"package_frame", OrNull(site.package, FrameJson)},
           {"operation", OrNull(site.operation, OperationJson)},
@@ -49,15 +49,15 @@ Json SiteJson(const Site& site) {
           {"stack", ArrayOf(site.stack | std::views::filter(is_code), FrameJson)}};
 }
 
-Json MomentJson(const Moment& moment) {
+Json MomentJson(const EventTime& moment) {
   return {{"event", moment.event}, {"time_us", moment.time_us}};
 }
 
-Json OwnerJson(const Owner& owner) {
+Json OwnerJson(const AllocationGroup& owner) {
   return With({{"bytes", owner.bytes}, {"blocks", owner.blocks}}, SiteJson(owner.site));
 }
 
-Json DoubtJson(std::optional<Doubt> doubt) { return doubt ? Json(WordsFor(*doubt)) : Json(); }
+Json UnverifiedJson(std::optional<UnverifiedReason> unverified) { return unverified ? Json(WordsFor(*unverified)) : Json(); }
 
 std::string Dump(const Json& answer) {
   return answer.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";

@@ -29,11 +29,11 @@ Json With(Json object, const Json& more);
 Json UnlessEmpty(const std::string& text);
 Json UnlessZero(uint64_t number);
 
-Json FrameJson(const Place& place);
-Json SiteJson(const Site& site);
-Json MomentJson(const Moment& moment);
-Json OwnerJson(const Owner& owner);
-Json DoubtJson(std::optional<Doubt> doubt);
+Json FrameJson(const ResolvedFrame& place);
+Json SiteJson(const CallSite& site);
+Json MomentJson(const EventTime& moment);
+Json OwnerJson(const AllocationGroup& owner);
+Json UnverifiedJson(std::optional<UnverifiedReason> unverified);
 
 std::string Dump(const Json& answer);
 

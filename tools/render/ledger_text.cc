@@ -29,32 +29,32 @@ void AddRows(const std::vector<Item>& items, uint64_t total, Name name, const st
              Lines& lines) {
   for (const Item& item : std::span(items).first(std::min(items.size(), kMaxNamed))) {
     AddRow(std::min(item.bytes, total), name(item), lines);
-    total = Excess(total, item.bytes);
+    total = SaturatingSub(total, item.bytes);
   }
   AddRow(total, rest, lines);
 }
 
-std::string Held(const Holder& holder) {
-  return StrCat(holder.library, holder.site.user ? StrCat(", under ", Where(holder.site)) : "");
+std::string Held(const Holder& group) {
+  return StrCat(group.library, group.site.user ? StrCat(", under ", FormatLocation(group.site)) : "");
 }
 
-void AddOnePool(const Figures& figures, Lines& lines) {
-  AddRow(figures.live,
-         figures.awaiting_stream == 0
+void AddOnePool(const MemoryStats& stats, Lines& lines) {
+  AddRow(stats.live,
+         stats.awaiting_stream == 0
              ? "live"
-             : StrCat("live, of which ", FormatBytes(figures.awaiting_stream),
+             : StrCat("live, of which ", FormatBytes(stats.awaiting_stream),
                       " was freed but waits on a stream"),
          lines);
-  AddRow(figures.rounding, "rounding", lines);
-  AddRow(figures.cached(), "free inside the pool", lines);
+  AddRow(stats.rounding, "rounding", lines);
+  AddRow(stats.cached(), "free inside the pool", lines);
 }
 
-void AddSeveralPools(const std::vector<PoolFigures>& pools, Lines& lines) {
-  for (const auto& [framework, book, figures] : pools) {
+void AddSeveralPools(const std::vector<PoolStats>& pools, Lines& lines) {
+  for (const auto& [framework, pool_index, stats] : pools) {
     const std::string parts =
-        StrCat(FormatBytes(figures.held()), " live, ", FormatBytes(figures.cached()), " free");
-    if (figures.borrowed != figures.reserved) {
-      AddRow(figures.reserved - figures.borrowed, StrCat(PoolName(framework), ": ", parts), lines);
+        StrCat(FormatBytes(stats.held()), " live, ", FormatBytes(stats.cached()), " free");
+    if (stats.borrowed != stats.reserved) {
+      AddRow(stats.reserved - stats.borrowed, StrCat(PoolName(framework), ": ", parts), lines);
     } else {
       lines.push_back(absl::StrFormat("%13s(%s, in another pool's or in managed memory: %s)", "",
                                       PoolName(framework), parts));
@@ -66,43 +66,43 @@ void AddSeveralPools(const std::vector<PoolFigures>& pools, Lines& lines) {
 
 std::string PoolName(proto::Framework framework) { return StrCat(NameOf(framework), "'s pool"); }
 
-std::string NameOf(const Neighbour& neighbour) {
-  const std::string pid = StrCat("pid ", neighbour.pid);
-  if (neighbour.is_same_job) {
-    return StrCat(neighbour.rank ? StrCat("rank ", *neighbour.rank) : "another process",
-                  " of this job (", neighbour.program, ", ", pid, ")");
+std::string NameOf(const OtherProcess& other_process) {
+  const std::string pid = StrCat("pid ", other_process.pid);
+  if (other_process.is_same_job) {
+    return StrCat(other_process.rank ? StrCat("rank ", *other_process.rank) : "another process",
+                  " of this job (", other_process.program, ", ", pid, ")");
   }
-  return neighbour.program.empty() ? pid : StrCat(neighbour.program, " (", pid, ")");
+  return other_process.program.empty() ? pid : StrCat(other_process.program, " (", pid, ")");
 }
 
 Lines LedgerAtFailure(const Failure& failure, const DeviceSummary& device) {
-  const Evidence& evidence = failure.evidence;
+  const FailureState& state = failure.state;
   Lines lines = {StrCat("GPU ", device.ordinal,
                         device.total_bytes
                             ? StrCat(" (", device.name, ", ", FormatBytes(*device.total_bytes), ")")
                             : "",
                         " at the failure:")};
   failure.pools.size() > 1 ? AddSeveralPools(failure.pools, lines)
-                           : AddOnePool(evidence.device, lines);
+                           : AddOnePool(state.device, lines);
   const std::string outside = device.has_pool ? "outside the pool" : "taken from the driver";
-  const uint64_t rounding = evidence.device.driver_rounding;
+  const uint64_t rounding = state.device.driver_rounding;
   AddRows(
-      failure.holders, Excess(evidence.device.outside_pools(), rounding),
-      [&](const Holder& holder) { return StrCat(outside, ": ", Held(holder)); }, outside, lines);
+      failure.outside_pools, SaturatingSub(state.device.outside_pools(), rounding),
+      [&](const Holder& group) { return StrCat(outside, ": ", Held(group)); }, outside, lines);
   AddRow(rounding, "the driver's rounding to 2 MiB pages", lines);
-  const Occupancy& occupancy = evidence.occupancy;
+  const DeviceUsage& usage = state.usage;
   AddRows(
-      occupancy.listed, occupancy.others, [](const Neighbour& each) { return NameOf(each); },
+      usage.listed, usage.others, [](const OtherProcess& each) { return NameOf(each); },
       "other processes", lines);
-  AddRow(evidence.unattributed().value_or(0),
-         occupancy.own ? "unattributed: this process's context and modules"
+  AddRow(state.unattributed().value_or(0),
+         usage.own ? "unattributed: this process's context and modules"
                        : "unattributed: contexts, modules, other processes",
          lines);
-  AddRow(evidence.free.value_or(0), "free", lines);
-  if (evidence.device.unmapped != 0) {
+  AddRow(state.free.value_or(0), "free", lines);
+  if (state.device.unmapped != 0) {
     lines.push_back(
         absl::StrFormat("%13s(%s more was unmapped, as in a sleep mode, and took no GPU memory)",
-                        "", FormatBytes(evidence.device.unmapped)));
+                        "", FormatBytes(state.device.unmapped)));
   }
   return lines;
 }
@@ -117,11 +117,11 @@ Lines BesideThePeak(const Diagnosis& diagnosis, const DeviceSummary& device) {
                              FormatBytes(pool.peaks.reserved.bytes), " reserved."));
     }
   }
-  const std::vector<Holder>& holders = diagnosis.peak_holders;
-  if (device.has_pool && !holders.empty() && holders.front().bytes >= kLeastWorthNaming) {
+  const std::vector<Holder>& outside_pools = diagnosis.peak_holders;
+  if (device.has_pool && !outside_pools.empty() && outside_pools.front().bytes >= kLeastWorthNaming) {
     lines.emplace_back("Outside the pool, when the process held the most:");
-    for (const Holder& holder : std::span(holders).first(std::min(holders.size(), kMaxNamed))) {
-      AddRow(holder.bytes, Held(holder), lines);
+    for (const Holder& group : std::span(outside_pools).first(std::min(outside_pools.size(), kMaxNamed))) {
+      AddRow(group.bytes, Held(group), lines);
     }
   }
   Lines apart;

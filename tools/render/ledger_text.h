@@ -12,7 +12,7 @@ namespace vramtrace {
 // "PyTorch's pool".
 std::string PoolName(proto::Framework framework);
 // "rank 1 of this job (python train.py, pid 7)".
-std::string NameOf(const Neighbour& neighbour);
+std::string NameOf(const OtherProcess& other_process);
 
 // These add up to the device's total.
 std::vector<std::string> LedgerAtFailure(const Failure& failure, const DeviceSummary& device);

@@ -19,18 +19,18 @@ std::string Size(const logs::Bytes& bytes) { return FormatBytes(bytes.value_or(0
 
 class Reasons {
  public:
-  Reasons(const logs::Answer& answer, const logs::Report& report, const Failure& failure)
+  Reasons(const logs::Answer& answer, const logs::ParsedOom& oom, const Failure& failure)
       : answer_(answer),
-        report_(report),
+        report_(oom),
         failure_(failure),
-        evidence_(failure.evidence),
-        figures_(evidence_.figures),
-        pool_(report.pool ? PoolName(*report.pool) : "the pool") {}
+        state_(failure.state),
+        figures_(state_.stats),
+        pool_(oom.pool ? PoolName(*oom.pool) : "the pool") {}
 
   Lines All() const {
     Lines lines;
     for (const Cause& cause : answer_.diagnosis.causes) lines.push_back(For(cause));
-    if (!report_.on_host && !report_.picture.empty() && !report_.live) lines.push_back(Picture());
+    if (!report_.on_host && !report_.occupancy_map.empty() && !report_.live) lines.push_back(MemorySnapshot());
     if (HasSample() && !answer_.partial.lacks_pool) lines.push_back(Sum());
     return lines;
   }
@@ -51,11 +51,11 @@ class Reasons {
       case CauseKind::kLimit:
         return Limit();
       case CauseKind::kOtherProcess:
-        if (evidence_.occupancy.unlisted <= LargestContext(report_.total.value_or(0)) &&
-            !evidence_.occupancy.listed.empty() && !evidence_.sizing) {
+        if (state_.usage.unlisted <= LargestContext(report_.total.value_or(0)) &&
+            !state_.usage.listed.empty() && !state_.pool_init) {
           break;
         }
-        return OtherProcess(cause);
+        return OtherProcesses(cause);
       case CauseKind::kNonFramework:
         return StrCat("This process held ", Size(report_.own), ", of which ", pool_, " had ",
                       FormatBytes(figures_.reserved), ". A context takes at most ",
@@ -73,11 +73,11 @@ class Reasons {
   }
 
   std::string Fragmentation() const {
-    const bool needs_device = figures_.cached() < evidence_.request;
+    const bool needs_device = figures_.cached() < state_.request;
     return StrCat(
         FormatBytes(figures_.cached()), " was free inside ", pool_, " (",
         FormatBytes(figures_.reserved), " less ", FormatBytes(figures_.live), " live)",
-        needs_device ? StrCat(" and ", FormatBytes(Headroom(evidence_)), " outside") : "",
+        needs_device ? StrCat(" and ", FormatBytes(Headroom(state_)), " outside") : "",
         ". That is enough in all, but it lay in pieces, and none could take the request.");
   }
 
@@ -90,13 +90,13 @@ class Reasons {
       return StrCat("Live data took ", FormatBytes(figures_.live), ", more than the device's ",
                     Size(whole), ". On Windows the driver puts the rest in RAM.");
     }
-    const uint64_t left = figures_.cached() + Headroom(evidence_);
+    const uint64_t left = figures_.cached() + Headroom(state_);
     return StrCat("Live data took ", FormatBytes(figures_.live), " of the ",
                   report_.limit_is_automatic ? StrCat(Size(whole), " that ", pool_, " can have")
                                              : StrCat("device's ", Size(whole)),
                   absl::StrFormat(" (%.1f%%)", 100.0 * static_cast<double>(figures_.live) /
                                                    static_cast<double>(*whole)),
-                  left < evidence_.request ? StrCat(", which left ", FormatBytes(left), ".")
+                  left < state_.request ? StrCat(", which left ", FormatBytes(left), ".")
                                            : ", so it was nearly full in any case.");
   }
 
@@ -121,13 +121,13 @@ class Reasons {
                   " held, that is over its configured limit of ", Size(report_.limit), ".");
   }
 
-  std::string OtherProcess(const Cause& cause) const {
-    const std::vector<Neighbour>& listed = evidence_.occupancy.listed;
+  std::string OtherProcesses(const Cause& cause) const {
+    const std::vector<OtherProcess>& listed = state_.usage.listed;
     return StrCat(
         "Other processes held ", Size(cause.bytes), " of the device's ", Size(report_.total),
         listed.empty() ? "" : StrCat(", among them ", NameOf(listed.front())),
-        evidence_.sizing ? StrCat(", which left ", pool_, " only ", Size(report_.limit))
-                         : StrCat(", and ", Size(evidence_.free), " was free"),
+        state_.pool_init ? StrCat(", which left ", pool_, " only ", Size(report_.limit))
+                         : StrCat(", and ", Size(state_.free), " was free"),
         report_.wanted ? StrCat(" of the ", Size(report_.wanted), " that it wants at its start")
                        : "",
         ".");
@@ -154,7 +154,7 @@ class Reasons {
       return "The size of the request is missing. If the message is cut off, paste all of it.";
     }
     if (!answer_.partial.lacks_pool) return ReasonFor(cause, failure_);
-    if (report_.library->pool == proto::PYTORCH) {
+    if (report_.source->pool == proto::PYTORCH) {
       return "The figures for the device and the pool are missing. If the message is cut off, "
              "paste all of it.";
     }
@@ -192,10 +192,10 @@ class Reasons {
         " lacks ", absl::StrJoin(missing, " and "), ".");
   }
 
-  std::string Picture() const {
+  std::string MemorySnapshot() const {
     size_t longest = 0;
     size_t run = 0;
-    for (const char cell : report_.picture)
+    for (const char cell : report_.occupancy_map)
       longest = std::max(longest, run = cell == '_' ? run + 1 : 0);
     return absl::StrFormat(
         "Its picture shows the pool at most %.0f%% in use, with a largest hole of about %d%%.",
@@ -203,12 +203,12 @@ class Reasons {
   }
 
   std::string Sum() const {
-    const Occupancy& occupancy = evidence_.occupancy;
+    const DeviceUsage& usage = state_.usage;
     Lines terms;
     for (const auto& [bytes, what] : {std::pair(figures_.live, " live"),
                                       {figures_.cached(), " free in the pool"},
-                                      {occupancy.others, " other processes"},
-                                      {evidence_.unattributed().value_or(0), " outside the pool"},
+                                      {usage.others, " other processes"},
+                                      {state_.unattributed().value_or(0), " outside the pool"},
                                       {report_.free.value_or(0), " free"}}) {
       if (bytes != 0) terms.push_back(StrCat(FormatBytes(bytes), what));
     }
@@ -217,17 +217,17 @@ class Reasons {
   }
 
   const logs::Answer& answer_;
-  const logs::Report& report_;
+  const logs::ParsedOom& report_;
   const Failure& failure_;
-  const Evidence& evidence_;
-  const Figures& figures_;
+  const FailureState& state_;
+  const MemoryStats& figures_;
   std::string pool_;
 };
 
 }  // namespace
 
-Lines LogReasons(const logs::Answer& answer, const logs::Report& report, const Failure& failure) {
-  return Reasons(answer, report, failure).All();
+Lines LogReasons(const logs::Answer& answer, const logs::ParsedOom& oom, const Failure& failure) {
+  return Reasons(answer, oom, failure).All();
 }
 
 }  // namespace vramtrace

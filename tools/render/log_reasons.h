@@ -10,7 +10,7 @@ namespace vramtrace {
 
 // The arithmetic behind a log's verdict. Where the log gives what a trace would, the words are
 // those for a trace.
-std::vector<std::string> LogReasons(const logs::Answer& answer, const logs::Report& report,
+std::vector<std::string> LogReasons(const logs::Answer& answer, const logs::ParsedOom& oom,
                                     const Failure& failure);
 
 }  // namespace vramtrace

@@ -14,14 +14,14 @@ namespace {
 
 using absl::StrCat;
 using logs::Answer;
-using logs::Report;
+using logs::ParsedOom;
 using Kind = logs::OtherError::Kind;
 using Lines = std::vector<std::string>;
 
 constexpr size_t kMaxPinLines = 3;
 constexpr size_t kMaxDeviceLines = 8;
 
-std::string Where(const proto::Frame& line) {
+std::string FormatLocation(const proto::Frame& line) {
   return StrCat(line.file().substr(line.file().rfind('/') + 1), ":", line.line());
 }
 
@@ -29,47 +29,47 @@ bool Has(const Answer& answer, CauseKind kind) {
   return std::ranges::count(answer.diagnosis.causes, kind, &Cause::kind) != 0;
 }
 
-std::string RequestLine(const Report& report, const Failure& failure) {
-  if (!report.request) return StrCat("The log says: ", report.quote);
-  return StrCat(report.user_line ? Where(*report.user_line) : failure.api, " asked for ",
-                FormatBytes(*report.request),
-                report.tensor.empty() ? "" : StrCat(", for a tensor of ", report.tensor), ".");
+std::string RequestLine(const ParsedOom& oom, const Failure& failure) {
+  if (!oom.request) return StrCat("The log says: ", oom.quote);
+  return StrCat(oom.user_line ? FormatLocation(*oom.user_line) : failure.api, " asked for ",
+                FormatBytes(*oom.request),
+                oom.tensor.empty() ? "" : StrCat(", for a tensor of ", oom.tensor), ".");
 }
 
 void AddPins(const Fragmentation& fragmentation, Lines& lines) {
-  for (const PinGroup& pins :
-       std::span(fragmentation.pins).first(std::min(fragmentation.pins.size(), kMaxPinLines))) {
-    lines.push_back(StrCat("Pins: ", Counted(pins.blocks.size(), "block"), " (",
-                           FormatBytes(pins.bytes), ")", pins.site.operation ? " " : "",
-                           WhereInPackage(pins.site), ", from 0x",
-                           absl::Hex(pins.blocks.front().address), ", stranding ",
-                           FormatBytes(pins.stranded_bytes), "."));
+  for (const BlockingGroup& blockers :
+       std::span(fragmentation.blockers).first(std::min(fragmentation.blockers.size(), kMaxPinLines))) {
+    lines.push_back(StrCat("Pins: ", Counted(blockers.blocks.size(), "block"), " (",
+                           FormatBytes(blockers.bytes), ")", blockers.site.operation ? " " : "",
+                           FormatInnerLocation(blockers.site), ", from 0x",
+                           absl::Hex(blockers.blocks.front().address), ", stranding ",
+                           FormatBytes(blockers.unusable_bytes), "."));
   }
 }
 
-std::string Fate(const Answer& answer, const Report& report) {
+std::string Fate(const Answer& answer, const ParsedOom& oom) {
   const std::string failure =
-      StrCat("failure", report.label.rank ? StrCat(" on rank ", *report.label.rank) : "");
+      StrCat("failure", oom.label.rank ? StrCat(" on rank ", *oom.label.rank) : "");
   std::string fate =
-      report.outcome() == Outcome::kUnknown
+      oom.outcome() == Outcome::kUnknown
           ? StrCat("The log does not show whether the ", failure, " was fatal.")
-          : StrCat("The ", failure, " was ", std::string(NameOf(report.outcome())), ".");
-  const FailureCounts& counts = answer.findings.counts;
-  if (const uint64_t others = Excess(counts.fatal + counts.survived + counts.unknown, 1)) {
+          : StrCat("The ", failure, " was ", std::string(NameOf(oom.outcome())), ".");
+  const FailureCounts& counts = answer.facts.counts;
+  if (const uint64_t others = SaturatingSub(counts.fatal + counts.survived + counts.unknown, 1)) {
     absl::StrAppend(&fate, " The log has ", Counted(others, "other failure"), ".");
   }
   return fate;
 }
 
-Lines FailureLines(const Answer& answer, const Report& report, const Failure& failure) {
+Lines FailureLines(const Answer& answer, const ParsedOom& oom, const Failure& failure) {
   const Diagnosis& diagnosis = answer.diagnosis;
-  const std::string place = report.on_host  ? "the host"
-                            : report.device ? StrCat("GPU ", *report.device)
+  const std::string place = oom.on_host  ? "the host"
+                            : oom.device ? StrCat("GPU ", *oom.device)
                                             : "a GPU";
   Lines lines = {StrCat("Out of memory on ", place, ": ", CauseNames(diagnosis), ".")};
-  if (report.request || report.names_no_size) lines.push_back(RequestLine(report, failure));
-  if (report.request && report.on_host) lines.push_back(StrCat("The log says: ", report.quote));
-  for (const std::string& reason : LogReasons(answer, report, failure)) lines.push_back(reason);
+  if (oom.request || oom.names_no_size) lines.push_back(RequestLine(oom, failure));
+  if (oom.request && oom.on_host) lines.push_back(StrCat("The log says: ", oom.quote));
+  for (const std::string& reason : LogReasons(answer, oom, failure)) lines.push_back(reason);
   if (diagnosis.fragmentation) AddPins(*diagnosis.fragmentation, lines);
   for (const std::string& fix : FixLines(diagnosis)) lines.push_back(fix);
   return lines;
@@ -95,25 +95,25 @@ std::string Opening(Kind kind) {
 }
 
 Lines LinesWithoutFailure(const Answer& answer) {
-  const logs::Findings& findings = answer.findings;
+  const logs::LogFacts& facts = answer.facts;
   Lines lines;
-  if (findings.ends_in_traceback) {
+  if (facts.ends_in_traceback) {
     lines = {"Undetermined: the log is cut off inside a traceback. The error is on its last line."};
-  } else if (const auto& error = findings.error) {
+  } else if (const auto& error = facts.error) {
     lines = {Opening(error->kind), StrCat("  ", error->quote)};
-    if (error->user_line) lines.push_back(StrCat("  under ", Where(*error->user_line)));
-  } else if (findings.counts.absorbed != 0) {
+    if (error->user_line) lines.push_back(StrCat("  under ", FormatLocation(*error->user_line)));
+  } else if (facts.counts.absorbed != 0) {
     lines = {
         "Not a GPU out-of-memory: the log has only warnings.",
-        StrCat("The framework did without ", Counted(findings.counts.absorbed, "optional request"),
+        StrCat("The framework did without ", Counted(facts.counts.absorbed, "optional request"),
                ". That can cost speed, and nothing else.")};
   } else {
     lines = {"Undetermined: the log holds no error. Errors go to standard error; `2>&1` keeps it."};
   }
   size_t shown = 0;
-  for (const auto& [ordinal, device] : findings.devices) {
+  for (const auto& [ordinal, device] : facts.devices) {
     if (!device.used || ++shown > kMaxDeviceLines) continue;
-    const auto largest = std::ranges::max_element(device.processes, {}, &Neighbour::bytes);
+    const auto largest = std::ranges::max_element(device.processes, {}, &OtherProcess::bytes);
     lines.push_back(
         StrCat("nvidia-smi shows GPU ", ordinal, " with ", FormatBytes(*device.used), " of ",
                FormatBytes(device.total.value_or(0)), " in use",
@@ -150,29 +150,29 @@ std::string WhatATraceAdds(const Answer& answer) {
 
 Lines LogCaveats(const Answer& answer) {
   Lines caveats;
-  if (!answer.findings.lead) return caveats;
-  const Report& report = *answer.findings.lead;
+  if (!answer.facts.lead) return caveats;
+  const ParsedOom& oom = *answer.facts.lead;
   if (answer.relies_on_table && Has(answer, CauseKind::kOtherProcess)) {
     caveats.push_back(StrCat("This takes the nvidia-smi table to show the GPU without this job",
-                             report.device ? "" : ", and the job to have used GPU 0",
+                             oom.device ? "" : ", and the job to have used GPU 0",
                              ". If the job was still running, as a notebook is, that memory may "
                              "be its own."));
   }
-  if (report.limit_is_automatic && !report.on_host && !report.total) {
-    if (!report.limit && Has(answer, CauseKind::kUndetermined)) {
+  if (oom.limit_is_automatic && !oom.on_host && !oom.total) {
+    if (!oom.limit && Has(answer, CauseKind::kUndetermined)) {
       caveats.emplace_back(
           "Run `nvidia-smi` first. The pool gets only what is free as the job starts, so another "
           "process on the GPU can make a small job fail.");
-      if (report.chunks.empty()) {
+      if (oom.chunks.empty()) {
         caveats.emplace_back("If no dump was printed at all, set TF_CPP_MIN_LOG_LEVEL=0.");
       }
-    } else if (report.limit && !report.compiler_budget) {
-      caveats.push_back(StrCat("The pool's limit was ", FormatBytes(*report.limit),
+    } else if (oom.limit && !oom.compiler_budget) {
+      caveats.push_back(StrCat("The pool's limit was ", FormatBytes(*oom.limit),
                                ". If the GPU has much more, a configured cap or another process "
                                "made it that small; `nvidia-smi` tells which."));
     }
   }
-  if (report.is_retry) {
+  if (oom.is_retry) {
     caveats.emplace_back(
         "A pool that is refused tries again for less, so the job may have run on.");
   }
@@ -180,14 +180,14 @@ Lines LogCaveats(const Answer& answer) {
 }
 
 std::string RenderLogText(const Answer& answer) {
-  const std::optional<Report>& report = answer.findings.lead;
+  const std::optional<ParsedOom>& oom = answer.facts.lead;
   const std::optional<Failure>& failure = answer.diagnosis.failure;
   Lines lines =
-      report && failure ? FailureLines(answer, *report, *failure) : LinesWithoutFailure(answer);
+      oom && failure ? FailureLines(answer, *oom, *failure) : LinesWithoutFailure(answer);
   for (const std::string& caveat : LogCaveats(answer)) lines.push_back(StrCat("Note: ", caveat));
   lines.emplace_back();
-  if (report) lines.push_back(Fate(answer, *report));
-  const bool has_ranks = report && report->label.rank;
+  if (oom) lines.push_back(Fate(answer, *oom));
+  const bool has_ranks = oom && oom->label.rank;
   lines.push_back(StrCat("To see ", WhatATraceAdds(answer), ", run it again",
                          has_ranks ? " (or put `vramtrace run` before your launcher):" : ":"));
   lines.push_back(StrCat("  ", answer.command));

@@ -37,17 +37,17 @@ void AddDifference(const Ranks::Difference& difference, Lines& lines) {
                          "; the others' median peak was ", FormatBytes(difference.usual_bytes),
                          difference.line ? "." : ", so its own data does not set it apart."));
   if (const auto& share = difference.line) {
-    lines.push_back(StrCat("  It differs most at ", Where(share->line), ": ",
+    lines.push_back(StrCat("  It differs most at ", FormatLocation(share->line), ": ",
                            FormatBytes(share->bytes), " against ",
                            FormatBytes(difference.usual_line_bytes), "."));
   }
 }
 
-void AddGuests(const Diagnosis& lead, const std::vector<Ranks::Guest>& guests, Lines& lines) {
+void AddForeignRanks(const Diagnosis& lead, const std::vector<Ranks::ForeignRank>& foreign_ranks, Lines& lines) {
   // The failing rank's GPU first.
-  std::map<std::pair<bool, int>, std::vector<const Ranks::Guest*>> by_owner;
-  for (const Ranks::Guest& guest : guests) {
-    by_owner[{guest.owner != lead.rank, guest.owner}].push_back(&guest);
+  std::map<std::pair<bool, int>, std::vector<const Ranks::ForeignRank*>> by_owner;
+  for (const Ranks::ForeignRank& foreign : foreign_ranks) {
+    by_owner[{foreign.owner != lead.rank, foreign.owner}].push_back(&foreign);
   }
   size_t shown = 0;
   for (const auto& [key, visitors] : by_owner) {
@@ -57,22 +57,22 @@ void AddGuests(const Diagnosis& lead, const std::vector<Ranks::Guest>& guests, L
     }
     std::vector<int> ranks;
     uint64_t bytes = 0;
-    for (const Ranks::Guest* guest : visitors) {
-      ranks.push_back(guest->rank);
-      bytes += guest->bytes;
+    for (const Ranks::ForeignRank* foreign : visitors) {
+      ranks.push_back(foreign->rank);
+      bytes += foreign->bytes;
     }
     std::ranges::sort(ranks);
-    const Ranks::Guest& first = *visitors.front();
+    const Ranks::ForeignRank& first = *visitors.front();
     lines.push_back(StrCat("  GPU ", first.device, " of ", first.host, " is rank ", first.owner,
                            "'s, but ", Listed(ranks), " also held ", FormatBytes(bytes), " of it",
-                           first.line ? StrCat(", first at ", Where(*first.line)) : "", "."));
+                           first.line ? StrCat(", first at ", FormatLocation(*first.line)) : "", "."));
   }
 }
 
 }  // namespace
 
 std::string RankHeadline(const Diagnosis& lead, const Ranks& ranks) {
-  if (TroubleOf(lead) == Trouble::kNone) return {};
+  if (SeverityOf(lead) == Severity::kNone) return {};
   return StrCat("Rank ", lead.rank.value_or(0), " of ", ranks.count, " failed first, on ",
                 lead.process.host(), lead.restart != 0 ? StrCat(", in restart ", lead.restart) : "",
                 ".");
@@ -83,11 +83,11 @@ Lines RankLines(const Diagnosis& lead, const Ranks& ranks) {
       "The job had ", Counted(ranks.count, "rank"), ", traced on ", Counted(ranks.hosts, "host"),
       ranks.restarts != 0 ? StrCat(", and ", Counted(ranks.restarts, "restart")) : "", ".")};
   if (ranks.difference) AddDifference(*ranks.difference, lines);
-  AddGuests(lead, ranks.guests, lines);
+  AddForeignRanks(lead, ranks.foreign_ranks, lines);
   if (!ranks.also_ran_out.empty())
     lines.push_back(StrCat("  Also ran out: ", Listed(ranks.also_ran_out), "."));
-  if (!ranks.died_in_wake.empty())
-    lines.push_back(StrCat("  Only died in its wake: ", Listed(ranks.died_in_wake), "."));
+  if (!ranks.secondary_failures.empty())
+    lines.push_back(StrCat("  Only died in its wake: ", Listed(ranks.secondary_failures), "."));
   if (!ranks.untraced.empty()) {
     lines.push_back(StrCat("  There is no trace of ", Listed(ranks.untraced),
                            ", which may have failed sooner."));

@@ -24,7 +24,7 @@ constexpr size_t kMaxOwners = 5;
 constexpr size_t kMaxOtherProcesses = 4;
 
 std::string Fate(const Diagnosis& diagnosis) {
-  std::string fate = StrCat(Who(diagnosis), " ", HowItEnded(diagnosis), ".");
+  std::string fate = StrCat(FormatProcess(diagnosis), " ", HowItEnded(diagnosis), ".");
   const FailureCounts& counts = diagnosis.failures;
   if (diagnosis.failure) {
     const Outcome outcome = diagnosis.failure->outcome;
@@ -71,12 +71,12 @@ std::string PeakLine(const Diagnosis& diagnosis) {
 }
 
 void AddPeak(const Diagnosis& diagnosis, Lines& lines) {
-  const std::vector<Owner>& owners = diagnosis.peak_owners;
+  const std::vector<AllocationGroup>& owners = diagnosis.peak_owners;
   lines.push_back(StrCat(PeakLine(diagnosis), owners.empty() ? "." : ". Largest owners:"));
   std::string previous;
-  for (const Owner& owner : std::span(owners).first(std::min(owners.size(), kMaxOwners))) {
-    const std::string where = Where(owner.site);
-    const std::string package = WhereInPackage(owner.site);
+  for (const AllocationGroup& owner : std::span(owners).first(std::min(owners.size(), kMaxOwners))) {
+    const std::string where = FormatLocation(owner.site);
+    const std::string package = FormatInnerLocation(owner.site);
     // Owners under one line of the user's differ only in their package's line.
     const bool repeats = where == std::exchange(previous, where) && !package.empty();
     lines.push_back(absl::StrFormat("%11s  %11s  %s", FormatBytes(owner.bytes),
@@ -91,7 +91,7 @@ void AddOtherProcesses(std::span<const Diagnosis> others, Lines& lines) {
   lines.emplace_back("Other traced processes:");
   for (const Diagnosis& other : others.first(shown)) {
     lines.push_back(
-        StrCat("  ", Who(other), ": ", CauseNames(other),
+        StrCat("  ", FormatProcess(other), ": ", CauseNames(other),
                other.failure ? StrCat(" (", std::string(NameOf(other.failure->outcome)), ")") : "",
                other.peak ? StrCat("; peak ", FormatBytes(other.peak->peaks.live.bytes)) : ""));
   }
@@ -100,7 +100,7 @@ void AddOtherProcesses(std::span<const Diagnosis> others, Lines& lines) {
 }
 
 void AddCaveats(const Diagnosis& diagnosis, Lines& lines) {
-  for (const std::string& caveat : Caveats(diagnosis)) lines.push_back(StrCat("Note: ", caveat));
+  for (const std::string& caveat : Notes(diagnosis)) lines.push_back(StrCat("Note: ", caveat));
 }
 
 }  // namespace
@@ -114,10 +114,10 @@ Lines OpeningLines(const Diagnosis& lead) {
   return lines;
 }
 
-std::string RenderAnnouncement(const Diagnosis& process) {
+std::string RenderLiveReport(const Diagnosis& process) {
   Lines lines = VerdictLines(process);
   for (std::string& line : lines) line.insert(0, "  ");
-  lines.insert(lines.begin(), StrCat("vramtrace: ", Who(process), " ", HowItEnded(process), "."));
+  lines.insert(lines.begin(), StrCat("vramtrace: ", FormatProcess(process), " ", HowItEnded(process), "."));
   lines.push_back(StrCat("  For more, run `vramtrace explain` on ", process.path));
   return JoinLines(lines);
 }
@@ -148,9 +148,9 @@ std::string RenderBrief(std::span<const Diagnosis> processes) {
                         processes.size() > 1 ? StrCat(", in pid ", lead.process.pid(), " of ",
                                                       processes.size(), " traced.")
                                              : ".")};
-  if (lead.ending && lead.ending->has_signal() && TroubleOf(lead) == Trouble::kCrash &&
+  if (lead.ending && lead.ending->has_signal() && SeverityOf(lead) == Severity::kCrash &&
       lead.causes.front().kind == CauseKind::kNoGpuOom) {
-    lines.push_back(StrCat(Who(lead), " ", HowItEnded(lead), "."));
+    lines.push_back(StrCat(FormatProcess(lead), " ", HowItEnded(lead), "."));
     lines.push_back(NotTheGpuLine(lead));
   }
   if (lead.leak) Append(LeakLines(*lead.leak), lines);

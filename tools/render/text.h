@@ -20,7 +20,7 @@ std::string RenderBrief(std::span<const Diagnosis> processes);
 std::vector<std::string> OpeningLines(const Diagnosis& lead);
 
 // What has just gone wrong in one process of a running job.
-std::string RenderAnnouncement(const Diagnosis& process);
+std::string RenderLiveReport(const Diagnosis& process);
 
 }  // namespace vramtrace
 

@@ -9,10 +9,10 @@
 namespace vramtrace {
 
 // "train.py:61 `stats = x.mean(0)`".
-std::string Where(const Site& site);
-std::string Where(const Place& place);
+std::string FormatLocation(const CallSite& site);
+std::string FormatLocation(const ResolvedFrame& place);
 // The installed package's line and the framework's operation under it, or empty.
-std::string WhereInPackage(const Site& site);
+std::string FormatInnerLocation(const CallSite& site);
 
 // The sentence that gives a cause's figures.
 std::string ReasonFor(const Cause& cause, const Failure& failure);

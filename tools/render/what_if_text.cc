@@ -14,12 +14,12 @@ namespace {
 using absl::StrCat;
 using Lines = std::vector<std::string>;
 
-const char* NameOfEnd(TrialResult::End end) {
-  return end == TrialResult::kFits ? "fits" : end == TrialResult::kGetsPast ? "gets_past" : "fails";
+const char* NameOfEnd(SimResult::End end) {
+  return end == SimResult::kFits ? "fits" : end == SimResult::kGetsPast ? "gets_past" : "fails";
 }
 
 std::string Reproduction(const WhatIf& answer) {
-  const TrialResult& result = answer.reproduction;
+  const SimResult& result = answer.reproduction;
   if (result.succeeds()) {
     return StrCat("The model of ", NameOf(answer.framework), "'s allocator reproduces all ",
                   Counted(result.requests, "recorded request"), ".");
@@ -34,11 +34,11 @@ std::string SettingsOf(const Alternative& alternative) {
 }
 
 void AddDetails(const WhatIf& answer, const Alternative& alternative, Lines& lines) {
-  const auto& [result, doubt, spread] = alternative.prediction;
-  const char* standing = doubt ? " (unchecked)" : " (checked)";
-  if (result.end == TrialResult::kFits) {
+  const auto& [result, unverified, spread] = alternative.prediction;
+  const char* standing = unverified ? " (unchecked)" : " (checked)";
+  if (result.end == SimResult::kFits) {
     lines.push_back(StrCat("Fits", standing, "."));
-  } else if (result.end == TrialResult::kGetsPast) {
+  } else if (result.end == SimResult::kGetsPast) {
     lines.push_back(StrCat("Gets past this request", standing, " with ",
                            FormatBytes(result.room_left),
                            " left. Replay stops at the failure, so it proves no more than that."));
@@ -48,11 +48,11 @@ void AddDetails(const WhatIf& answer, const Alternative& alternative, Lines& lin
         StrCat("Fails", standing, " at ", FormatTime(result.at.time_us), " (event ",
                result.at.index, "), where ",
                is_request && result.at.size != 0 && alternative.fails_at
-                   ? StrCat(Where(*alternative.fails_at), " asks for ", FormatBytes(result.at.size))
+                   ? StrCat(FormatLocation(*alternative.fails_at), " asks for ", FormatBytes(result.at.size))
                    : "memory outside the pool finds no room",
                "."));
   }
-  if (doubt) lines.push_back(StrCat("Unchecked because ", WordsFor(*doubt), "."));
+  if (unverified) lines.push_back(StrCat("Unchecked because ", WordsFor(*unverified), "."));
   lines.push_back(StrCat("  settings       ", SettingsOf(alternative)));
   if (answer.capacity) lines.push_back(StrCat("  device         ", FormatBytes(*answer.capacity)));
   lines.push_back(
@@ -66,20 +66,20 @@ void AddTable(const WhatIf& answer, Lines& lines) {
       answer.capacity ? StrCat("on ", FormatBytes(*answer.capacity)) : "result";
   lines.push_back(absl::StrFormat("%-11s %10s %14s %8s %16s  %s", here, "room left",
                                   "peak reserved", "retries", "smallest device", "settings"));
-  std::set<Doubt> doubts;
+  std::set<UnverifiedReason> reasons;
   for (const Alternative& each : answer.alternatives) {
-    const auto& [result, doubt, spread] = each.prediction;
-    if (doubt) doubts.insert(*doubt);
-    const bool gets_past = result.end == TrialResult::kGetsPast;
+    const auto& [result, unverified, spread] = each.prediction;
+    if (unverified) reasons.insert(*unverified);
+    const bool gets_past = result.end == SimResult::kGetsPast;
     lines.push_back(absl::StrFormat(
         "%-11s %10s %14s %8d %16s  %s",
-        StrCat(gets_past ? "gets past" : NameOfEnd(result.end), doubt ? "?" : ""),
+        StrCat(gets_past ? "gets past" : NameOfEnd(result.end), unverified ? "?" : ""),
         gets_past ? FormatBytes(result.room_left) : "", FormatBytes(result.peak_reserved),
         result.retries, each.smallest_device ? FormatBytes(*each.smallest_device) : "none",
         SettingsOf(each)));
   }
-  for (const Doubt doubt : doubts)
-    lines.push_back(StrCat("? Unchecked because ", WordsFor(doubt), "."));
+  for (const UnverifiedReason unverified : reasons)
+    lines.push_back(StrCat("? Unchecked because ", WordsFor(unverified), "."));
   if (!answer.capacity)
     lines.emplace_back(
         "Sizes of devices leave out contexts and libraries, which the input does not show.");
@@ -90,23 +90,23 @@ void AddTable(const WhatIf& answer, Lines& lines) {
 }
 
 Json AlternativeJson(const Alternative& alternative) {
-  const auto& [result, doubt, spread] = alternative.prediction;
+  const auto& [result, unverified, spread] = alternative.prediction;
   const Json failure = alternative.fails_at
                            ? With(With({{"requested_bytes", UnlessZero(result.at.size)},
                                         {"device", result.at.device}},
-                                       MomentJson(Moment::Of(result.at))),
+                                       MomentJson(EventTime::Of(result.at))),
                                   SiteJson(*alternative.fails_at))
                            : Json();
   return {
       {"change", UnlessEmpty(alternative.change)},
       {"result", NameOfEnd(result.end)},
       {"fits", result.succeeds()},
-      {"checked", !doubt},
-      {"unchecked_because", DoubtJson(doubt)},
+      {"checked", !unverified},
+      {"unchecked_because", UnverifiedJson(unverified)},
       {"peak_reserved_bytes", result.peak_reserved},
       {"peak_spread_bytes", spread},
       {"retries", result.retries},
-      {"room_left_bytes", result.end == TrialResult::kGetsPast ? Json(result.room_left) : Json()},
+      {"room_left_bytes", result.end == SimResult::kGetsPast ? Json(result.room_left) : Json()},
       {"smallest_device_bytes", OrNull(alternative.smallest_device)},
       {"failure", failure}};
 }
@@ -126,14 +126,14 @@ std::string RenderText(const WhatIf& answer) {
 }
 
 std::string RenderJson(const WhatIf& answer) {
-  const TrialResult& reproduction = answer.reproduction;
+  const SimResult& reproduction = answer.reproduction;
   return Dump(
       With(AlternativeJson(answer.alternatives.front()),
            {{"framework", NameOf(answer.framework)},
             {"capacity_bytes", OrNull(answer.capacity)},
             {"window_start", OrNull(answer.window_start, MomentJson)},
             {"reproduced", reproduction.succeeds()},
-            {"reproduced_requests", Excess(reproduction.requests, reproduction.succeeds() ? 0 : 1)},
+            {"reproduced_requests", SaturatingSub(reproduction.requests, reproduction.succeeds() ? 0 : 1)},
             {"departs_at_event", reproduction.succeeds() ? Json() : Json(reproduction.at.index)},
             {"alternatives", ArrayOf(answer.alternatives, AlternativeJson)}}));
 }

@@ -23,13 +23,13 @@ std::string QuotedForShell(const std::string& text) {
   return is_plain ? text : StrCat("'", absl::StrReplaceAll(text, {{"'", "'\\''"}}), "'");
 }
 
-absl::StatusOr<Choice> TorchChoice(const proto::Process& process, Trial trial,
+absl::StatusOr<Choice> TorchChoice(const proto::Process& process, SimConfig config,
                                    const TorchOptions& options) {
   TorchSettings settings;
-  settings.ties_go_to_older_segment = trial.settings.torch.ties_go_to_older_segment;
+  settings.ties_go_to_older_segment = config.settings.torch.ties_go_to_older_segment;
   if (absl::Status status = settings.Read(options); !status.ok()) return status;
-  trial.settings.torch = settings;
-  return Choice{Assignment(process, TorchOptions::VariableIn(process), options.Text()), trial};
+  config.settings.torch = settings;
+  return Choice{Assignment(process, TorchOptions::VariableIn(process), options.Text()), config};
 }
 
 std::string Growth(const proto::Process& process, proto::Framework framework, bool grows) {
@@ -39,9 +39,9 @@ std::string Growth(const proto::Process& process, proto::Framework framework, bo
 }
 
 absl::StatusOr<Choice> BfcChoice(const proto::Process& process, proto::Framework framework,
-                                 const Trial& recorded, const std::string& text) {
+                                 const SimConfig& recorded, const std::string& text) {
   Choice choice{"", recorded};
-  BfcSettings& settings = choice.trial.settings.bfc(framework);
+  BfcSettings& settings = choice.config.settings.bfc(framework);
   for (const auto& entry : absl::StrSplit(text, ',', absl::SkipWhitespace())) {
     const Option option =
         absl::StrSplit(absl::StripAsciiWhitespace(entry), absl::MaxSplits(':', 1));
@@ -110,7 +110,7 @@ std::string JaxFraction(const proto::Process& process, double fraction) {
 }
 
 absl::StatusOr<Choice> ParseChoice(const proto::Process& process, proto::Framework framework,
-                                   const Trial& recorded, std::string_view text) {
+                                   const SimConfig& recorded, std::string_view text) {
   if (framework != proto::PYTORCH)
     return BfcChoice(process, framework, recorded, std::string(text));
   // People paste the whole assignment.
@@ -121,12 +121,12 @@ absl::StatusOr<Choice> ParseChoice(const proto::Process& process, proto::Framewo
 }
 
 std::vector<Choice> ChoicesFor(const proto::Process& process, proto::Framework framework,
-                               const Trial& recorded, bool has_limit, uint64_t largest_segment) {
+                               const SimConfig& recorded, bool has_limit, uint64_t largest_segment) {
   if (framework != proto::PYTORCH) {
-    Trial trial = recorded;
-    bool& grows = trial.settings.bfc(framework).grows;
+    SimConfig config = recorded;
+    bool& grows = config.settings.bfc(framework).grows;
     grows = !grows;
-    return {{Growth(process, framework, grows), trial}};
+    return {{Growth(process, framework, grows), config}};
   }
   std::vector<Choice> choices;
   const TorchOptions current(process);
@@ -141,7 +141,7 @@ std::vector<Choice> ChoicesFor(const proto::Process& process, proto::Framework f
 }
 
 std::vector<std::optional<uint64_t>> SmallestDevices(const Predictor& predictor,
-                                                     std::span<const Trial> trials,
+                                                     std::span<const SimConfig> configs,
                                                      uint64_t least) {
   constexpr uint64_t kGrain = 2 * kMiB;
   constexpr uint64_t kFarthest = 64;  // Times `least`. Past it, a fixed limit is in the way.
@@ -150,20 +150,20 @@ std::vector<std::optional<uint64_t>> SmallestDevices(const Predictor& predictor,
     std::optional<uint64_t> succeeds;
   };
   least = std::max(least, kGrain);
-  std::vector<Bounds> bounds(trials.size(), {least - kGrain, std::nullopt});
+  std::vector<Bounds> bounds(configs.size(), {least - kGrain, std::nullopt});
   for (uint64_t stride = RoundUp(least / 16, kGrain);; stride *= 2) {
-    std::vector<Trial> probes;
+    std::vector<SimConfig> probes;
     std::vector<Bounds*> probed;
-    for (size_t i = 0; i < trials.size(); ++i) {
+    for (size_t i = 0; i < configs.size(); ++i) {
       const auto [fails, succeeds] = bounds[i];
       const uint64_t gap = succeeds.value_or(0) - fails;
       if (succeeds ? gap <= std::max(2 * kGrain, fails / 200) : fails / kFarthest > least) continue;
-      probes.push_back(trials[i]);
+      probes.push_back(configs[i]);
       probes.back().capacity = RoundUp(fails + (succeeds ? gap / 2 : stride), kGrain);
       probed.push_back(&bounds[i]);
     }
     if (probes.empty()) break;
-    const std::vector<TrialResult> results = predictor.Run(probes);
+    const std::vector<SimResult> results = predictor.Run(probes);
     for (size_t i = 0; i < probes.size(); ++i) {
       if (results[i].succeeds()) {
         probed[i]->succeeds = probes[i].capacity;

@@ -17,7 +17,7 @@ namespace vramtrace {
 class Predictor {
  public:
   // Makes a trial from the job as it ran.
-  using Variation = std::function<Trial(const Trial& recorded)>;
+  using Variation = std::function<SimConfig(const SimConfig& recorded)>;
 
   // First finds the settings under which the models make every decision that was recorded. Its
   // first guess at those is mostly right, so the same pass can try and check one variation.
@@ -26,37 +26,37 @@ class Predictor {
   const Prediction& of_variation() const { return of_variation_; }
 
   // The job as it ran, to vary.
-  const Trial& recorded() const { return recorded_; }
+  const SimConfig& recorded() const { return recorded_; }
   // Of the models held against the trace: it fits, or diverges.
-  const TrialResult& reproduction() const { return reproduction_; }
+  const SimResult& reproduction() const { return reproduction_; }
 
   // What applies to every prediction.
-  std::optional<Doubt> doubt() const { return doubt_; }
+  std::optional<UnverifiedReason> unverified() const { return unverified_; }
   // Whether predictions say anything, checked or not.
-  bool is_informative() const { return !doubt_ || doubt_ == Doubt::kDroppedEvents; }
+  bool is_informative() const { return !unverified_ || unverified_ == UnverifiedReason::kDroppedEvents; }
 
-  std::vector<Prediction> Predict(std::span<const Trial> trials) const;
+  std::vector<Prediction> Predict(std::span<const SimConfig> configs) const;
   // Without the trouble of checking.
-  std::vector<TrialResult> Run(std::span<const Trial> trials) const;
+  std::vector<SimResult> Run(std::span<const SimConfig> configs) const;
 
  private:
-  void Reproduce(const TrialResult& first_guess);
+  void Reproduce(const SimResult& first_guess);
   void ReproduceAndPredict(const Variation& vary);
-  std::vector<Trial> Contraries(const Trial& trial, bool succeeded) const;
-  std::vector<Prediction> Check(std::span<const Trial> trials,
-                                std::span<const TrialResult> results) const;
-  std::optional<Doubt> DoubtAbout(const Trial& trial, const TrialResult& result) const;
+  std::vector<SimConfig> Perturbations(const SimConfig& config, bool succeeded) const;
+  std::vector<Prediction> Check(std::span<const SimConfig> configs,
+                                std::span<const SimResult> results) const;
+  std::optional<UnverifiedReason> WhyUnverified(const SimConfig& config, const SimResult& result) const;
 
   TraceReader& trace_;
-  Foreknowledge known_;
-  Trial recorded_;
-  TrialResult reproduction_;
+  TraceHints hints_;
+  SimConfig recorded_;
+  SimResult reproduction_;
   Prediction of_variation_;
-  std::optional<Doubt> doubt_;
-  Habits habits_;
+  std::optional<UnverifiedReason> unverified_;
+  WorkloadTraits traits_;
   bool knows_device_;
   uint64_t margin_ = 0;
-  std::optional<uint64_t> least_goal_size_;  // Where divisions hide the true one.
+  std::optional<uint64_t> least_target_size_;  // Where divisions hide the true one.
 };
 
 // The framework whose settings matter most: the one at fault, else that of the largest pool.

@@ -12,7 +12,7 @@
 
 namespace vramtrace {
 
-struct Settings {
+struct AllocatorSettings {
   TorchSettings torch;
   BfcSettings tensorflow;
   BfcSettings jax;
@@ -23,11 +23,11 @@ struct Settings {
 };
 
 // One way in which a recorded job might be run again.
-struct Trial {
-  Settings settings;
+struct SimConfig {
+  AllocatorSettings settings;
   std::optional<uint64_t> capacity = std::nullopt;  // Of every device.
   bool lifts_limit = false;                         // PyTorch's.
-  bool stops_neighbour = false;
+  bool stops_other_process = false;
   // Trials run side by side, so these two must be thread-safe.
   // The requests before which the job empties its cache.
   std::function<bool(StackId)> empties_before = nullptr;
@@ -41,7 +41,7 @@ struct Trial {
   // By how many requests deferred frees come later. If negative, they wait for nothing.
   int stream_lag = 0;
   int64_t extra_room = 0;
-  std::optional<uint64_t> goal_size = std::nullopt;  // PyTorch reports a failure's only as rounded.
+  std::optional<uint64_t> target_size = std::nullopt;  // PyTorch reports a failure's only as rounded.
   bool empties_every_time = false;  // If not, only before the first of a run of such requests.
 
   // Takes the driver's answers from the trace, and compares every decision with the recorded one.

@@ -22,14 +22,14 @@ uint64_t Scaled(uint64_t bytes, double factor) {
 }
 
 uint64_t Shifted(uint64_t bytes, int64_t by) {
-  return by < 0 ? Excess(bytes, -static_cast<uint64_t>(by)) : bytes + by;
+  return by < 0 ? SaturatingSub(bytes, -static_cast<uint64_t>(by)) : bytes + by;
 }
 
 // Plays one trial's actions on models.
 class Simulation {
  public:
-  Simulation(const Catalog& catalog, const Foreknowledge& known, const Trial& trial)
-      : catalog_(catalog), known_(known), trial_(trial) {}
+  Simulation(const Catalog& catalog, const TraceHints& known, const SimConfig& config)
+      : catalog_(catalog), hints_(known), config_(config) {}
 
   // False once the trial is over.
   bool Play(const std::vector<Action>& actions) {
@@ -38,7 +38,7 @@ class Simulation {
     }
     return !is_over();
   }
-  TrialResult Finish();
+  SimResult Finish();
 
  private:
   struct Device {
@@ -46,12 +46,12 @@ class Simulation {
     uint64_t recorded_size;
     uint64_t size;
     uint64_t recorded_room = 0;
-    uint64_t neighbour = 0;
+    uint64_t other_process = 0;
     uint64_t held = 0;
     uint64_t peak_reserved = 0;
   };
   struct Pool {
-    std::unique_ptr<Model> model;
+    std::unique_ptr<AllocatorModel> model;
     Device* device = nullptr;
     proto::Framework framework = proto::PYTORCH;
     bool skips_next_limit = false;
@@ -64,21 +64,21 @@ class Simulation {
     uint64_t born = 0;
   };
 
-  bool is_over() const { return result_.end != TrialResult::kFits; }
+  bool is_over() const { return result_.end != SimResult::kFits; }
   void Play(const Action& action);
   Device& DeviceOf(int ordinal);
   Pool& PoolOf(const Event& event) {
-    return event.book < pools_.size() && pools_[event.book].model ? pools_[event.book]
+    return event.pool_index < pools_.size() && pools_[event.pool_index].model ? pools_[event.pool_index]
                                                                   : AddPool(event);
   }
   Pool& AddPool(const Event& event);
   int64_t GainOf(const Device& device) const;
   void SetRoom(Device& device, const Event& event);
   void SetLimit(const Action& action);
-  Ask AskOf(const Event& event) const;
+  AllocRequest AskOf(const Event& event) const;
   void Inherit(const Action& action);
   void Follow(const Action& action);
-  void Request(const Action& action);
+  void FailedRequest(const Action& action);
   void EditJobBefore(const Event& request);
   void AskDriver(const Event& event);
   void Keep(uint32_t slot, Chunk* chunk, Pool& pool, const Event& event);
@@ -87,20 +87,20 @@ class Simulation {
   void FreeLate(Pool& pool, uint64_t due_by);
   void Synchronise(Pool& pool);
   void EmptyTorchCaches();
-  void End(TrialResult::End end, const Event& event) {
+  void End(SimResult::End end, const Event& event) {
     result_.end = end;
     result_.at = event;
   }
 
   const Catalog& catalog_;
-  const Foreknowledge& known_;
-  const Trial& trial_;
+  const TraceHints& hints_;
+  const SimConfig& config_;
   std::map<int, Device> devices_;
   std::deque<Pool> pools_;                                // By book.
   std::vector<Block> blocks_;                             // By slot.
   std::deque<std::pair<uint32_t, uint64_t>> to_release_;  // Slot and birth, oldest first.
   bool has_just_emptied_ = false;
-  TrialResult result_;
+  SimResult result_;
 };
 
 void Simulation::Play(const Action& action) {
@@ -108,14 +108,14 @@ void Simulation::Play(const Action& action) {
   switch (action.type) {
     case Action::kRequest:
       ++result_.requests;
-      return trial_.follows_record ? Follow(action) : Request(action);
+      return config_.follows_record ? Follow(action) : FailedRequest(action);
     case Action::kFree:
       return FreeOrDelay(action.slot);
     case Action::kMaybeFree:
-      return trial_.frees_early ? FreeOrDelay(action.slot) : void();
+      return config_.frees_early ? FreeOrDelay(action.slot) : void();
     case Action::kDefer:
       PoolOf(event).deferred.insert(action.slot);
-      return trial_.stream_lag < 0 ? Free(action.slot) : void();
+      return config_.stream_lag < 0 ? Free(action.slot) : void();
     case Action::kEmptyCache:
       return PoolOf(event).model->EmptyCache(action.amount);
     case Action::kRetire:
@@ -125,15 +125,15 @@ void Simulation::Play(const Action& action) {
     case Action::kRoom:
       DeviceOf(event.device).recorded_room = action.amount;
       return SetRoom(DeviceOf(event.device), event);
-    case Action::kNeighbour:
-      DeviceOf(event.device).neighbour = action.amount;
+    case Action::kOtherProcess:
+      DeviceOf(event.device).other_process = action.amount;
       return;
     case Action::kAskFree: {
       const Device& device = DeviceOf(event.device);
       result_.saw_other_free_memory |= device.model.taken() != action.amount || GainOf(device) != 0;
       return;
     }
-    case Action::kGoalOutside:
+    case Action::kTargetOutside:
       return AskDriver(event);
     case Action::kInherit:
       return Inherit(action);
@@ -145,31 +145,31 @@ Simulation::Device& Simulation::DeviceOf(int ordinal) {
   const proto::Device* described = catalog_.FindDevice(ordinal);
   const uint64_t size = described != nullptr && described->total_bytes() != 0
                             ? described->total_bytes()
-                            : known_.reach[ordinal].value_or(Script::kBoundless);
-  const Device device{ModelDevice(trial_.descends), size, trial_.capacity.value_or(size)};
+                            : hints_.reach[ordinal].value_or(Workload::kBoundless);
+  const Device device{ModelDevice(config_.descends), size, config_.capacity.value_or(size)};
   return devices_.emplace(ordinal, device).first->second;
 }
 
 Simulation::Pool& Simulation::AddPool(const Event& event) {
-  if (event.book >= pools_.size()) pools_.resize(event.book + 1);
-  Pool& pool = pools_[event.book];
+  if (event.pool_index >= pools_.size()) pools_.resize(event.pool_index + 1);
+  Pool& pool = pools_[event.pool_index];
   Device& device = DeviceOf(event.device);
   pool.device = &device;
-  pool.framework = catalog_.books().pool(event.book).framework;
-  const Settings& settings = trial_.settings;
+  pool.framework = catalog_.pool_table().pool(event.pool_index).framework;
+  const AllocatorSettings& settings = config_.settings;
   if (pool.framework != proto::PYTORCH) {
     pool.model = std::make_unique<BfcModel>(
         device.model, pool.framework == proto::JAX ? settings.jax : settings.tensorflow);
     return pool;
   }
-  const uint64_t size = device.size < Script::kBoundless ? device.size : kSizeOfUnknownDevice;
+  const uint64_t size = device.size < Workload::kBoundless ? device.size : kSizeOfUnknownDevice;
   pool.model = std::make_unique<TorchModel>(device.model, settings.torch, size,
                                             [this, &pool] { Synchronise(pool); });
   // The first limit in the trace is then the option's, and later ones are the job's own calls.
   pool.skips_next_limit =
       TorchOptions(catalog_.process()).Get("per_process_memory_fraction").has_value();
   if (const double fraction = settings.torch.fraction.value_or(1);
-      fraction < 1 && !trial_.lifts_limit) {
+      fraction < 1 && !config_.lifts_limit) {
     pool.model->set_limit(Scaled(device.size, fraction));
   }
   return pool;
@@ -177,17 +177,17 @@ Simulation::Pool& Simulation::AddPool(const Event& event) {
 
 int64_t Simulation::GainOf(const Device& device) const {
   return static_cast<int64_t>(device.size - device.recorded_size +
-                              (trial_.stops_neighbour ? device.neighbour : 0)) +
-         trial_.extra_room;
+                              (config_.stops_other_process ? device.other_process : 0)) +
+         config_.extra_room;
 }
 
 void Simulation::SetRoom(Device& device, const Event& event) {
-  if (trial_.follows_record) return;
+  if (config_.follows_record) return;
   device.model.set_room(Shifted(device.recorded_room, GainOf(device)));
   // Something outside the pools got memory here that they would have kept from it.
   if (device.model.taken() > device.model.room()) {
-    result_.overfull = Excess(device.held, device.model.room());
-    End(TrialResult::kFails, event);
+    result_.overfull = SaturatingSub(device.held, device.model.room());
+    End(SimResult::kFails, event);
   }
 }
 
@@ -201,18 +201,18 @@ void Simulation::SetLimit(const Action& action) {
                               : Scaled(recorded, static_cast<double>(device.size) /
                                                      static_cast<double>(device.recorded_size));
   if (pool.framework == proto::PYTORCH) {
-    const bool is_none = recorded == 0 || recorded >= device.recorded_size || trial_.lifts_limit;
+    const bool is_none = recorded == 0 || recorded >= device.recorded_size || config_.lifts_limit;
     return pool.model->set_limit(is_none ? std::nullopt : std::optional(scaled));
   }
   const bool is_jax = pool.framework == proto::JAX;
-  const BfcSettings& settings = is_jax ? trial_.settings.jax : trial_.settings.tensorflow;
+  const BfcSettings& settings = is_jax ? config_.settings.jax : config_.settings.tensorflow;
   uint64_t limit = is_jax ? scaled : recorded;
   if (action.amount != 0) limit = Shifted(recorded, GainOf(device));
   if (settings.fraction) limit = Scaled(device.size, *settings.fraction);
   pool.model->set_limit(settings.limit.value_or(limit));
 }
 
-Ask Simulation::AskOf(const Event& event) const {
+AllocRequest Simulation::AskOf(const Event& event) const {
   const proto::Origin& origin = catalog_.origin(event.origin);
   return {event.size, origin.stream(), origin.private_pool()};
 }
@@ -221,14 +221,14 @@ void Simulation::Inherit(const Action& action) {
   const Event& event = action.event;
   Pool& pool = PoolOf(event);
   result_.began_mid_run = true;
-  if (!trial_.follows_record) {
-    if (event.kind == proto::ALLOC) Request(action);
+  if (!config_.follows_record) {
+    if (event.kind == proto::ALLOC) FailedRequest(action);
   } else if (event.kind != proto::ALLOC) {
     pool.model->AdoptSegment(AskOf(event), event.address, event.kind == proto::MAP);
   } else if (Chunk* chunk = pool.model->AdoptBlock(event.address, event.held())) {
     Keep(action.slot, chunk, pool, event);
   } else {
-    End(TrialResult::kDiverges, event);
+    End(SimResult::kDiverges, event);
   }
 }
 
@@ -238,24 +238,24 @@ void Simulation::Follow(const Action& action) {
   Pool& pool = PoolOf(event);
   ModelDevice& driver = pool.device->model;
   driver.set_room(driver.taken() - pool.model->reserved() + action.amount);
-  driver.Dictate(event.address);
+  driver.ForceAddress(event.address);
   Chunk* chunk = pool.model->Allocate(AskOf(event));
   const bool agrees =
       event.kind == proto::FAILURE
           ? chunk == nullptr
           : chunk != nullptr && chunk->address == event.address && chunk->size == event.held();
-  if (!agrees || pool.model->reserved() != action.amount) return End(TrialResult::kDiverges, event);
+  if (!agrees || pool.model->reserved() != action.amount) return End(SimResult::kDiverges, event);
   if (chunk != nullptr) Keep(action.slot, chunk, pool, event);
 }
 
-void Simulation::Request(const Action& action) {
+void Simulation::FailedRequest(const Action& action) {
   const Event& event = action.event;
   Pool& pool = PoolOf(event);
-  Model& model = *pool.model;
+  AllocatorModel& model = *pool.model;
   EditJobBefore(event);
-  const bool is_goal = known_.goal && known_.goal->index == event.index;
-  Ask ask = AskOf(event);
-  if (is_goal) ask.size = trial_.goal_size.value_or(ask.size);
+  const bool is_goal = hints_.target_failure && hints_.target_failure->index == event.index;
+  AllocRequest ask = AskOf(event);
+  if (is_goal) ask.size = config_.target_size.value_or(ask.size);
   FreeLate(pool, result_.requests);
   const uint64_t releases = model.releases();
   Chunk* chunk = model.Allocate(ask);
@@ -271,31 +271,31 @@ void Simulation::Request(const Action& action) {
   result_.room_left = std::max(model.headroom(), model.LargestHole(ask));
   if (chunk == nullptr) {
     result_.overfull =
-        Excess(ask.size, model.headroom() + Excess(model.reserved(), pool.device->held));
+        SaturatingSub(ask.size, model.headroom() + SaturatingSub(model.reserved(), pool.device->held));
   }
-  End(chunk != nullptr ? TrialResult::kGetsPast : TrialResult::kFails, event);
+  End(chunk != nullptr ? SimResult::kGetsPast : SimResult::kFails, event);
 }
 
 void Simulation::EditJobBefore(const Event& request) {
-  for (; !to_release_.empty() && request.index - to_release_.front().second > trial_.lifetime;
+  for (; !to_release_.empty() && request.index - to_release_.front().second > config_.lifetime;
        to_release_.pop_front()) {
     const auto [slot, born] = to_release_.front();
     if (blocks_[slot].born == born) Free(slot);
   }
-  if (!trial_.empties_before) return;
-  const bool is_on_line = trial_.empties_before(request.stack);
+  if (!config_.empties_before) return;
+  const bool is_on_line = config_.empties_before(request.stack);
   const bool was_on_line = std::exchange(has_just_emptied_, is_on_line);
-  if (is_on_line && (trial_.empties_every_time || !was_on_line)) EmptyTorchCaches();
+  if (is_on_line && (config_.empties_every_time || !was_on_line)) EmptyTorchCaches();
 }
 
 void Simulation::AskDriver(const Event& event) {
-  if (trial_.follows_record) return;
+  if (config_.follows_record) return;
   EditJobBefore(event);
   const Device& device = DeviceOf(event.device);
   const bool is_served = event.size != 0 && event.size <= device.model.free();
   result_.room_left = device.model.free() - (is_served ? event.size : 0);
-  result_.overfull = Excess(event.size, Excess(device.model.room(), device.held));
-  End(is_served ? TrialResult::kGetsPast : TrialResult::kFails, event);
+  result_.overfull = SaturatingSub(event.size, SaturatingSub(device.model.room(), device.held));
+  End(is_served ? SimResult::kGetsPast : SimResult::kFails, event);
 }
 
 void Simulation::Keep(uint32_t slot, Chunk* chunk, Pool& pool, const Event& event) {
@@ -304,7 +304,7 @@ void Simulation::Keep(uint32_t slot, Chunk* chunk, Pool& pool, const Event& even
   Device& device = *pool.device;
   device.held += chunk->size;
   device.peak_reserved = std::max(device.peak_reserved, device.model.taken());
-  if (trial_.releases && trial_.releases(event.stack)) to_release_.emplace_back(slot, event.index);
+  if (config_.releases && config_.releases(event.stack)) to_release_.emplace_back(slot, event.index);
 }
 
 void Simulation::Free(uint32_t slot) {
@@ -317,11 +317,11 @@ void Simulation::Free(uint32_t slot) {
 
 void Simulation::FreeOrDelay(uint32_t slot) {
   Block& block = blocks_[slot];
-  if (trial_.stream_lag <= 0 || block.pool->deferred.erase(slot) == 0 || block.chunk == nullptr) {
+  if (config_.stream_lag <= 0 || block.pool->deferred.erase(slot) == 0 || block.chunk == nullptr) {
     return Free(slot);
   }
   block.pool->late.emplace_back(std::exchange(block.chunk, nullptr),
-                                result_.requests + 1 + trial_.stream_lag);
+                                result_.requests + 1 + config_.stream_lag);
 }
 
 void Simulation::FreeLate(Pool& pool, uint64_t due_by) {
@@ -342,10 +342,10 @@ void Simulation::EmptyTorchCaches() {
   }
 }
 
-TrialResult Simulation::Finish() {
+SimResult Simulation::Finish() {
   for (const Pool& pool : pools_) result_.retries += pool.model ? pool.model->retries() : 0;
   for (const auto& [ordinal, device] : devices_) {
-    if (known_.goal ? known_.goal->device == ordinal
+    if (hints_.target_failure ? hints_.target_failure->device == ordinal
                     : device.peak_reserved > result_.peak_reserved) {
       result_.peak_reserved = device.peak_reserved;
     }
@@ -355,17 +355,17 @@ TrialResult Simulation::Finish() {
 
 }  // namespace
 
-std::vector<TrialResult> Simulate(TraceReader& trace, const Foreknowledge& known,
-                                  std::span<const Trial> trials) {
+std::vector<SimResult> Simulate(TraceReader& trace, const TraceHints& known,
+                                  std::span<const SimConfig> configs) {
   std::deque<Simulation> simulations;
-  for (const Trial& trial : trials) simulations.emplace_back(trace.catalog(), known, trial);
-  Script script(trace, known);
+  for (const SimConfig& config : configs) simulations.emplace_back(trace.catalog(), known, config);
+  Workload script(trace, known);
   using Actions = std::vector<Action>;
   const auto play = [&](size_t number, const Actions& actions) {
     return simulations[number].Play(actions);
   };
-  Broadcast<Actions>(std::bind_front(&Script::Next, &script), simulations.size(), play).Run();
-  std::vector<TrialResult> results;
+  FanOut<Actions>(std::bind_front(&Workload::Next, &script), simulations.size(), play).Run();
+  std::vector<SimResult> results;
   results.reserve(simulations.size());
   for (Simulation& simulation : simulations) results.push_back(simulation.Finish());
   return results;

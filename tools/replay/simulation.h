@@ -10,8 +10,8 @@
 namespace vramtrace {
 
 // Runs the trials side by side, in one pass over the trace.
-std::vector<TrialResult> Simulate(TraceReader& trace, const Foreknowledge& known,
-                                  std::span<const Trial> trials);
+std::vector<SimResult> Simulate(TraceReader& trace, const TraceHints& known,
+                                  std::span<const SimConfig> configs);
 
 }  // namespace vramtrace
 

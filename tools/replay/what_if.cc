@@ -10,13 +10,13 @@
 namespace vramtrace {
 namespace {
 
-void Rank(const Predictor& predictor, const std::vector<Trial>& trials, uint64_t least,
+void Rank(const Predictor& predictor, const std::vector<SimConfig>& configs, uint64_t least,
           std::vector<Alternative>& alternatives) {
-  const auto smallest = SmallestDevices(predictor, trials, least);
-  for (size_t i = 0; i < trials.size(); ++i) alternatives[i].smallest_device = smallest[i];
+  const auto smallest = SmallestDevices(predictor, configs, least);
+  for (size_t i = 0; i < configs.size(); ++i) alternatives[i].smallest_device = smallest[i];
   std::ranges::stable_sort(alternatives, {}, [](const Alternative& each) {
     const Prediction& prediction = each.prediction;
-    const bool is_sure = !prediction.doubt || prediction.doubt == Doubt::kUnsettledPeak;
+    const bool is_sure = !prediction.unverified || prediction.unverified == UnverifiedReason::kUnsettledPeak;
     return std::tuple(!prediction.result.succeeds(), !is_sure,
                       each.smallest_device.value_or(UINT64_MAX), prediction.result.peak_reserved);
   });
@@ -24,15 +24,15 @@ void Rank(const Predictor& predictor, const std::vector<Trial>& trials, uint64_t
 
 // Here the peak is part of the answer, as it is not of a fix. It is promised within 1%, and the
 // spread comes from a few runs only, so half of that is allowed.
-void DoubtPeak(Prediction& prediction) {
-  if (!prediction.doubt && prediction.peak_spread > prediction.result.peak_reserved / 200) {
-    prediction.doubt = Doubt::kUnsettledPeak;
+void CheckPeakSpread(Prediction& prediction) {
+  if (!prediction.unverified && prediction.peak_spread > prediction.result.peak_reserved / 200) {
+    prediction.unverified = UnverifiedReason::kUnsettledPeak;
   }
 }
 
-Alternative Describe(std::string change, Prediction prediction, Sites& sites) {
-  DoubtPeak(prediction);
-  const TrialResult& result = prediction.result;
+Alternative Describe(std::string change, Prediction prediction, SiteResolver& sites) {
+  CheckPeakSpread(prediction);
+  const SimResult& result = prediction.result;
   return {std::move(change), prediction,
           result.succeeds() ? std::nullopt : std::optional(sites.Describe(result.at.stack)),
           std::nullopt};
@@ -44,34 +44,34 @@ void Search(TraceReader& trace, const Diagnosis& diagnosis, const DeviceSummary&
   answer.reproduction = predictor.reproduction();
   std::vector<Choice> choices =
       ChoicesFor(diagnosis.process, answer.framework, predictor.recorded(),
-                 device.at_end.limit.has_value(), diagnosis.habits.largest_segment);
+                 device.at_end.limit.has_value(), diagnosis.traits.largest_segment);
   choices.insert(choices.begin(), {"", predictor.recorded()});
-  std::vector<Trial> trials;
-  std::ranges::transform(choices, std::back_inserter(trials), &Choice::trial);
-  const std::vector<Prediction> predictions = predictor.Predict(trials);
-  Sites sites(trace.catalog());
+  std::vector<SimConfig> configs;
+  std::ranges::transform(choices, std::back_inserter(configs), &Choice::config);
+  const std::vector<Prediction> predictions = predictor.Predict(configs);
+  SiteResolver sites(trace.catalog());
   for (size_t i = 0; i < choices.size(); ++i) {
     answer.alternatives.push_back(Describe(choices[i].change, predictions[i], sites));
   }
-  Rank(predictor, trials, device.peaks.allocated.bytes, answer.alternatives);
+  Rank(predictor, configs, device.peaks.allocated.bytes, answer.alternatives);
 }
 
-absl::Status TryOne(TraceReader& trace, const Diagnosis& diagnosis, const Question& question,
+absl::Status TryOne(TraceReader& trace, const Diagnosis& diagnosis, const WhatIfQuery& query,
                     WhatIf& answer) {
-  const auto choose = [&](const Trial& recorded) -> absl::StatusOr<Choice> {
-    if (!question.settings) return Choice{"", recorded};
-    return ParseChoice(diagnosis.process, answer.framework, recorded, *question.settings);
+  const auto choose = [&](const SimConfig& recorded) -> absl::StatusOr<Choice> {
+    if (!query.settings) return Choice{"", recorded};
+    return ParseChoice(diagnosis.process, answer.framework, recorded, *query.settings);
   };
   // Whether the settings can be read does not depend on the job.
-  const absl::StatusOr<Choice> choice = choose(Trial());
+  const absl::StatusOr<Choice> choice = choose(SimConfig());
   if (!choice.ok()) return choice.status();
-  const Predictor predictor(trace, diagnosis, [&](const Trial& recorded) {
-    Trial trial = choose(recorded)->trial;
-    trial.capacity = question.capacity;
-    return trial;
+  const Predictor predictor(trace, diagnosis, [&](const SimConfig& recorded) {
+    SimConfig config = choose(recorded)->config;
+    config.capacity = query.capacity;
+    return config;
   });
   answer.reproduction = predictor.reproduction();
-  Sites sites(trace.catalog());
+  SiteResolver sites(trace.catalog());
   answer.alternatives.push_back(Describe(choice->change, predictor.of_variation(), sites));
   return absl::OkStatus();
 }
@@ -79,7 +79,7 @@ absl::Status TryOne(TraceReader& trace, const Diagnosis& diagnosis, const Questi
 }  // namespace
 
 absl::StatusOr<WhatIf> Answer(TraceReader& trace, const Diagnosis& diagnosis,
-                              const Question& question) {
+                              const WhatIfQuery& query) {
   const std::optional<proto::Framework> framework = ModelledFramework(diagnosis);
   if (!framework || !diagnosis.peak) {
     return absl::FailedPreconditionError(
@@ -88,16 +88,16 @@ absl::StatusOr<WhatIf> Answer(TraceReader& trace, const Diagnosis& diagnosis,
   }
   const DeviceSummary& device = *diagnosis.peak;
   WhatIf answer{.framework = *framework,
-                .capacity = question.capacity ? question.capacity : device.total_bytes,
+                .capacity = query.capacity ? query.capacity : device.total_bytes,
                 .ends_at_failure = diagnosis.failure.has_value(),
-                .is_search = !question.settings && !question.capacity,
+                .is_search = !query.settings && !query.capacity,
                 .window_start = diagnosis.dropped_events != 0 ? std::optional(diagnosis.first_event)
                                                               : std::nullopt,
                 .reproduction = {},
                 .alternatives = {}};
   if (answer.is_search) {
     Search(trace, diagnosis, device, answer);
-  } else if (absl::Status status = TryOne(trace, diagnosis, question, answer); !status.ok()) {
+  } else if (absl::Status status = TryOne(trace, diagnosis, query, answer); !status.ok()) {
     return status;
   }
   return answer;

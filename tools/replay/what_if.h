@@ -11,7 +11,7 @@
 
 namespace vramtrace {
 
-struct Question {
+struct WhatIfQuery {
   std::optional<std::string> settings;
   std::optional<uint64_t> capacity;
 };
@@ -19,7 +19,7 @@ struct Question {
 struct Alternative {
   std::string change;  // Empty for the recorded settings.
   Prediction prediction;
-  std::optional<Site> fails_at;
+  std::optional<CallSite> fails_at;
   std::optional<uint64_t> smallest_device;
 };
 
@@ -28,14 +28,14 @@ struct WhatIf {
   std::optional<uint64_t> capacity;
   bool ends_at_failure;
   bool is_search;
-  std::optional<Moment> window_start;  // If earlier events were dropped.
-  TrialResult reproduction;
+  std::optional<EventTime> window_start;  // If earlier events were dropped.
+  SimResult reproduction;
   std::vector<Alternative> alternatives;  // Best first.
 };
 
 // A question that names nothing searches the settings.
 absl::StatusOr<WhatIf> Answer(TraceReader& trace, const Diagnosis& diagnosis,
-                              const Question& question);
+                              const WhatIfQuery& query);
 
 }  // namespace vramtrace
 

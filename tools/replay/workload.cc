@@ -18,20 +18,20 @@ bool HasModel(proto::Framework framework) {
   return framework == proto::PYTORCH || framework == proto::TENSORFLOW || framework == proto::JAX;
 }
 
-Script::Script(TraceReader& trace, const Foreknowledge& known)
-    : trace_(trace), stream_(trace, trace.window(), 0), known_(known) {
+Workload::Workload(TraceReader& trace, const TraceHints& known)
+    : trace_(trace), stream_(trace, trace.window(), 0), hints_(known) {
   torch_.Read(TorchOptions(trace.catalog().process())).IgnoreError();
-  const Books& books = trace.catalog().books();
-  for (const BookId book : books.pools()) {
-    pools_.resize(book + 1);
-    if (HasModel(books.pool(book).framework)) pools_[book] = std::make_unique<Pool>();
+  const PoolTable& pool_table = trace.catalog().pool_table();
+  for (const PoolIndex pool_index : pool_table.pools()) {
+    pools_.resize(pool_index + 1);
+    if (HasModel(pool_table.pool(pool_index).framework)) pools_[pool_index] = std::make_unique<Pool>();
   }
   for (int device = 0; device < kMaxDevices; ++device) {
     devices_[device].reach = known.reach[device].value_or(kBoundless);
   }
 }
 
-bool Script::Next(std::vector<Action>& actions) {
+bool Workload::Next(std::vector<Action>& actions) {
   actions_.clear();
   if (!std::exchange(has_begun_, true)) InheritCheckpoint();
   while (!has_ended_ && actions_.size() < kActionsAtOnce) {
@@ -46,10 +46,10 @@ bool Script::Next(std::vector<Action>& actions) {
   return !actions.empty();
 }
 
-void Script::InheritCheckpoint() {
+void Workload::InheritCheckpoint() {
   std::vector<Event> inherited;
   for (const Event& event : stream_.TakeCheckpoint()) {
-    if (IsModelled(event.book) && event.kind != proto::LIMIT) {
+    if (IsModelled(event.pool_index) && event.kind != proto::LIMIT) {
       inherited.push_back(event);
     } else {
       Observe(event);
@@ -59,31 +59,31 @@ void Script::InheritCheckpoint() {
     return std::tuple(event.kind == proto::FREE_DEFERRED, event.kind == proto::ALLOC,
                       event.kind == proto::MAP ? event.address : 0);
   });
-  for (const Event& event : inherited) Inherit(*pools_[event.book], event);
+  for (const Event& event : inherited) Inherit(*pools_[event.pool_index], event);
 }
 
-void Script::Inherit(Pool& pool, const Event& event) {
+void Workload::Inherit(Pool& pool, const Event& event) {
   if (event.kind == proto::ALLOC) {
     StateRoom(event);
     return Emit({Action::kInherit, NewSlot(pool, event.address), 0, event});
   }
   ObservePool(pool, event);
   if (std::exchange(pool.grew, false)) Emit({Action::kInherit, 0, 0, event});
-  pool.reserved_before = ledger_.pool(event.book).reserved;
+  pool.reserved_before = ledger_.pool(event.pool_index).reserved;
 }
 
-void Script::Observe(const Event& event) {
-  if (!IsModelled(event.book)) {
+void Workload::Observe(const Event& event) {
+  if (!IsModelled(event.pool_index)) {
     ObserveOutside(event);
   } else {
     is_at_start_ = is_at_start_ && trace_.catalog().origin(event.origin).api() == kStartingStateApi;
-    Pool& pool = *pools_[event.book];
+    Pool& pool = *pools_[event.pool_index];
     is_at_start_ ? Inherit(pool, event) : ObservePool(pool, event);
   }
-  has_ended_ = known_.goal && known_.goal->index == event.index;
+  has_ended_ = hints_.target_failure && hints_.target_failure->index == event.index;
 }
 
-void Script::ObservePool(Pool& pool, const Event& event) {
+void Workload::ObservePool(Pool& pool, const Event& event) {
   switch (event.kind) {
     case proto::ALLOC:
     case proto::FAILURE:
@@ -118,9 +118,9 @@ void Script::ObservePool(Pool& pool, const Event& event) {
       const proto::Device* device = trace_.catalog().FindDevice(event.device);
       const bool is_automatic =
           device != nullptr &&
-          trace_.catalog().books().pool(event.book).framework == proto::TENSORFLOW &&
+          trace_.catalog().pool_table().pool(event.pool_index).framework == proto::TENSORFLOW &&
           IsTensorFlowsOwnLimit(event.size,
-                                devices_[event.device].free + ledger_.pool(event.book).reserved,
+                                devices_[event.device].free + ledger_.pool(event.pool_index).reserved,
                                 device->compute_major());
       StateRoom(event);
       return Emit({Action::kLimit, 0, is_automatic ? 1U : 0U, event});
@@ -130,27 +130,27 @@ void Script::ObservePool(Pool& pool, const Event& event) {
   }
 }
 
-void Script::ObserveOutside(const Event& event) {
+void Workload::ObserveOutside(const Event& event) {
   Device& device = devices_[event.device];
   // Memory that is held only between two requests has to fit as well.
   if (event.kind == proto::FREE && !event.in_pool() && segments_.erase(event.address) == 0) {
     StateRoom(event);
   }
   ledger_.Apply(event);
-  if (event.kind == proto::NEIGHBOUR_USE && event.address == known_.neighbour) {
-    device.neighbour = event.size;
+  if (event.kind == proto::NEIGHBOUR_USE && event.address == hints_.other_process) {
+    device.other_process = event.size;
   } else if (event.kind == proto::DEVICE_FREE) {
-    const Figures& figures = ledger_.figures(event.device);
+    const MemoryStats& stats = ledger_.stats(event.device);
     device.free = event.size;
-    device.reach = event.size + figures.driver + figures.unbacked;
-    Emit({Action::kNeighbour, 0, std::exchange(device.neighbour, 0), event});
+    device.reach = event.size + stats.driver + stats.unbacked;
+    Emit({Action::kOtherProcess, 0, std::exchange(device.other_process, 0), event});
   } else if (event.kind == proto::FREE_ASKED) {
     Emit({Action::kAskFree, 0, device.reserved, event});
   } else if (event.kind == proto::FAILURE && event.memory == proto::ON_DEVICE) {
     if (event.size != 0 && event.size <= device.free && event.size <= kGiB / 8) {
       device.slack = std::max(device.slack, device.free - event.size + 1);
     }
-    const bool is_goal = known_.goal && known_.goal->index == event.index;
+    const bool is_goal = hints_.target_failure && hints_.target_failure->index == event.index;
     if (!is_goal && std::exchange(device.refused, true)) return;
     // What came before the driver's first refusal was not forced by it.
     for (const std::unique_ptr<Pool>& pool : pools_) {
@@ -158,22 +158,22 @@ void Script::ObserveOutside(const Event& event) {
     }
     if (!is_goal) return;
     StateRoom(event);
-    Emit({Action::kGoalOutside, 0, 0, event});
+    Emit({Action::kTargetOutside, 0, 0, event});
   }
 }
 
 // A pool that has no room waits for its deferred frees and gives up its cache. The trace shows both
 // before the request, but they are the pool's doing, and a model has to decide on them itself.
-void Script::Request(Pool& pool, const Event& event) {
+void Workload::Request(Pool& pool, const Event& event) {
   Device& device = devices_[event.device];
-  const Figures& figures = ledger_.pool(event.book);
+  const MemoryStats& stats = ledger_.pool(event.pool_index);
   const bool failed = event.kind == proto::FAILURE;
   const bool missed = failed || pool.grew;
   const bool was_refused = std::exchange(device.refused, false) && missed;
-  const uint64_t most = std::min(figures.limit.value_or(kBoundless), device.reach);
+  const uint64_t most = std::min(stats.limit.value_or(kBoundless), device.reach);
   const bool was_pressed =
       failed || (missed && torch_.rules.SegmentFor(torch_.Rounded(event.size)) >
-                               Excess(most, pool.reserved_before));
+                               SaturatingSub(most, pool.reserved_before));
   if (pool.emptying || !(was_refused || was_pressed || (missed && torch_.collection_threshold > 0)))
     Flush(pool);
   // A limit refuses without a trace, so it does not show which frees came before that.
@@ -183,14 +183,14 @@ void Script::Request(Pool& pool, const Event& event) {
       Emit({Action::kMaybeFree, free.slot, 0, free.event});
   }
   StateRoom(event);
-  Emit({Action::kRequest, failed ? 0 : NewSlot(pool, event.address), figures.reserved, event});
+  Emit({Action::kRequest, failed ? 0 : NewSlot(pool, event.address), stats.reserved, event});
   pool.removal.reset();
   pool.grew = false;
-  pool.reserved_before = figures.reserved;
+  pool.reserved_before = stats.reserved;
   Flush(pool);
 }
 
-void Script::Free(Pool& pool, const Event& event) {
+void Workload::Free(Pool& pool, const Event& event) {
   const auto entry = pool.slots.find(event.address);
   if (entry == pool.slots.end()) return;
   const Action free{Action::kFree, entry->second, 0, event};
@@ -200,42 +200,42 @@ void Script::Free(Pool& pool, const Event& event) {
   is_deferred_[free.slot] ? pool.completions.push_back(free) : Emit(free);
 }
 
-inline void Script::Complete(Pool& pool) {
+inline void Workload::Complete(Pool& pool) {
   if (pool.completions.empty()) return;
   for (const Action& free : pool.completions) Emit(free);
   pool.completions.clear();
 }
 
-inline void Script::Flush(Pool& pool) {
+inline void Workload::Flush(Pool& pool) {
   Complete(pool);
   // Snapshots and older traces show an emptying only by the segments that go.
   if (const auto& sign = pool.emptying ? pool.emptying : pool.removal) EmitEmptying(pool, *sign);
 }
 
-void Script::EmitEmptying(Pool& pool, const Event& event) {
+void Workload::EmitEmptying(Pool& pool, const Event& event) {
   const uint64_t only = pool.emptying ? trace_.catalog().origin(event.origin).private_pool() : 0;
   Emit({Action::kEmptyCache, 0, only, event});
   pool.emptying.reset();
   pool.removal.reset();
 }
 
-void Script::Count(const Event& event) {
+void Workload::Count(const Event& event) {
   uint64_t& reserved = devices_[event.device].reserved;
-  reserved -= ledger_.pool(event.book).reserved;
+  reserved -= ledger_.pool(event.pool_index).reserved;
   ledger_.Apply(event);
-  reserved += ledger_.pool(event.book).reserved;
+  reserved += ledger_.pool(event.pool_index).reserved;
 }
 
-void Script::StateRoom(const Event& event) {
+void Workload::StateRoom(const Event& event) {
   Device& device = devices_[event.device];
-  const Figures& figures = ledger_.figures(event.device);
-  const uint64_t outside = Excess(figures.driver + figures.unbacked, device.reserved);
+  const MemoryStats& stats = ledger_.stats(event.device);
+  const uint64_t outside = SaturatingSub(stats.driver + stats.unbacked, device.reserved);
   // Samples are rare, and the pools have shown that they could have what they hold.
-  const uint64_t room = std::max(device.reserved, Excess(device.reach, outside + device.slack));
+  const uint64_t room = std::max(device.reserved, SaturatingSub(device.reach, outside + device.slack));
   if (std::exchange(device.stated_room, room) != room) Emit({Action::kRoom, 0, room, event});
 }
 
-uint32_t Script::NewSlot(Pool& pool, uint64_t address) {
+uint32_t Workload::NewSlot(Pool& pool, uint64_t address) {
   if (spare_slots_.empty()) {
     spare_slots_.push_back(is_deferred_.size());
     is_deferred_.push_back(false);
@@ -247,7 +247,7 @@ uint32_t Script::NewSlot(Pool& pool, uint64_t address) {
   return pool.slots[address] = slot;
 }
 
-inline void Script::Emit(const Action& action) {
+inline void Workload::Emit(const Action& action) {
   if (action.type == Action::kFree) spare_slots_.push_back(action.slot);
   actions_.push_back(action);
   // Other cores read this buffer last.

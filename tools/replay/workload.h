@@ -31,9 +31,9 @@ struct Action {
     kRetire,       // The event's private pool may be released from now on.
     kLimit,        // `amount` is not zero if the framework derived it from what was free.
     kRoom,         // The device's modelled pools can have `amount` bytes between them.
-    kNeighbour,    // The watched neighbour holds `amount` bytes.
+    kOtherProcess,    // The watched neighbour holds `amount` bytes.
     kAskFree,      // `amount` is what the device's modelled pools had reserved.
-    kGoalOutside,  // The goal, where it was asked of the driver.
+    kTargetOutside,  // The goal, where it was asked of the driver.
     kInherit,      // A segment, page or block from before the recording.
   };
 
@@ -44,20 +44,20 @@ struct Action {
 };
 
 // What a script cannot know until it is too late.
-struct Foreknowledge {
-  std::optional<Event> goal;  // The failure at which the script ends.
+struct TraceHints {
+  std::optional<Event> target_failure;  // The failure at which the script ends.
   // The most that the process could hold of each device, until a sample says otherwise.
   std::array<std::optional<uint64_t>, kMaxDevices> reach = {};
-  std::optional<uint32_t> neighbour;
+  std::optional<uint32_t> other_process;
 };
 
 // Turns a trace into actions, a part at a time. Pools without a model count as memory outside.
-class Script {
+class Workload {
  public:
   // Stands for a device of unknown size.
   static constexpr uint64_t kBoundless = uint64_t{1} << 56;
 
-  Script(TraceReader& trace, const Foreknowledge& known);
+  Workload(TraceReader& trace, const TraceHints& known);
 
   // Replaces `actions` with the next few. False if there are none.
   bool Next(std::vector<Action>& actions);
@@ -77,12 +77,12 @@ class Script {
     uint64_t slack = 0;  // What the driver reports as free but will not hand out.
     uint64_t free = 0;
     uint64_t reserved = 0;
-    uint64_t neighbour = 0;
+    uint64_t other_process = 0;
     std::optional<uint64_t> stated_room;
     bool refused = false;  // Since the last request to a pool.
   };
 
-  bool IsModelled(BookId book) const { return book < pools_.size() && pools_[book] != nullptr; }
+  bool IsModelled(PoolIndex pool_index) const { return pool_index < pools_.size() && pools_[pool_index] != nullptr; }
   void InheritCheckpoint();
   void Inherit(Pool& pool, const Event& event);
   void Observe(const Event& event);
@@ -100,7 +100,7 @@ class Script {
 
   TraceReader& trace_;
   EventStream stream_;
-  const Foreknowledge& known_;
+  const TraceHints& hints_;
   TorchSettings torch_;                       // As recorded.
   Ledger ledger_;                             // Without the modelled pools' blocks.
   std::vector<std::unique_ptr<Pool>> pools_;  // By book.

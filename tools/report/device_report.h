@@ -10,22 +10,22 @@
 namespace vramtrace {
 
 // The most that one picture shows.
-inline constexpr Camera::Limits kFullPicture = {.pieces = 1000, .holdings = 400};
+inline constexpr SnapshotBuilder::Limits kFullSnapshot = {.pieces = 1000, .groups = 400};
 
 // All that there is to draw of one process on one device.
-struct Album {
+struct DeviceReport {
   DeviceSummary device;
   Timeline timeline;
-  std::vector<Picture> pictures;  // In order: at the markers, and at the highest points between.
+  std::vector<MemorySnapshot> snapshots;  // In order: at the markers, and at the highest points between.
 };
 
 // One for each device that the process used. Their size is bounded, whatever the trace's, and is
 // about `thinning` times less for a process that shares the room with others.
-std::vector<Album> MakeAlbums(TraceReader& trace, const Diagnosis& diagnosis, size_t thinning,
+std::vector<DeviceReport> BuildDeviceReports(TraceReader& trace, const Diagnosis& diagnosis, size_t thinning,
                               SiteTable& table);
 
 // After SiteTable::Merge.
-void RenumberSites(Album& album, const std::vector<SiteId>& numbers);
+void RenumberSites(DeviceReport& report, const std::vector<SiteId>& numbers);
 
 }  // namespace vramtrace
 

@@ -6,24 +6,24 @@
 
 namespace vramtrace {
 
-std::optional<Picture> PictureOfDump(const logs::Answer& answer, SiteTable& table) {
-  if (!answer.map || !answer.findings.lead) return std::nullopt;
-  const logs::Report& report = *answer.findings.lead;
+std::optional<MemorySnapshot> SnapshotOfDump(const logs::Answer& answer, SiteTable& table) {
+  if (!answer.map || !answer.facts.lead) return std::nullopt;
+  const logs::ParsedOom& oom = *answer.facts.lead;
   Ledger ledger;
-  logs::EnterChunks(report, ledger);
+  logs::EnterChunks(oom, ledger);
 
-  absl::flat_hash_set<uint64_t> pins;
+  absl::flat_hash_set<uint64_t> blockers;
   if (const auto& fragmentation = answer.diagnosis.fragmentation) {
-    for (const PinGroup& group : fragmentation->pins) {
-      for (const Block& block : group.blocks) pins.insert(block.address);
+    for (const BlockingGroup& group : fragmentation->blockers) {
+      for (const Block& block : group.blocks) blockers.insert(block.address);
     }
   }
-  const Catalog catalog = logs::CatalogOf(report);
+  const Catalog catalog = logs::CatalogOf(oom);
   DeviceSummary device;
   device.has_pool = true;
-  device.pools = {{catalog.books().pool(proto::POOL).framework, proto::POOL, {}, {}}};
-  Phases phases(catalog);
-  return Camera(catalog, std::move(pins), kFullPicture, phases, table).Take(ledger, device, 0);
+  device.pools = {{catalog.pool_table().pool(proto::POOL).framework, proto::POOL, {}, {}}};
+  StageClassifier stages(catalog);
+  return SnapshotBuilder(catalog, std::move(blockers), kFullSnapshot, stages, table).Take(ledger, device, 0);
 }
 
 }  // namespace vramtrace

@@ -9,7 +9,7 @@
 namespace vramtrace {
 
 // The pool at the failure, if the log has a whole dump of it. The picture has no ledger.
-std::optional<Picture> PictureOfDump(const logs::Answer& answer, SiteTable& table);
+std::optional<MemorySnapshot> SnapshotOfDump(const logs::Answer& answer, SiteTable& table);
 
 }  // namespace vramtrace
 

@@ -18,7 +18,7 @@
 namespace vramtrace {
 
 // A Tally that outlives its ledger.
-struct Holding {
+struct GroupTotal {
   uint64_t bytes = 0;
   uint64_t blocks = 0;
   Category category = Category::kUnknown;
@@ -26,57 +26,57 @@ struct Holding {
   SiteId site = 0;
 };
 
-struct Holdings {
-  std::vector<Holding> largest;  // Largest first.
-  Holding rest = {};             // The bytes and blocks of those for which there was no room.
+struct GroupTotals {
+  std::vector<GroupTotal> largest;  // Largest first.
+  GroupTotal rest = {};             // The bytes and blocks of those for which there was no room.
 };
 
 // One device at one moment.
-struct Picture {
-  Reading ledger;
+struct MemorySnapshot {
+  TimelinePoint ledger;
   bool shows_holes = false;  // Not where the driver places the blocks.
   std::vector<Segment> segments;
-  Holdings by_stack;
-  Holdings by_line;
-  Holdings by_category;
-  Holdings by_library;  // With the memory outside the pools, as in `top`.
+  GroupTotals by_stack;
+  GroupTotals by_line;
+  GroupTotals by_category;
+  GroupTotals by_library;  // With the memory outside the pools, as in `top`.
 };
 
 // Takes the pictures of one trace.
-class Camera {
+class SnapshotBuilder {
  public:
   struct Limits {
     size_t pieces;
-    size_t holdings;
+    size_t groups;
   };
 
-  // `pins` are the numbers of the events that allocated them.
-  Camera(const Catalog& catalog, absl::flat_hash_set<uint64_t> pins, Limits limits, Phases& phases,
+  // `blockers` are the numbers of the events that allocated them.
+  SnapshotBuilder(const Catalog& catalog, absl::flat_hash_set<uint64_t> blockers, Limits limits, StageClassifier& stages,
          SiteTable& table);
 
   // `doing` is the stack of the moment's event. Leaves the picture's ledger to the caller.
-  Picture Take(const Ledger& ledger, const DeviceSummary& device, StackId doing);
+  MemorySnapshot Take(const Ledger& ledger, const DeviceSummary& device, StackId doing);
 
   // The time and room that the pictures have cost so far, in units of one block looked at.
-  uint64_t effort() const { return effort_; }
+  uint64_t cost() const { return cost_; }
 
  private:
   SiteId SiteOf(StackId stack);
   const std::string& LibraryOf(const Event& block);
-  Holdings Largest(std::vector<Tally> tallies);
+  GroupTotals Largest(std::vector<Tally> tallies);
   void AddHoldings(std::span<const Event* const> blocks, std::span<const Category> categories,
-                   Picture& picture);
-  void AddHoldersOutsidePools(const Ledger& ledger, int device, Holdings& holdings);
+                   MemorySnapshot& snapshot);
+  void AddHoldersOutsidePools(const Ledger& ledger, int device, GroupTotals& groups);
 
   const Catalog& catalog_;
-  absl::flat_hash_set<uint64_t> pins_;
+  absl::flat_hash_set<uint64_t> blockers_;
   Limits limits_;
-  Phases& phases_;
+  StageClassifier& stages_;
   SiteTable& table_;
-  Sites sites_;
+  SiteResolver sites_;
   absl::flat_hash_map<StackId, SiteId> site_ids_;
-  absl::flat_hash_map<std::pair<BookId, StackId>, std::string> libraries_;
-  uint64_t effort_ = 0;
+  absl::flat_hash_map<std::pair<PoolIndex, StackId>, std::string> libraries_;
+  uint64_t cost_ = 0;
 };
 
 }  // namespace vramtrace

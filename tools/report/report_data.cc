@@ -18,7 +18,7 @@ namespace {
 
 using absl::StrCat;
 
-constexpr size_t kPicturesPerPart = 4;
+constexpr size_t kSnapshotsPerPart = 4;
 
 constexpr std::array kMarkerNames = {"step",     "phase",   "peak", "fragmentation_point",
                                      "last_fit", "failure", "end"};
@@ -61,37 +61,37 @@ std::string Compact(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-const char* WordsFor(Phase phase) {
+const char* WordsFor(TrainingStage phase) {
   switch (phase) {
-    case Phase::kForward:
+    case TrainingStage::kForward:
       return "forward";
-    case Phase::kBackward:
+    case TrainingStage::kBackward:
       return "backward";
-    case Phase::kOptimizer:
-    case Phase::kMakingState:
+    case TrainingStage::kOptimizer:
+    case TrainingStage::kMakingState:
       return "optimizer";
-    case Phase::kMakingParameters:
-    case Phase::kMakingBuckets:
-    case Phase::kLoadingCheckpoint:
+    case TrainingStage::kMakingParameters:
+    case TrainingStage::kMakingBuckets:
+    case TrainingStage::kLoadingCheckpoint:
       return "set-up";
-    case Phase::kOther:
+    case TrainingStage::kOther:
       break;
   }
   return "";
 }
 
 // Each cell is a difference from the one above it, and most of those are zero.
-Json ReadingsJson(const std::vector<Bucket>& buckets) {
+Json PointsJson(const std::vector<Bucket>& buckets) {
   Table table(
       {"event", "time_us", kLayers[0], kLayers[1], kLayers[2], kLayers[3], kLayers[4], kLayers[5]});
   const auto change = [](uint64_t to, uint64_t from) { return static_cast<int64_t>(to - from); };
-  const Reading origin;
-  const Reading* last = &origin;
+  const TimelinePoint origin;
+  const TimelinePoint* last = &origin;
   for (const Bucket& bucket : buckets) {
     std::array kept = {&bucket.lowest, &bucket.highest, &bucket.most_reserved, &bucket.fullest,
                        &bucket.last};
-    std::ranges::sort(kept, {}, [](const Reading* reading) { return reading->at.event; });
-    for (const Reading* next : kept) {
+    std::ranges::sort(kept, {}, [](const TimelinePoint* point) { return point->at.event; });
+    for (const TimelinePoint* next : kept) {
       if (last != &origin && next->at.event == last->at.event) continue;
       table.Add(change(next->at.event, last->at.event), change(next->at.time_us, last->at.time_us),
                 change(next->live, last->live), change(next->rounding, last->rounding),
@@ -118,25 +118,25 @@ Json TimelineJson(const Timeline& timeline) {
                 Printable(marker.label));
   }
   Json json = Object();
-  json["readings"] = ReadingsJson(timeline.buckets);
+  json["readings"] = PointsJson(timeline.buckets);
   json["phases"] = phases.Finish();
   json["markers"] = markers.Finish();
   return json;
 }
 
-Json HoldingsJson(const Holdings& holdings) {
+Json GroupsJson(const GroupTotals& groups) {
   Table table({"bytes", "blocks", "category", "library", "site"});
-  for (const Holding& each : holdings.largest)
+  for (const GroupTotal& each : groups.largest)
     table.Add(each.bytes, each.blocks, each.category, Printable(each.library), each.site);
-  if (holdings.rest.blocks != 0)
-    table.Add(holdings.rest.bytes, holdings.rest.blocks, Category::kUnknown, "", 0);
+  if (groups.rest.blocks != 0)
+    table.Add(groups.rest.bytes, groups.rest.blocks, Category::kUnknown, "", 0);
   return table.Finish();
 }
 
-Json PictureJson(const Picture& picture) {
+Json SnapshotJson(const MemorySnapshot& snapshot) {
   Table segments({"address", "bytes", "count", "pieces"});
   Table pieces({"kind", "span", "unused", "blocks", "site", "category", "event", "time_us"});
-  for (const Segment& segment : picture.segments) {
+  for (const Segment& segment : snapshot.segments) {
     segments.Add(segment.address, segment.size, segment.count, segment.pieces.size());
     for (const Piece& piece : segment.pieces) {
       pieces.Add(piece.kind, piece.span, piece.kind == Piece::kHole ? 0 : piece.span - piece.live,
@@ -144,33 +144,33 @@ Json PictureJson(const Picture& picture) {
                  piece.allocated.time_us);
     }
   }
-  const Reading& ledger = picture.ledger;
+  const TimelinePoint& ledger = snapshot.ledger;
   Json json = With(Object(), MomentJson(ledger.at));
-  const std::array<std::optional<uint64_t>, kLayers.size()> figures = {
+  const std::array<std::optional<uint64_t>, kLayers.size()> stats = {
       ledger.live,         ledger.rounding,        ledger.cached, ledger.outside_pools,
       ledger.unattributed, ledger.other_processes, ledger.free};
-  for (size_t i = 0; i < kLayers.size(); ++i) json["ledger"][kLayers[i]] = OrNull(figures[i]);
-  json["shows_holes"] = picture.shows_holes;
+  for (size_t i = 0; i < kLayers.size(); ++i) json["ledger"][kLayers[i]] = OrNull(stats[i]);
+  json["shows_holes"] = snapshot.shows_holes;
   json["segments"] = segments.Finish();
   json["pieces"] = pieces.Finish();
-  json["by_stack"] = HoldingsJson(picture.by_stack);
-  json["by_line"] = HoldingsJson(picture.by_line);
-  json["by_category"] = HoldingsJson(picture.by_category);
-  json["by_library"] = HoldingsJson(picture.by_library);
+  json["by_stack"] = GroupsJson(snapshot.by_stack);
+  json["by_line"] = GroupsJson(snapshot.by_line);
+  json["by_category"] = GroupsJson(snapshot.by_category);
+  json["by_library"] = GroupsJson(snapshot.by_library);
   return json;
 }
 
-void NoteMergedBlocks(std::span<const Picture> pictures, std::vector<std::string>& notes) {
+void NoteMergedBlocks(std::span<const MemorySnapshot> snapshots, std::vector<std::string>& notes) {
   uint64_t merged = 0;
   uint64_t unlisted = 0;
-  for (const Picture& picture : pictures) {
+  for (const MemorySnapshot& snapshot : snapshots) {
     uint64_t blocks = 0;
-    for (const Segment& segment : picture.segments) {
+    for (const Segment& segment : snapshot.segments) {
       for (const Piece& piece : segment.pieces)
         blocks += piece.kind == Piece::kMerged ? piece.blocks : 0;
     }
     merged = std::max(merged, blocks);
-    unlisted = std::max(unlisted, picture.by_stack.rest.bytes);
+    unlisted = std::max(unlisted, snapshot.by_stack.rest.bytes);
   }
   if (merged != 0) {
     notes.push_back(StrCat("In an address map, up to ", Counted(merged, "small block"),
@@ -182,10 +182,10 @@ void NoteMergedBlocks(std::span<const Picture> pictures, std::vector<std::string
   }
 }
 
-std::vector<std::string> MergingNotes(const Diagnosis& process, const Album& album,
+std::vector<std::string> MergingNotes(const Diagnosis& process, const DeviceReport& report,
                                       bool is_thinned) {
   std::vector<std::string> notes;
-  const Timeline& timeline = album.timeline;
+  const Timeline& timeline = report.timeline;
   if (timeline.events_per_bucket > 1) {
     notes.push_back(StrCat("The timeline merges ", Counted(process.events, "event"), " into ",
                            Counted(timeline.buckets.size(), "bucket"), " of up to ",
@@ -193,11 +193,11 @@ std::vector<std::string> MergingNotes(const Diagnosis& process, const Album& alb
                            ". Each keeps its highest and lowest points, so no spike is lower than "
                            "it was."));
   }
-  if (album.pictures.size() < process.events) {
-    notes.push_back(StrCat("Blocks are shown at ", Counted(album.pictures.size(), "moment"),
+  if (report.snapshots.size() < process.events) {
+    notes.push_back(StrCat("Blocks are shown at ", Counted(report.snapshots.size(), "moment"),
                            ": the marked ones, and the highest points between them."));
   }
-  NoteMergedBlocks(album.pictures, notes);
+  NoteMergedBlocks(report.snapshots, notes);
   if (is_thinned) {
     notes.push_back(
         StrCat("This process shares the page with others. For all its detail, run "
@@ -213,7 +213,7 @@ Json RequestJson(const Json& bytes, const Json& largest_hole, SiteId site) {
 
 Json SitesJson(const SiteTable& table) {
   Table places({"line", "function", "source", "is_users", "is_plumbing"});
-  for (const Place& place : table.places()) {
+  for (const ResolvedFrame& place : table.places()) {
     const proto::Frame& frame = place.frame;
     if (!frame.operation().empty()) {
       places.Add("", Printable(frame.operation()), Printable(frame.shape()), false, false);
@@ -230,8 +230,8 @@ Json SitesJson(const SiteTable& table) {
   for (const SiteTable::Call& call : table.calls()) calls.Add(call.place, call.caller);
   Table sites({"where", "inner", "call", "forward"});
   for (const auto& [site, innermost, forward] : table.entries()) {
-    sites.Add(site.user || !site.operation ? Printable(Where(site)) : "",
-              Printable(WhereInPackage(site)), innermost, forward);
+    sites.Add(site.user || !site.operation ? Printable(FormatLocation(site)) : "",
+              Printable(FormatInnerLocation(site)), innermost, forward);
   }
   Json json = Object();
   json["places"] = places.Finish();
@@ -248,8 +248,8 @@ std::string RenderJobData(const std::string& text, std::span<const View> views,
               "total_bytes", "peak_live_bytes", "peak_reserved_bytes"});
   for (const View& view : views) {
     const Diagnosis* process = view.process;
-    const bool is_used = view.album != nullptr;
-    const DeviceSummary device = is_used ? view.album->device : DeviceSummary();
+    const bool is_used = view.report != nullptr;
+    const DeviceSummary device = is_used ? view.report->device : DeviceSummary();
     const std::optional<Failure>& failure = process->failure;
     const auto if_used = [is_used](uint64_t number) { return is_used ? Json(number) : Json(); };
     list.Add(Printable(process->process.program()), Printable(process->process.host()),
@@ -261,40 +261,40 @@ std::string RenderJobData(const std::string& text, std::span<const View> views,
   Json json = SitesJson(table);
   json["text"] = text;
   json["views"] = list.Finish();
-  for (size_t i = 0; i < Composition::kSize; ++i)
+  for (size_t i = 0; i < CategoryTotals::kSize; ++i)
     json["categories"].push_back(WordsFor(static_cast<Category>(i)));
   return Compact(json);
 }
 
 size_t CountParts(const View& view) {
-  const size_t pictures = view.album != nullptr ? view.album->pictures.size() : 0;
-  return 1 + (pictures + kPicturesPerPart - 1) / kPicturesPerPart;
+  const size_t snapshots = view.report != nullptr ? view.report->snapshots.size() : 0;
+  return 1 + (snapshots + kSnapshotsPerPart - 1) / kSnapshotsPerPart;
 }
 
 std::string RenderViewData(const View& view, size_t part) {
   if (part > 0) {
-    return Compact(ArrayOf(view.album->pictures | std::views::drop((part - 1) * kPicturesPerPart) |
-                               std::views::take(kPicturesPerPart),
-                           PictureJson));
+    return Compact(ArrayOf(view.report->snapshots | std::views::drop((part - 1) * kSnapshotsPerPart) |
+                               std::views::take(kSnapshotsPerPart),
+                           SnapshotJson));
   }
   const Diagnosis& process = *view.process;
-  const Album* album = view.album;
+  const DeviceReport* report = view.report;
   Json json = Object();
   json["text"] = RenderText(std::span(&process, 1));
   json["pictures"] = json["merged"] = Json::array();
-  if (album == nullptr || album->timeline.buckets.empty()) return Compact(json);
-  json["has_pool"] = album->device.has_pool;
-  json["timeline"] = TimelineJson(album->timeline);
-  json["merged"] = MergingNotes(process, *album, view.is_thinned);
-  if (const auto& failure = process.failure; failure && failure->device == album->device.ordinal) {
+  if (report == nullptr || report->timeline.buckets.empty()) return Compact(json);
+  json["has_pool"] = report->device.has_pool;
+  json["timeline"] = TimelineJson(report->timeline);
+  json["merged"] = MergingNotes(process, *report, view.is_thinned);
+  if (const auto& failure = process.failure; failure && failure->device == report->device.ordinal) {
     json["request"] =
-        RequestJson(UnlessZero(failure->evidence.request),
+        RequestJson(UnlessZero(failure->state.request),
                     failure->pool ? Json(failure->largest_hole) : Json(), view.request);
   }
   return Compact(json);
 }
 
-std::string RenderLogViewData(const logs::Answer& answer, const std::optional<Picture>& picture,
+std::string RenderLogViewData(const logs::Answer& answer, const std::optional<MemorySnapshot>& snapshot,
                               SiteId request) {
   Json json = Object();
   json["has_pool"] = true;
@@ -304,13 +304,13 @@ std::string RenderLogViewData(const logs::Answer& answer, const std::optional<Pi
   if (failure.is_null()) return Compact(json);
   json["request"] =
       RequestJson(failure.at("requested_bytes"), failure.at("largest_hole_bytes"), request);
-  Json shown = picture ? PictureJson(*picture) : Json::object();
+  Json shown = snapshot ? SnapshotJson(*snapshot) : Json::object();
   shown["event"] = shown["time_us"] = nullptr;
   for (const char* layer : kLayers) shown["ledger"][layer] = failure.at("ledger").at(layer);
   json["pictures"].push_back(std::move(shown));
-  if (picture) {
+  if (snapshot) {
     std::vector<std::string> notes;
-    NoteMergedBlocks({&*picture, 1}, notes);
+    NoteMergedBlocks({&*snapshot, 1}, notes);
     json["merged"] = notes;
   }
   return Compact(json);

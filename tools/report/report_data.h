@@ -16,7 +16,7 @@ namespace vramtrace {
 // One process on one device.
 struct View {
   const Diagnosis* process;
-  const Album* album = nullptr;  // Without one, the view is its verdict alone.
+  const DeviceReport* report = nullptr;  // Without one, the view is its verdict alone.
   SiteId request = 0;            // That of the process's failure.
   bool is_thinned = false;
 };
@@ -29,7 +29,7 @@ std::string RenderJobData(const std::string& text, std::span<const View> views,
 // pictures.
 size_t CountParts(const View& view);
 std::string RenderViewData(const View& view, size_t part);
-std::string RenderLogViewData(const logs::Answer& answer, const std::optional<Picture>& picture,
+std::string RenderLogViewData(const logs::Answer& answer, const std::optional<MemorySnapshot>& snapshot,
                               SiteId request);
 
 }  // namespace vramtrace

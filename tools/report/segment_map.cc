@@ -42,41 +42,41 @@ void Absorb(const Piece& piece, Piece& run) {
 }
 
 // Says which pieces stay as they are: the `most` that matter most.
-class Sieve {
+class TopK {
  public:
-  Sieve(const std::vector<Segment>& segments, size_t most) {
-    std::vector<Worth> all;
+  TopK(const std::vector<Segment>& segments, size_t most) {
+    std::vector<Priority> all;
     for (const Segment& segment : segments) {
-      for (const Piece& piece : segment.pieces) all.push_back(WorthOf(piece));
+      for (const Piece& piece : segment.pieces) all.push_back(PriorityOf(piece));
     }
     if (all.size() <= most) return;
     // Pins get half the room at most, so that the holes between them still show.
-    const auto pins = std::ranges::partition(all, [](const Worth& each) { return !each.first; });
-    const size_t kept_pins = std::min(pins.size(), most / 2);
-    pin_floor_ = Floor(pins, kept_pins);
-    floor_ = Floor({all.begin(), pins.begin()}, most - kept_pins);
+    const auto blockers = std::ranges::partition(all, [](const Priority& each) { return !each.first; });
+    const size_t kept_blockers = std::min(blockers.size(), most / 2);
+    blocker_floor_ = Floor(blockers, kept_blockers);
+    floor_ = Floor({all.begin(), blockers.begin()}, most - kept_blockers);
   }
 
   bool Keeps(const Piece& piece) const {
-    return WorthOf(piece) > (piece.kind == Piece::kPin ? pin_floor_ : floor_);
+    return PriorityOf(piece) > (piece.kind == Piece::kBlocker ? blocker_floor_ : floor_);
   }
 
  private:
   // Whether it is a pin, then its span and address. The address tells equal spans apart.
-  using Worth = std::pair<bool, std::pair<uint64_t, uint64_t>>;
+  using Priority = std::pair<bool, std::pair<uint64_t, uint64_t>>;
 
-  static Worth WorthOf(const Piece& piece) {
-    return {piece.kind == Piece::kPin, {piece.span, ~piece.address}};
+  static Priority PriorityOf(const Piece& piece) {
+    return {piece.kind == Piece::kBlocker, {piece.span, ~piece.address}};
   }
-  static Worth Floor(std::ranges::subrange<std::vector<Worth>::iterator> range, size_t kept) {
+  static Priority Floor(std::ranges::subrange<std::vector<Priority>::iterator> range, size_t kept) {
     if (range.size() <= kept) return {};
     const auto first_lost = range.begin() + static_cast<ptrdiff_t>(kept);
     std::ranges::nth_element(range, first_lost, std::greater());
     return *first_lost;
   }
 
-  Worth floor_;
-  Worth pin_floor_;
+  Priority floor_;
+  Priority blocker_floor_;
 };
 
 }  // namespace
@@ -103,7 +103,7 @@ std::vector<Segment> LayOut(std::vector<Segment> segments, std::vector<Piece> bl
 }
 
 void MergeSmallPieces(std::vector<Segment>& segments, size_t most) {
-  const Sieve sieve(segments, most);
+  const TopK top(segments, most);
   uint64_t total = 0;
   for (const Segment& segment : segments) total += segment.size;
   // Short runs still show which parts of the pool are full.
@@ -116,7 +116,7 @@ void MergeSmallPieces(std::vector<Segment>& segments, size_t most) {
   };
   for (const Segment& segment : segments) {
     const bool is_all_small = std::ranges::none_of(
-        segment.pieces, [&sieve](const Piece& piece) { return sieve.Keeps(piece); });
+        segment.pieces, [&top](const Piece& piece) { return top.Keeps(piece); });
     if (is_all_small && joins(segment.size) && merged.back().pieces.size() == 1) {
       merged.back().size += segment.size;
       ++merged.back().count;
@@ -125,7 +125,7 @@ void MergeSmallPieces(std::vector<Segment>& segments, size_t most) {
       is_run_open = false;
     }
     for (const Piece& piece : segment.pieces) {
-      const bool is_small = !sieve.Keeps(piece);
+      const bool is_small = !top.Keeps(piece);
       if (is_small && joins(piece.span)) {
         Absorb(piece, merged.back().pieces.back());
       } else {

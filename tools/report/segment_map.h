@@ -12,7 +12,7 @@ namespace vramtrace {
 
 // A stretch of a segment.
 struct Piece {
-  enum Kind : uint8_t { kHole, kBlock, kPin, kMerged };
+  enum Kind : uint8_t { kHole, kBlock, kBlocker, kMerged };
 
   Kind kind = kHole;
   uint64_t address = 0;
@@ -20,7 +20,7 @@ struct Piece {
   uint64_t live = 0;
   uint64_t blocks = 0;
   // The rest describe one block or pin.
-  Moment allocated = {};
+  EventTime allocated = {};
   Category category = Category::kUnknown;
   StackId stack = 0;
   SiteId site = 0;

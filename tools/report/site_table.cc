@@ -7,7 +7,7 @@
 
 namespace vramtrace {
 
-PlaceId SiteTable::Add(Place place) {
+PlaceId SiteTable::Add(ResolvedFrame place) {
   const proto::Frame& frame = place.frame;
   const auto [id, is_new] = place_ids_.try_emplace(
       absl::StrCat(frame.file(), "\n", frame.line(), "\n", frame.native_offset(), "\n",
@@ -29,25 +29,25 @@ SiteId SiteTable::Add(Entry entry) {
       site_ids_.try_emplace({entry.innermost, entry.forward}, entries_.size() + 1);
   if (is_new) {
     if (entry.forward != 0)
-      entry.site.forward = std::make_shared<Site>(entries_[entry.forward - 1].site);
+      entry.site.forward = std::make_shared<CallSite>(entries_[entry.forward - 1].site);
     entries_.push_back(std::move(entry));
   }
   return id->second;
 }
 
-SiteId SiteTable::Add(Site site) {
+SiteId SiteTable::Add(CallSite site) {
   CallId innermost = 0;
-  for (Place& frame : site.stack | std::views::reverse) {
+  for (ResolvedFrame& frame : site.stack | std::views::reverse) {
     innermost = Add(Call{Add(std::move(frame)), innermost});
   }
-  site.stack = std::vector<Place>();
+  site.stack = std::vector<ResolvedFrame>();
   const SiteId forward = site.forward ? Add(*site.forward) : 0;
   return Add(Entry{std::move(site), innermost, forward});
 }
 
 std::vector<SiteId> SiteTable::Merge(SiteTable other) {
   std::vector<PlaceId> places = {0};
-  for (Place& place : other.places_) places.push_back(Add(std::move(place)));
+  for (ResolvedFrame& place : other.places_) places.push_back(Add(std::move(place)));
   std::vector<CallId> calls = {0};
   for (const auto [place, caller] : other.calls_)
     calls.push_back(Add(Call{places[place], calls[caller]}));

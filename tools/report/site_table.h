@@ -25,25 +25,25 @@ class SiteTable {
     CallId caller;
   };
   struct Entry {
-    Site site;  // Without its stack.
+    CallSite site;  // Without its stack.
     CallId innermost;
     SiteId forward;
   };
 
-  SiteId Add(Site site);
+  SiteId Add(CallSite site);
   // Returns the new number of each of the other's sites, by its old one.
   std::vector<SiteId> Merge(SiteTable other);
 
-  const std::vector<Place>& places() const { return places_; }
+  const std::vector<ResolvedFrame>& places() const { return places_; }
   const std::vector<Call>& calls() const { return calls_; }
   const std::vector<Entry>& entries() const { return entries_; }
 
  private:
-  PlaceId Add(Place place);
+  PlaceId Add(ResolvedFrame place);
   CallId Add(Call call);
   SiteId Add(Entry entry);
 
-  std::vector<Place> places_;
+  std::vector<ResolvedFrame> places_;
   std::vector<Call> calls_;
   std::vector<Entry> entries_;
   absl::flat_hash_map<std::string, PlaceId> place_ids_;

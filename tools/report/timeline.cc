@@ -21,68 +21,68 @@ class DeviceFollower {
   explicit DeviceFollower(const DeviceSummary& device)
       : ordinal_(device.ordinal), has_pool_(device.has_pool), total_(device.total_bytes) {}
 
-  // `figures` and `samples` have the event applied.
-  void Observe(const Event& event, const Figures& figures, const OccupancyTracker& samples) {
+  // `stats` and `samples` have the event applied.
+  void Observe(const Event& event, const MemoryStats& stats, const DeviceUsageTracker& samples) {
     if (event.kind == proto::ALLOC) doing_ = event.stack;
     if (event.kind == proto::DEVICE_FREE) Note(samples.latest(ordinal_));
-    Consider(Moment::Of(event), figures);
+    Consider(EventTime::Of(event), stats);
   }
 
-  Bucket Close(Moment at, const Ledger& ledger) {
-    Consider(at, ledger.figures(ordinal_));
-    bucket_.last = Read(at, ledger.figures(ordinal_));
+  Bucket Close(EventTime at, const Ledger& ledger) {
+    Consider(at, ledger.stats(ordinal_));
+    bucket_.last = Read(at, ledger.stats(ordinal_));
     is_empty_ = true;
     return bucket_;
   }
 
   // Of a span whose events are gone.
-  Reading Recall(const proto::Overview::Span& span) const {
-    Figures figures;
+  TimelinePoint Recall(const proto::Overview::Span& span) const {
+    MemoryStats stats;
     for (const proto::Overview::High& high : span.highs()) {
       if (high.device() != static_cast<uint32_t>(ordinal_)) continue;
-      figures.live = high.live_bytes();
-      figures.reserved = high.reserved_bytes();
-      figures.driver = high.driver_bytes();
+      stats.live = high.live_bytes();
+      stats.reserved = high.reserved_bytes();
+      stats.driver = high.driver_bytes();
     }
-    return Read({span.first_event(), span.time_us()}, figures);
+    return Read({span.first_event(), span.time_us()}, stats);
   }
 
   StackId doing() const { return doing_; }
 
  private:
-  void Note(const std::optional<Occupancy>& sample) {
+  void Note(const std::optional<DeviceUsage>& sample) {
     if (!sample || !total_) return;
     is_sampled_ = true;
     others_ = sample->others;
-    unattributed_ = Unattributed(*total_, sample->free, others_, sample->figures);
+    unattributed_ = Unattributed(*total_, sample->free, others_, sample->stats);
   }
 
-  void Consider(Moment at, const Figures& figures) {
-    const uint64_t level = has_pool_ ? figures.live : figures.driver;
-    const uint64_t used = figures.driver + figures.unbacked + others_ + unattributed_;
-    const auto keep = [&](bool is_record, uint64_t value, uint64_t& record, Reading& reading) {
+  void Consider(EventTime at, const MemoryStats& stats) {
+    const uint64_t level = has_pool_ ? stats.live : stats.driver;
+    const uint64_t used = stats.driver + stats.unbacked + others_ + unattributed_;
+    const auto keep = [&](bool is_record, uint64_t value, uint64_t& record, TimelinePoint& point) {
       if (!is_record && !is_empty_) return;
       record = value;
-      reading = Read(at, figures);
+      point = Read(at, stats);
     };
     keep(level < lowest_, level, lowest_, bucket_.lowest);
     keep(level > highest_, level, highest_, bucket_.highest);
-    keep(figures.reserved > reserved_, figures.reserved, reserved_, bucket_.most_reserved);
+    keep(stats.reserved > reserved_, stats.reserved, reserved_, bucket_.most_reserved);
     keep(used > used_, used, used_, bucket_.fullest);
     is_empty_ = false;
   }
 
-  Reading Read(Moment at, const Figures& figures) const {
-    Reading reading{at, figures.live, figures.rounding, figures.cached(), figures.outside_pools()};
-    if (!is_sampled_) return reading;
+  TimelinePoint Read(EventTime at, const MemoryStats& stats) const {
+    TimelinePoint point{at, stats.live, stats.rounding, stats.cached(), stats.outside_pools()};
+    if (!is_sampled_) return point;
     // If this process has since taken more than was free, the others must have let go.
-    const uint64_t room = Excess(total_.value_or(0), figures.reserved + reading.outside_pools);
+    const uint64_t room = SaturatingSub(total_.value_or(0), stats.reserved + point.outside_pools);
     const uint64_t unattributed = std::min(unattributed_, room);
     const uint64_t others = std::min(others_, room - unattributed);
-    reading.unattributed = unattributed;
-    reading.other_processes = others;
-    reading.free = room - unattributed - others;
-    return reading;
+    point.unattributed = unattributed;
+    point.other_processes = others;
+    point.free = room - unattributed - others;
+    return point;
   }
 
   int ordinal_;
@@ -110,12 +110,12 @@ void AddDropped(const TraceReader& trace, uint64_t after, uint64_t before, size_
   size_t count = 0;
   for (const proto::Overview::Span& span : overview->spans()) {
     if (span.first_event() <= after || span.first_event() >= before) continue;
-    const Reading reading = follower.Recall(span);
-    const Bucket bucket{reading, reading, reading, reading, reading};
+    const TimelinePoint point = follower.Recall(span);
+    const Bucket bucket{point, point, point, point, point};
     if (count++ % merged == 0) {
       buckets.push_back(bucket);
-    } else if (const Reading& kept = buckets.back().highest;
-               std::pair(reading.live, reading.outside_pools) >
+    } else if (const TimelinePoint& kept = buckets.back().highest;
+               std::pair(point.live, point.outside_pools) >
                std::pair(kept.live, kept.outside_pools)) {
       buckets.back() = bucket;
     }
@@ -129,7 +129,7 @@ std::vector<Marker> MarkersOf(const Diagnosis& diagnosis, const DeviceSummary& d
   if (!diagnosis.failure || diagnosis.failure->device != device.ordinal) return markers;
   if (const auto& fragmentation = diagnosis.fragmentation) {
     markers.push_back({Marker::kFragmentationPoint,
-                       fragmentation->pins.front().blocks.front().allocated,
+                       fragmentation->blockers.front().blocks.front().allocated,
                        "Fragmentation point"});
     if (fragmentation->last_fit)
       markers.push_back({Marker::kLastFit, *fragmentation->last_fit, "Last fit"});
@@ -149,10 +149,10 @@ uint64_t CountKeptEvents(const TraceReader& trace) {
 void AddMark(const Event& mark, const Catalog& catalog, uint64_t width,
              std::vector<Marker>& marks) {
   if (mark.size == 0 || (!marks.empty() && mark.index - marks.back().at.event < width)) return;
-  marks.push_back({Marker::kPhase, Moment::Of(mark), std::string(catalog.label(mark.size))});
+  marks.push_back({Marker::kPhase, EventTime::Of(mark), std::string(catalog.label(mark.size))});
 }
 
-void AddEnd(Moment end, std::vector<Marker>& markers) {
+void AddEnd(EventTime end, std::vector<Marker>& markers) {
   if (std::ranges::none_of(markers,
                            [end](const Marker& each) { return each.at.event == end.event; }))
     markers.push_back({Marker::kEnd, end, "End"});
@@ -168,7 +168,7 @@ void AddSteps(const std::vector<Step>& steps, size_t most, std::vector<Marker>& 
 
 std::vector<Timeline> FollowDevices(TraceReader& trace, const Diagnosis& diagnosis,
                                     std::span<const DeviceSummary> devices, size_t buckets,
-                                    Phases& phases) {
+                                    StageClassifier& stages) {
   const uint64_t events = CountKeptEvents(trace);
   const uint64_t width = events / buckets + 1;
   const bool shows_phases =
@@ -184,34 +184,34 @@ std::vector<Timeline> FollowDevices(TraceReader& trace, const Diagnosis& diagnos
     for (const Marker& marker : timelines[i].markers) stops.insert(marker.at.event);
   }
 
-  OccupancyTracker samples(trace.catalog());
+  DeviceUsageTracker samples(trace.catalog());
   std::vector<Marker> marks;
-  Moment now;
+  EventTime now;
   const auto observe = [&](const Event& event, const Ledger& ledger) {
-    now = Moment::Of(event);
+    now = EventTime::Of(event);
     samples.Observe(event, ledger);
     if (DeviceFollower* follower = follower_of[event.device])
-      follower->Observe(event, ledger.figures(event.device), samples);
+      follower->Observe(event, ledger.stats(event.device), samples);
     if (event.kind == proto::MARK) AddMark(event, trace.catalog(), width, marks);
   };
   const auto close_buckets = [&](const Ledger& ledger) {
     for (size_t i = 0; i < devices.size(); ++i) {
       Bucket& bucket = timelines[i].buckets.emplace_back(followers[i].Close(now, ledger));
-      if (shows_phases) bucket.phase = phases.Of(followers[i].doing());
+      if (shows_phases) bucket.phase = stages.Of(followers[i].doing());
     }
   };
   for (size_t run = 0; run < trace.runs().size(); ++run) {
     for (size_t i = 0; i < devices.size(); ++i) {
       AddDropped(trace, now.event, trace.BeginOf(run), buckets, followers[i], timelines[i].buckets);
     }
-    Replay replay(trace, 0, run);
-    while (const Event* first = replay.Peek()) {
+    LedgerCursor cursor(trace, 0, run);
+    while (const Event* first = cursor.Peek()) {
       const uint64_t last = std::min(first->index + width - 1, *stops.lower_bound(first->index));
       for (const Event* event = first; event != nullptr && event->index <= last;
-           event = replay.Peek()) {
-        observe(*replay.Next(), replay.ledger());
+           event = cursor.Peek()) {
+        observe(*cursor.Next(), cursor.ledger());
       }
-      close_buckets(replay.ledger());
+      close_buckets(cursor.ledger());
     }
   }
   for (Timeline& timeline : timelines) {

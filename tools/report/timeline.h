@@ -15,8 +15,8 @@
 namespace vramtrace {
 
 // A device's ledger just after one event.
-struct Reading {
-  Moment at;
+struct TimelinePoint {
+  EventTime at;
   uint64_t live = 0;
   uint64_t rounding = 0;
   uint64_t cached = 0;
@@ -29,19 +29,19 @@ struct Reading {
 
 // A run of events. It keeps real readings and no averages, so that no spike is lost.
 struct Bucket {
-  Reading lowest;   // By live bytes, or without a pool by the driver's.
-  Reading highest;  // The same.
-  Reading most_reserved;
-  Reading fullest;  // By all that is used of the device.
-  Reading last;
-  Phase phase = Phase::kOther;  // Of the last allocation so far.
+  TimelinePoint lowest;   // By live bytes, or without a pool by the driver's.
+  TimelinePoint highest;  // The same.
+  TimelinePoint most_reserved;
+  TimelinePoint fullest;  // By all that is used of the device.
+  TimelinePoint last;
+  TrainingStage phase = TrainingStage::kOther;  // Of the last allocation so far.
 };
 
 struct Marker {
   enum Kind : uint8_t { kStep, kPhase, kPeak, kFragmentationPoint, kLastFit, kFailure, kEnd };
 
   Kind kind;
-  Moment at;
+  EventTime at;
   std::string label;
 };
 
@@ -55,7 +55,7 @@ struct Timeline {
 // marker but those of steps and phases.
 std::vector<Timeline> FollowDevices(TraceReader& trace, const Diagnosis& diagnosis,
                                     std::span<const DeviceSummary> devices, size_t buckets,
-                                    Phases& phases);
+                                    StageClassifier& stages);
 
 }  // namespace vramtrace
 

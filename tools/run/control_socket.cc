@@ -34,56 +34,56 @@ std::string RandomDigits(size_t count) {
   return digits;
 }
 
-std::optional<ReceivedNotice> Receive(Descriptor connection, std::string_view token) {
+std::optional<ReceivedMessage> Receive(Descriptor connection, std::string_view token) {
   ucred sender{};
   socklen_t size = sizeof sender;
   if (getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &sender, &size) != 0)
     return std::nullopt;
   // A stranger who connects and says nothing must not hold up the job's notices for long.
-  const timeval patience = sender.uid == geteuid() ? kPatienceWithSender : kPatienceWithOtherUser;
-  setsockopt(connection.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+  const timeval timeout = sender.uid == geteuid() ? kPatienceWithSender : kPatienceWithOtherUser;
+  setsockopt(connection.get(), SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
   struct {
-    Notice notice;
+    ControlMessage message;
     std::array<char, PATH_MAX + 1> trace{};
   } packet;
-  Notice& notice = packet.notice;
-  if (recv(connection.get(), &packet, sizeof notice + PATH_MAX, 0) <
-          static_cast<ssize_t>(sizeof notice) ||
-      !std::ranges::equal(notice.token, token)) {
+  ControlMessage& message = packet.message;
+  if (recv(connection.get(), &packet, sizeof message + PATH_MAX, 0) <
+          static_cast<ssize_t>(sizeof message) ||
+      !std::ranges::equal(message.token, token)) {
     return std::nullopt;
   }
-  if (notice.sender != sender.pid) notice.sender = notice.child = 0;
-  return ReceivedNotice{notice, packet.trace.data(), std::move(connection)};
+  if (message.sender != sender.pid) message.sender = message.child = 0;
+  return ReceivedMessage{message, packet.trace.data(), std::move(connection)};
 }
 
 }  // namespace
 
-NoticeBoard::NoticeBoard()
+ControlSocket::ControlSocket()
     : name_("vramtrace-" + RandomDigits(16)),
-      token_(RandomDigits(Notice::Token().size())),
+      token_(RandomDigits(ControlMessage::Token().size())),
       socket_(AboveStandardStreams(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0))),
       closing_(AboveStandardStreams(eventfd(0, 0))) {
-  const sockaddr_un address = NoticeAddress(name_);
+  const sockaddr_un address = ControlAddress(name_);
   if (bind(socket_, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
       listen(socket_, SOMAXCONN) != 0) {
     close(std::exchange(socket_, -1));
   }
 }
 
-NoticeBoard::~NoticeBoard() {
+ControlSocket::~ControlSocket() {
   close(socket_);
   close(closing_);
 }
 
-std::optional<ReceivedNotice> NoticeBoard::Take(absl::Duration patience) const {
+std::optional<ReceivedMessage> ControlSocket::Take(absl::Duration timeout) const {
   std::array<pollfd, 2> sources = {{{socket_, POLLIN, 0}, {closing_, POLLIN, 0}}};
-  poll(sources.data(), sources.size(), static_cast<int>(absl::ToInt64Milliseconds(patience)));
+  poll(sources.data(), sources.size(), static_cast<int>(absl::ToInt64Milliseconds(timeout)));
   for (int line = 0; (line = accept4(socket_, nullptr, nullptr, SOCK_CLOEXEC)) >= 0;) {
-    if (std::optional<ReceivedNotice> notice = Receive(Descriptor(line), token_)) return notice;
+    if (std::optional<ReceivedMessage> message = Receive(Descriptor(line), token_)) return message;
   }
   return std::nullopt;
 }
 
-void NoticeBoard::Close() const { eventfd_write(closing_, 1); }
+void ControlSocket::Close() const { eventfd_write(closing_, 1); }
 
 }  // namespace vramtrace

@@ -10,25 +10,25 @@
 
 namespace vramtrace {
 
-struct ReceivedNotice : Notice {
+struct ReceivedMessage : ControlMessage {
   std::string trace;
   Descriptor connection;  // For a reply.
 };
 
 // The socket to which a job's processes send their notices. Only those with its token are taken. If
 // it cannot be made, none ever come.
-class NoticeBoard {
+class ControlSocket {
  public:
-  NoticeBoard();
-  NoticeBoard(const NoticeBoard&) = delete;
-  NoticeBoard& operator=(const NoticeBoard&) = delete;
-  ~NoticeBoard();
+  ControlSocket();
+  ControlSocket(const ControlSocket&) = delete;
+  ControlSocket& operator=(const ControlSocket&) = delete;
+  ~ControlSocket();
 
-  // The value for kNoticeVariable.
+  // The value for kControlVariable.
   std::string variable() const { return name_ + "/" + token_; }
 
   // The next notice, if one comes in time. Its pids are 0 if they are another namespace's.
-  std::optional<ReceivedNotice> Take(absl::Duration patience) const;
+  std::optional<ReceivedMessage> Take(absl::Duration timeout) const;
   // From any thread: Take gives what has come, and then waits no more.
   void Close() const;
 

@@ -30,8 +30,8 @@ void TakeAnotherName(std::span<char*> arguments) {
     sigset_t wanted;
     sigemptyset(&wanted);
     sigaddset(&wanted, signal);
-    constexpr timespec kPatience{.tv_sec = 0, .tv_nsec = 50'000'000};
-    const bool got = TEMP_FAILURE_RETRY(sigtimedwait(&wanted, nullptr, &kPatience)) == signal;
+    constexpr timespec kTimeout{.tv_sec = 0, .tv_nsec = 50'000'000};
+    const bool got = TEMP_FAILURE_RETRY(sigtimedwait(&wanted, nullptr, &kTimeout)) == signal;
     send(STDIN_FILENO, &got, sizeof got, MSG_NOSIGNAL);
   }
   kill(job, SIGKILL);  // Only our parent's death closes the socket while we live.
@@ -40,7 +40,7 @@ void TakeAnotherName(std::span<char*> arguments) {
 
 }  // namespace
 
-SignalWitness::SignalWitness(std::span<char*> arguments, pid_t job) {
+GroupSignalDetector::GroupSignalDetector(std::span<char*> arguments, pid_t job) {
   std::array<int, 2> sockets{};
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets.data()) != 0) return;
   pid_ = fork();
@@ -52,7 +52,7 @@ SignalWitness::SignalWitness(std::span<char*> arguments, pid_t job) {
   socket_ = sockets[0];
 }
 
-SignalWitness::~SignalWitness() {
+GroupSignalDetector::~GroupSignalDetector() {
   if (pid_ > 0) {
     kill(pid_, SIGKILL);
     waitpid(pid_, nullptr, 0);
@@ -60,7 +60,7 @@ SignalWitness::~SignalWitness() {
   close(socket_);
 }
 
-bool SignalWitness::AlsoGot(int signal) const {
+bool GroupSignalDetector::AlsoGot(int signal) const {
   bool got = false;
   return send(socket_, &signal, sizeof signal, MSG_NOSIGNAL) > 0 &&
          read(socket_, &got, sizeof got) > 0 && got;

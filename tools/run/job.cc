@@ -25,7 +25,7 @@ constexpr int kExitNotFound = 127;
 constexpr int kExitSignalBase = 128;
 
 // Takes the default action of a signal that is blocked.
-void Suffer(int signal) {
+void RaiseDefault(int signal) {
   sigset_t only;
   sigemptyset(&only);
   sigaddset(&only, signal);
@@ -36,7 +36,7 @@ void Suffer(int signal) {
 }
 
 // So that a pipe's other end sees the job close its own. Standard error carries our answer.
-void LetGoOfDescriptors() {
+void CloseInheritedDescriptors() {
   KeepOnlyStandardError();
   // Those that we inherited are the ones that survive an exec.
   std::error_code without_proc;
@@ -75,7 +75,7 @@ bool Reap(JobResult& job) {
     if (!WIFSTOPPED(job.wait_status)) return true;
     // A shell has to see us stop with the job. Whoever sends SIGSTOP to the job alone will also
     // continue it alone.
-    if (WSTOPSIG(job.wait_status) != SIGSTOP) Suffer(WSTOPSIG(job.wait_status));
+    if (WSTOPSIG(job.wait_status) != SIGSTOP) RaiseDefault(WSTOPSIG(job.wait_status));
   }
   return false;
 }
@@ -92,13 +92,13 @@ JobResult RunJob(std::span<char*> command, const JobHooks& hooks) {
 
   JobResult job = Start(command, original, on_child);
   if (job.start_error != 0) return job;
-  LetGoOfDescriptors();
-  const SignalWitness witness(command, job.pid);
+  CloseInheritedDescriptors();
+  const GroupSignalDetector detector(command, job.pid);
   hooks.on_start();
   for (bool was_warned = false; !Reap(job);) {
     siginfo_t info{};
     const int signal = sigwaitinfo(&all, &info);
-    if (signal > 0 && signal != SIGCHLD && !witness.AlsoGot(signal) && info.si_pid != job.pid) {
+    if (signal > 0 && signal != SIGCHLD && !detector.AlsoGot(signal) && info.si_pid != job.pid) {
       kill(job.pid, signal);
     }
     if ((signal == SIGTERM || signal == SIGUSR1) && !std::exchange(was_warned, true))
@@ -120,7 +120,7 @@ int EndAsJobDid(const JobResult& job) {
   // Our core would overwrite the job's.
   constexpr rlimit kNoCore{};
   setrlimit(RLIMIT_CORE, &kNoCore);
-  Suffer(WTERMSIG(job.wait_status));
+  RaiseDefault(WTERMSIG(job.wait_status));
   return kExitSignalBase + WTERMSIG(job.wait_status);
 }
 

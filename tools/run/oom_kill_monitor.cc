@@ -31,7 +31,7 @@ fs::path Nearest(const fs::path& top, fs::path group, const char* name) {
 
 }  // namespace
 
-OomKiller::OomKiller(const fs::path& root) {
+OomKillMonitor::OomKillMonitor(const fs::path& root) {
   std::ifstream groups(root / "proc/self/cgroup");
   for (std::string line; counter_.empty() && std::getline(groups, line);) {
     const std::vector<std::string> fields = absl::StrSplit(line, absl::MaxSplits(':', 2));
@@ -52,7 +52,7 @@ OomKiller::OomKiller(const fs::path& root) {
   count_ = Count().value_or(0);
 }
 
-std::optional<uint64_t> OomKiller::Count() const {
+std::optional<uint64_t> OomKillMonitor::Count() const {
   std::ifstream file(counter_);
   std::string name;
   for (uint64_t value = 0; file >> name >> value;) {
@@ -61,20 +61,20 @@ std::optional<uint64_t> OomKiller::Count() const {
   return std::nullopt;
 }
 
-void OomKiller::Look(absl::Time now) {
+void OomKillMonitor::Look(absl::Time now) {
   for (const uint64_t count = Count().value_or(0); count_ < count; ++count_) {
     unclaimed_.push_back(now);
     if (unclaimed_.size() > kMostUnclaimed) unclaimed_.pop_front();
   }
 }
 
-bool OomKiller::Claim(absl::Time since) {
+bool OomKillMonitor::Claim(absl::Time since) {
   if (unclaimed_.empty() || unclaimed_.back() < since) return false;
   unclaimed_.pop_back();
   return true;
 }
 
-std::optional<uint64_t> OomKiller::Limit() const {
+std::optional<uint64_t> OomKillMonitor::Limit() const {
   uint64_t lowest = kNoLimit;
   for (fs::path group = limit_.parent_path(); group.has_relative_path();
        group = group.parent_path()) {

@@ -12,10 +12,10 @@ namespace vramtrace {
 
 // Watches the kernel's count of OOM kills: that of our cgroup, which takes in kills for want of the
 // whole host's memory too, or the host's own if we are in none. Reading it needs no privilege.
-class OomKiller {
+class OomKillMonitor {
  public:
   // `root` stands for "/".
-  explicit OomKiller(const std::filesystem::path& root = "/");
+  explicit OomKillMonitor(const std::filesystem::path& root = "/");
 
   // Notes the time of any new kills.
   void Look(absl::Time now);

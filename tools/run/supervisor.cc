@@ -33,102 +33,102 @@ bool IsUnfinished(const std::string& path) {
 
 }  // namespace
 
-Overseer::Overseer(Alert alert, std::string path_prefix)
+Supervisor::Supervisor(Alert alert, std::string path_prefix)
     : alert_(std::move(alert)), path_prefix_(std::move(path_prefix)) {
-  if (const char* outer = std::getenv(kNoticeVariable)) outer_run_ = outer;
-  setenv(kNoticeVariable, board_.variable().c_str(), 1);
+  if (const char* outer = std::getenv(kControlVariable)) outer_run_ = outer;
+  setenv(kControlVariable, socket_.variable().c_str(), 1);
 }
 
-void Overseer::Start() try {
+void Supervisor::Start() try {
   thread_ = std::jthread([this](const std::stop_token& stop) { Follow(stop); });
 } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): notices wait for Finish.
 }
 
-void Overseer::Follow(const std::stop_token& stop) try {
+void Supervisor::Follow(const std::stop_token& stop) try {
   for (absl::Time next_tick = absl::Now() + kTick; !stop.stop_requested();) {
-    if (const std::optional<ReceivedNotice> notice = board_.Take(kTick)) {
-      Take(*notice);
+    if (const std::optional<ReceivedMessage> message = socket_.Take(kTick)) {
+      Take(*message);
       if (absl::Now() < next_tick) continue;
     }
     next_tick = absl::Now() + kTick;
-    killer_.Look(absl::Now());
+    oom_kills_.Look(absl::Now());
     FindVanished(2 * kTick);
     if (!stop.stop_requested()) AlertIfDue();
   }
 } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the job must run on.
 }
 
-void Overseer::Stop() {
+void Supervisor::Stop() {
   thread_.request_stop();
-  board_.Close();
+  socket_.Close();
   if (thread_.joinable()) thread_.join();
 }
 
-Overseer::Heard Overseer::Finish(pid_t child, int wait_status) {
+Supervisor::Heard Supervisor::Finish(pid_t child, int wait_status) {
   Stop();
-  while (const std::optional<ReceivedNotice> notice = board_.Take(absl::ZeroDuration()))
-    Take(*notice);
+  while (const std::optional<ReceivedMessage> message = socket_.Take(absl::ZeroDuration()))
+    Take(*message);
   TakeStatus(getpid(), child, wait_status);
-  killer_.Look(absl::Now());
+  oom_kills_.Look(absl::Now());
   FindVanished(absl::ZeroDuration());
   return std::move(heard_);
 }
 
-void Overseer::Take(const ReceivedNotice& notice) {
-  switch (notice.type) {
-    case Notice::Type::kStarted:
-      heard_.traces.push_back(notice.trace);
-      if (notice.sender != 0) living_[notice.sender].traces.push_back(notice.trace);
-      return TellOuterRun(notice.trace);
-    case Notice::Type::kFailed:
-      alerts_.emplace(absl::Now() + kSettling, notice.trace);
+void Supervisor::Take(const ReceivedMessage& message) {
+  switch (message.type) {
+    case ControlMessage::Type::kStarted:
+      heard_.traces.push_back(message.trace);
+      if (message.sender != 0) living_[message.sender].traces.push_back(message.trace);
+      return TellOuterRun(message.trace);
+    case ControlMessage::Type::kFailed:
+      alerts_.emplace(absl::Now() + kSettling, message.trace);
       return;
-    case Notice::Type::kReaped:
-      if (notice.sender != 0) TakeStatus(notice.sender, notice.child, notice.status);
+    case ControlMessage::Type::kReaped:
+      if (message.sender != 0) TakeStatus(message.sender, message.child, message.status);
       return;
-    case Notice::Type::kCannotRecord:
-      heard_.errors.insert(notice.status);
+    case ControlMessage::Type::kCannotRecord:
+      heard_.errors.insert(message.status);
       return;
-    case Notice::Type::kStartedUnderInnerRun:
-      heard_.inner_folders.insert(std::filesystem::path(notice.trace).parent_path());
-      return TellOuterRun(notice.trace);
-    case Notice::Type::kCreateTrace:
-    case Notice::Type::kReopenTrace:
-      return OpenForSender(notice);
+    case ControlMessage::Type::kStartedUnderInnerRun:
+      heard_.inner_folders.insert(std::filesystem::path(message.trace).parent_path());
+      return TellOuterRun(message.trace);
+    case ControlMessage::Type::kCreateTrace:
+    case ControlMessage::Type::kReopenTrace:
+      return OpenForSender(message);
   }
 }
 
 // The sender has fewer privileges than we do, so it gets nothing but this job's traces.
-void Overseer::OpenForSender(const ReceivedNotice& notice) const {
-  const std::string& path = notice.trace;
+void Supervisor::OpenForSender(const ReceivedMessage& message) const {
+  const std::string& path = message.trace;
   if (!path.starts_with(path_prefix_) || !path.ends_with(kTraceExtension) ||
       path.find('/', path_prefix_.size()) != std::string::npos) {
     return;
   }
   int descriptor =
-      notice.type == Notice::Type::kCreateTrace ? File::OpenPath(path, File::Mode::kCreate) : -1;
+      message.type == ControlMessage::Type::kCreateTrace ? File::OpenPath(path, File::Mode::kCreate) : -1;
   // The sender may have given up on an earlier request, for which the file was made.
   if (descriptor < 0) descriptor = File::OpenPath(path, File::Mode::kExisting);
   const Descriptor file(descriptor);
   struct stat status {};
   if (fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink == 1) {
-    SendDescriptor(notice.connection.get(), file.get());
+    SendDescriptor(message.connection.get(), file.get());
   }
 }
 
-void Overseer::TellOuterRun(const std::string& trace) const {
+void Supervisor::TellOuterRun(const std::string& trace) const {
   const Descriptor connection(
-      SendNotice(outer_run_, {.type = Notice::Type::kStartedUnderInnerRun}, trace));
+      SendControlMessage(outer_run_, {.type = ControlMessage::Type::kStartedUnderInnerRun}, trace));
 }
 
-void Overseer::TakeStatus(pid_t parent, pid_t pid, int wait_status) {
+void Supervisor::TakeStatus(pid_t parent, pid_t pid, int wait_status) {
   proto::Ending ending;
   ending.set_unix_us(absl::ToUnixMicros(absl::Now()));
   if (WIFEXITED(wait_status)) ending.set_exit_code(WEXITSTATUS(wait_status));
   if (WIFSIGNALED(wait_status)) ending.set_signal(WTERMSIG(wait_status));
   if (ending.signal() == SIGKILL) {
-    killer_.Look(absl::Now());
-    if (killer_.Claim(absl::Now() - kKillToStatus)) {
+    oom_kills_.Look(absl::Now());
+    if (oom_kills_.Claim(absl::Now() - kKillToStatus)) {
       NoteKill(pid, ending);
       if (living_.contains(parent)) living_[parent].killed_child = pid;
     }
@@ -136,7 +136,7 @@ void Overseer::TakeStatus(pid_t parent, pid_t pid, int wait_status) {
   Close(pid, std::move(ending));
 }
 
-void Overseer::FindVanished(absl::Duration grace) {
+void Supervisor::FindVanished(absl::Duration grace) {
   const absl::Time now = absl::Now();
   for (auto next = living_.begin(); next != living_.end();) {
     auto& [pid, process] = *next++;
@@ -146,19 +146,19 @@ void Overseer::FindVanished(absl::Duration grace) {
     if (now - missed_at < grace) continue;  // Its parent's notice may be on the way.
     proto::Ending ending;
     ending.set_unix_us(absl::ToUnixMicros(missed_at));
-    if (IsUnfinished(process.traces.back()) && killer_.Claim(missed_at - kKillToVanishing)) {
+    if (IsUnfinished(process.traces.back()) && oom_kills_.Claim(missed_at - kKillToVanishing)) {
       NoteKill(pid, ending);
     }
     Close(pid, std::move(ending));
   }
 }
 
-void Overseer::NoteKill(pid_t victim, proto::Ending& ending) const {
+void Supervisor::NoteKill(pid_t victim, proto::Ending& ending) const {
   ending.mutable_host_oom()->set_victim(victim);
-  ending.mutable_host_oom()->set_limit_bytes(killer_.Limit().value_or(0));
+  ending.mutable_host_oom()->set_limit_bytes(oom_kills_.Limit().value_or(0));
 }
 
-void Overseer::Close(pid_t pid, proto::Ending ending) {
+void Supervisor::Close(pid_t pid, proto::Ending ending) {
   const auto entry = living_.extract(pid);
   if (!entry) return;
   const Process& process = entry.mapped();
@@ -170,7 +170,7 @@ void Overseer::Close(pid_t pid, proto::Ending ending) {
     if (own) ending = *own;
     if (process.killed_child && !ending.has_host_oom()) NoteKill(*process.killed_child, ending);
     // An unfinished trace reads as well, and its answer says that it is one.
-    FinishTrace(**trace, ending).IgnoreError();
+    FinalizeTrace(**trace, ending).IgnoreError();
   }
   const int signal = ending.signal();
   if (ending.has_host_oom() || (signal != 0 && !AsksToStop(signal))) {
@@ -178,7 +178,7 @@ void Overseer::Close(pid_t pid, proto::Ending ending) {
   }
 }
 
-void Overseer::AlertIfDue() {
+void Supervisor::AlertIfDue() {
   const absl::Time start = absl::Now();
   if (alerts_.empty() || alerts_.begin()->first > start || quiet_until_ > start) return;
   const std::string trace = alerts_.begin()->second;

@@ -20,7 +20,7 @@ namespace vramtrace {
 
 // Follows a job's traced processes on this host, from a thread. It closes each one's trace with how
 // the process ended.
-class Overseer {
+class Supervisor {
  public:
   // Called with a trace that may show something new: a failure that has had time to settle, or a
   // death. It is not called for a job that ends in that time, and gets at most 5% of a core.
@@ -35,10 +35,10 @@ class Overseer {
 
   // Sets the variable by which the job's processes find it, so it comes before the job. The job's
   // traces have paths that start with `path_prefix`.
-  Overseer(Alert alert, std::string path_prefix);
-  Overseer(const Overseer&) = delete;
-  Overseer& operator=(const Overseer&) = delete;
-  ~Overseer() { Stop(); }
+  Supervisor(Alert alert, std::string path_prefix);
+  Supervisor(const Supervisor&) = delete;
+  Supervisor& operator=(const Supervisor&) = delete;
+  ~Supervisor() { Stop(); }
 
   // Starts the thread, which has the caller's signal mask. That should block all.
   void Start();
@@ -55,8 +55,8 @@ class Overseer {
 
   void Follow(const std::stop_token& stop);
   void Stop();
-  void Take(const ReceivedNotice& notice);
-  void OpenForSender(const ReceivedNotice& notice) const;
+  void Take(const ReceivedMessage& message);
+  void OpenForSender(const ReceivedMessage& message) const;
   void TellOuterRun(const std::string& trace) const;
   void TakeStatus(pid_t parent, pid_t pid, int wait_status);
   void FindVanished(absl::Duration grace);
@@ -66,9 +66,9 @@ class Overseer {
 
   Alert alert_;
   std::string path_prefix_;
-  std::string outer_run_;  // As kNoticeVariable had it.
-  NoticeBoard board_;
-  OomKiller killer_;
+  std::string outer_run_;  // As kControlVariable had it.
+  ControlSocket socket_;
+  OomKillMonitor oom_kills_;
   std::map<pid_t, Process> living_;
   Heard heard_;
   std::multimap<absl::Time, std::string> alerts_;  // By when each is due.

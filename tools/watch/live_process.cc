@@ -38,7 +38,7 @@ uint64_t UnusedInSharedPages(const Ledger& ledger, int device) {
     pages.insert(block.address / kPage);
     used += block.held();
   }
-  return Excess(pages.size() * kPage, used);
+  return SaturatingSub(pages.size() * kPage, used);
 }
 
 }  // namespace
@@ -50,7 +50,7 @@ struct LiveProcess::Reading {
   std::unique_ptr<TraceFollower> follower;
   Ledger ledger;
   PeakFinder peaks;
-  OccupancyTracker samples;
+  DeviceUsageTracker samples;
   std::bitset<kMaxDevices> devices;
   std::array<std::optional<uint64_t>, kMaxDevices> unused_at_sample;
 };
@@ -114,7 +114,7 @@ void LiveProcess::UpdateLedgers() {
   for (int ordinal = 0; ordinal < kMaxDevices; ++ordinal) {
     if (!reading_->devices[ordinal] && catalog.FindDevice(ordinal) == nullptr) continue;
     LiveGpu& gpu = status_.gpus.emplace_back(
-        GpuNow(Summarise(reading_->peaks, ordinal, catalog, reading_->ledger)));
+        GpuNow(Summarize(reading_->peaks, ordinal, catalog, reading_->ledger)));
     for (LiveGpu& earlier : before) {
       if (earlier.device.ordinal == ordinal) gpu.details = std::move(earlier.details);
     }
@@ -125,9 +125,9 @@ void LiveProcess::UpdateLedgers() {
 LiveGpu LiveProcess::GpuNow(const DeviceSummary& device) {
   const Catalog& catalog = reading_->follower->catalog();
   const int ordinal = device.ordinal;
-  const Figures& now = device.at_end;
+  const MemoryStats& now = device.at_end;
   LiveGpu gpu{device,
-              {.total = device.total_bytes, .free = std::nullopt, .figures = now, .device = now},
+              {.total = device.total_bytes, .free = std::nullopt, .stats = now, .device = now},
               PoolsOf(reading_->ledger, catalog, ordinal)};
   if (const proto::Device* card = catalog.FindDevice(ordinal)) gpu.uuid = card->uuid();
   if (const auto& sample = reading_->samples.latest(ordinal)) samples_[ordinal] = *sample;
@@ -135,15 +135,15 @@ LiveGpu LiveProcess::GpuNow(const DeviceSummary& device) {
   if (found == samples_.end() || !device.total_bytes) return gpu;
 
   // What this process has taken since the sample came out of what was free.
-  const Occupancy& sample = found->second;
-  const auto own = [](const Figures& figures) {
-    return figures.outside_pools() + figures.reserved;
+  const DeviceUsage& sample = found->second;
+  const auto own = [](const MemoryStats& stats) {
+    return stats.outside_pools() + stats.reserved;
   };
-  gpu.ledger.occupancy = sample;
-  gpu.ledger.occupancy.others = std::min(sample.others, Excess(*device.total_bytes, own(now)));
+  gpu.ledger.usage = sample;
+  gpu.ledger.usage.others = std::min(sample.others, SaturatingSub(*device.total_bytes, own(now)));
   const uint64_t unused = UnusedInSharedPages(reading_->ledger, ordinal);
-  gpu.ledger.free = Excess(
-      sample.free + own(sample.figures) + reading_->unused_at_sample[ordinal].value_or(unused),
+  gpu.ledger.free = SaturatingSub(
+      sample.free + own(sample.stats) + reading_->unused_at_sample[ordinal].value_or(unused),
       own(now) + unused);
   gpu.sampled_unix_us = status_.process.start_unix_us() + sample.at.time_us;
   gpu.sample_age_us = status_.latest.time_us - sample.at.time_us;
@@ -161,13 +161,13 @@ void LiveProcess::UpdateDetails() {
     for (const proto::Symbol& symbol : LookUpNativeNames(catalog, false)) catalog.AddSymbol(symbol);
   }
   const Ledger& ledger = reading_->ledger;
-  Sites sites(catalog);
+  SiteResolver sites(catalog);
   for (LiveGpu& gpu : status_.gpus) {
     gpu.details = {std::nullopt, LargestOwners(LiveBlocks(ledger, gpu.device), sites),
-                   HoldersOutsidePools(ledger, catalog, gpu.device.ordinal, sites)};
-    for (const PoolFigures& pool : gpu.pools) {
+                   GroupsOutsidePools(ledger, catalog, gpu.device.ordinal, sites)};
+    for (const PoolStats& pool : gpu.pools) {
       gpu.details.largest_hole =
-          std::max(gpu.details.largest_hole, LargestHoleIn(LayOutPool(ledger, catalog, pool.book)));
+          std::max(gpu.details.largest_hole, LargestHoleIn(LayOutPool(ledger, catalog, pool.pool_index)));
     }
   }
 }

@@ -40,7 +40,7 @@ class LiveProcess {
   LiveStatus status_;
   std::unique_ptr<Reading> reading_;
   // Checkpoints hold no samples, so the latest outlive a reading.
-  std::map<int, Occupancy> samples_;
+  std::map<int, DeviceUsage> samples_;
   bool has_stale_details_ = false;
   size_t frames_looked_up_ = 0;
   uint64_t refusals_ = 0;

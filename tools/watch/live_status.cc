@@ -23,12 +23,12 @@ void ShareSamples(std::span<LiveStatus* const> job) {
                             }).second;
     for (const auto& [status, gpu] : users) {
       if (gpu == newest) continue;
-      Evidence& ledger = gpu->ledger;
-      const uint64_t not_own = ledger.free.value_or(0) + ledger.occupancy.others;
+      FailureState& ledger = gpu->ledger;
+      const uint64_t not_own = ledger.free.value_or(0) + ledger.usage.others;
       const uint64_t free = std::min(not_own, newest->ledger.free.value_or(0));
       ledger.free = free;
-      ledger.occupancy.others = not_own - free;
-      ledger.occupancy.listed.clear();
+      ledger.usage.others = not_own - free;
+      ledger.usage.listed.clear();
       gpu->sample_age_us = status->unix_us() - newest->sampled_unix_us.value_or(0);
     }
   }
@@ -43,7 +43,7 @@ std::optional<int64_t> TimeToOutOfMemory(const LiveStatus& status) {
   const Step& last = review->steps.back();
   const double step_us = static_cast<double>(last.start.time_us - middle.start.time_us) /
                          static_cast<double>(last.number - middle.number);
-  const auto steps_left = static_cast<double>(Excess(*review->leak->runs_out_at_step, last.number));
+  const auto steps_left = static_cast<double>(SaturatingSub(*review->leak->runs_out_at_step, last.number));
   const int64_t since = status.latest.time_us - last.start.time_us;
   return std::max<int64_t>(0, static_cast<int64_t>(steps_left * step_us) - since);
 }
@@ -58,7 +58,7 @@ bool NeedsMoreAttention(const LiveStatus& first, const LiveStatus& second) {
                       !status.is_running, ~most);
   };
   if (first.review && first.review->failure && second.review && second.review->failure) {
-    return Precedes(*first.review, *second.review);
+    return IsMoreSevere(*first.review, *second.review);
   }
   return rank(first) < rank(second);
 }

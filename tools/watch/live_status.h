@@ -15,14 +15,14 @@ namespace vramtrace {
 // These take a walk over every live block, so they may lag behind the ledger.
 struct LiveDetails {
   std::optional<uint64_t> largest_hole;
-  std::vector<Owner> owners;  // Largest first.
-  std::vector<Holder> holders;
+  std::vector<AllocationGroup> owners;  // Largest first.
+  std::vector<Holder> outside_pools;
 };
 
 struct LiveGpu {
   DeviceSummary device;  // Its peaks are only those since the watching began.
-  Evidence ledger;       // With no request.
-  std::vector<PoolFigures> pools;
+  FailureState ledger;       // With no request.
+  std::vector<PoolStats> pools;
   LiveDetails details = {};
   std::string uuid = {};
   std::optional<int64_t> sampled_unix_us = std::nullopt;  // By this process.
@@ -37,7 +37,7 @@ struct LiveStatus {
   std::optional<proto::Ending> ending;
   Coverage coverage = Coverage::kUnfinished;
   bool is_running = false;
-  Moment latest;
+  EventTime latest;
   std::vector<LiveGpu> gpus;
   std::optional<Diagnosis> review;  // Of the whole trace, some time ago.
 

@@ -94,12 +94,12 @@ struct Part {
   std::optional<uint64_t> bytes;
 };
 std::array<Part, 5> PartsOf(const LiveGpu& gpu) {
-  const Evidence& ledger = gpu.ledger;
-  const Figures& own = ledger.device;
+  const FailureState& ledger = gpu.ledger;
+  const MemoryStats& own = ledger.device;
   return {{{"live", own.held()},
            {"cached", own.cached()},
            {"outside", own.outside_pools() + ledger.unattributed().value_or(0)},
-           {"others", ledger.free ? std::optional(ledger.occupancy.others) : std::nullopt},
+           {"others", ledger.free ? std::optional(ledger.usage.others) : std::nullopt},
            {"free", ledger.free}}};
 }
 
@@ -142,9 +142,9 @@ Lines LedgerLines(const LiveStatus& status, const LiveGpu& gpu) {
   Lines lines = LedgerAtFailure({.at = status.latest,
                                  .api = "",
                                  .site = {},
-                                 .evidence = gpu.ledger,
+                                 .state = gpu.ledger,
                                  .pools = gpu.pools,
-                                 .holders = gpu.details.holders},
+                                 .outside_pools = gpu.details.outside_pools},
                                 device);
   lines.front() = StrCat(
       "GPU ", device.ordinal,
@@ -162,11 +162,11 @@ Lines LedgerLines(const LiveStatus& status, const LiveGpu& gpu) {
 
 Lines OwnerLines(const LiveGpu& gpu) {
   Lines lines;
-  for (const Owner& owner : gpu.details.owners) {
+  for (const AllocationGroup& owner : gpu.details.owners) {
     if (lines.empty()) lines.emplace_back("Top lines:");
-    const std::string inner = WhereInPackage(owner.site);
+    const std::string inner = FormatInnerLocation(owner.site);
     lines.push_back(absl::StrFormat("%11s  %11s  %s%s%s", FormatBytes(owner.bytes),
-                                    Counted(owner.blocks, "block"), Where(owner.site),
+                                    Counted(owner.blocks, "block"), FormatLocation(owner.site),
                                     inner.empty() ? "" : " ", inner));
   }
   return lines;
@@ -204,7 +204,7 @@ Lines WatchScreen(const std::string& title, Job job, size_t height) {
   if (rows.size() > 1) {
     const size_t taken =
         lines.size() + 1 + ledger.size() + std::min(owners.size(), 1 + kFewestOwners);
-    Append(Table(rows, std::max(kFewestRows, Excess(height, taken))), lines);
+    Append(Table(rows, std::max(kFewestRows, SaturatingSub(height, taken))), lines);
     lines.emplace_back();
   }
   Append(ledger, lines);
@@ -233,7 +233,7 @@ Lines WatchLog(const LiveStatus& status) {
     if (const auto hole = gpu.details.largest_hole)
       parts.push_back(StrCat("largest hole ", FormatBytes(*hole)));
     Lines top;
-    for (const Owner& owner : gpu.details.owners) {
+    for (const AllocationGroup& owner : gpu.details.owners) {
       if (top.size() < kFewestOwners)
         top.push_back(StrCat(LineOf(owner.site), " ", FormatBytes(owner.bytes)));
     }

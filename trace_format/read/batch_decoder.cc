@@ -117,7 +117,7 @@ bool ReadRows(Columns columns, const Catalog& catalog, uint64_t first_event,
         .origin = origin,
         .stack = stack,
         .kind = kind <= proto::Kind_MAX ? static_cast<proto::Kind>(kind) : proto::KIND_UNKNOWN,
-        .book = placement.book,
+        .pool_index = placement.pool_index,
         .device = placement.device,
         .memory = placement.memory,
     };

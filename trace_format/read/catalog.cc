@@ -17,7 +17,7 @@ bool Catalog::Add(proto::Batch& batch) {
     const auto device = static_cast<uint8_t>(origin.device());
     origins_.push_back(origin);
     placements_.push_back(
-        {books_.Of(origin.layer(), {origin.framework(), device, origin.instance()}), device,
+        {pool_table_.Of(origin.layer(), {origin.framework(), device, origin.instance()}), device,
          static_cast<uint8_t>(origin.memory())});
   }
   take(batch.mutable_frames(), frames_);
@@ -28,7 +28,7 @@ bool Catalog::Add(proto::Batch& batch) {
     stacks_.push_back({stack.frame(), stack.caller()});
   }
   for (const proto::Symbol& symbol : batch.symbols()) AddSymbol(symbol);
-  for (const proto::Neighbour& each : batch.neighbours()) neighbours_[each.pid()] = each.program();
+  for (const proto::Neighbour& each : batch.neighbours()) other_processes_[each.pid()] = each.program();
   take(batch.mutable_labels(), labels_);
   take(batch.mutable_devices(), devices_);
   take(batch.mutable_components(), components_);
@@ -59,9 +59,9 @@ const proto::Symbol* Catalog::SymbolOf(const proto::Frame& frame) const {
   return symbol == symbols_.end() ? nullptr : &symbol->second;
 }
 
-std::string_view Catalog::ProgramOfNeighbour(uint32_t pid) const {
-  const auto neighbour = neighbours_.find(pid);
-  return neighbour == neighbours_.end() ? std::string_view() : neighbour->second;
+std::string_view Catalog::ProgramOfOtherProcess(uint32_t pid) const {
+  const auto other_process = other_processes_.find(pid);
+  return other_process == other_processes_.end() ? std::string_view() : other_process->second;
 }
 
 std::optional<std::string_view> VariableOf(const proto::Process& process, std::string_view name) {

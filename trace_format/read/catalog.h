@@ -18,7 +18,7 @@ class Catalog {
  public:
   // What an Event takes from its origin.
   struct Placement {
-    BookId book;
+    PoolIndex pool_index;
     uint8_t device;
     uint8_t memory;
   };
@@ -31,7 +31,7 @@ class Catalog {
 
   const proto::Origin& origin(OriginId id) const { return origins_[id - 1]; }
   Placement placement(OriginId id) const { return placements_[id - 1]; }
-  const Books& books() const { return books_; }
+  const PoolTable& pool_table() const { return pool_table_; }
 
   // Innermost first.
   std::vector<const proto::Frame*> Frames(StackId id) const;
@@ -55,7 +55,7 @@ class Catalog {
 
   const proto::Process& process() const { return process_; }
   const proto::Device* FindDevice(int ordinal) const;
-  std::string_view ProgramOfNeighbour(uint32_t pid) const;
+  std::string_view ProgramOfOtherProcess(uint32_t pid) const;
   const std::vector<proto::Component>& components() const { return components_; }
   const std::vector<proto::Gap>& gaps() const { return gaps_; }
   bool HasGap(proto::Gap::What what) const;
@@ -69,14 +69,14 @@ class Catalog {
 
   std::vector<proto::Origin> origins_;
   std::vector<Placement> placements_;
-  Books books_;
+  PoolTable pool_table_;
   std::vector<proto::Frame> frames_;
   std::map<FrameId, proto::Symbol> symbols_;
   std::vector<Stack> stacks_;
   std::vector<std::string> labels_;
   proto::Process process_;
   std::vector<proto::Device> devices_;
-  std::map<uint32_t, std::string> neighbours_;
+  std::map<uint32_t, std::string> other_processes_;
   std::vector<proto::Component> components_;
   std::vector<proto::Gap> gaps_;
   std::optional<proto::Ending> ending_;

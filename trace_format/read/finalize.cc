@@ -31,7 +31,7 @@ absl::Status AppendDefinitions(const TraceReader& trace, const proto::Batch& def
 
 }  // namespace
 
-absl::Status FinishTrace(TraceReader& trace, const proto::Ending& ending) {
+absl::Status FinalizeTrace(TraceReader& trace, const proto::Ending& ending) {
   proto::Batch closing;
   *closing.mutable_ending() = ending;
   if (trace.coverage() == Coverage::kFinished) return AppendDefinitions(trace, closing);

@@ -11,7 +11,7 @@ namespace vramtrace {
 // Does for a killed process what its writer would have done at exit: seals the tail, adds the
 // ending and trims the file. Of a finished trace, only the ending is replaced. The writer must be
 // gone. Open the trace again to read the result.
-absl::Status FinishTrace(TraceReader& trace, const proto::Ending& ending);
+absl::Status FinalizeTrace(TraceReader& trace, const proto::Ending& ending);
 
 // Adds names for native frames to a trace that is finished and whose writer is gone.
 absl::Status AppendSymbols(const TraceReader& trace, std::span<const proto::Symbol> symbols);

@@ -17,7 +17,7 @@ namespace {
 // The tail past its first `taken` bytes. It is empty if the writer sealed it meanwhile, since its
 // bytes may then have been reused.
 std::string RestOfTail(const InputFile& file, const Header& header, uint64_t taken) {
-  const uint64_t size = Excess(header.tail_size, taken);
+  const uint64_t size = SaturatingSub(header.tail_size, taken);
   if (size == 0) return {};
   std::string rows = file.Read(header.tail_offset + taken, size);
   const absl::StatusOr<Header> after = ReadHeader(file);
@@ -73,7 +73,7 @@ bool TraceFollower::IsReplaced() const {
 }
 
 std::string TraceFollower::BytesBeforeOffset() const {
-  const uint64_t begin = std::max<uint64_t>(Header::kSize, Excess(offset_, 32));
+  const uint64_t begin = std::max<uint64_t>(Header::kSize, SaturatingSub(offset_, 32));
   return file_.Read(begin, offset_ - begin);
 }
 

@@ -70,7 +70,7 @@ DiskBudget::Allowance DiskBudget::Measure(File& trace) {
   reserved_bytes_ = std::max(reserved_bytes_, most_reserved);
   allowance.reserved_bytes = reserved_bytes_;
   lower_to(std::max(share, reserved_bytes_), ENOSPC);
-  allowance.has_room_for_draft = allowance.bytes / 4 <= *free / kShareOfFree;
+  allowance.has_room_for_new_file = allowance.bytes / 4 <= *free / kShareOfFree;
   return allowance;
 }
 

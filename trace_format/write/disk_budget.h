@@ -17,7 +17,7 @@ class DiskBudget {
     uint64_t bytes = UINT64_MAX;  // For the trace and a draft together.
     int error = 0;                // What to report if that is too little.
     uint64_t held_bytes = 0;      // What the file takes now.
-    bool has_room_for_draft = true;
+    bool has_room_for_new_file = true;
     // To take ahead of need, so that a failure can be written after the disk has filled.
     uint64_t reserved_bytes = 0;
   };

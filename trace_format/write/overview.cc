@@ -13,7 +13,7 @@ constexpr size_t kMostSpans = 1024;
 void OverviewBuilder::OpenSpan(const Event& event, const Ledger& ledger) {
   std::vector<High> highs(spans_.empty() ? 0 : spans_.back().highs.size());
   for (size_t device = 0; device < highs.size(); ++device) {
-    highs[device] = High::Of(ledger.figures(static_cast<int>(device)));
+    highs[device] = High::Of(ledger.stats(static_cast<int>(device)));
   }
   if (spans_.size() == kMostSpans) Halve();
   spans_.push_back({event.index, event.time_us, std::move(highs)});

@@ -21,7 +21,7 @@ class OverviewBuilder {
     if (!Persists(event.kind)) return;
     std::vector<High>& highs = spans_.back().highs;
     if (event.device >= highs.size()) highs.resize(event.device + 1);
-    highs[event.device].Raise(High::Of(ledger.figures(event.device)));
+    highs[event.device].Raise(High::Of(ledger.stats(event.device)));
   }
 
   // An encoded proto::Chunk, with fewer spans if it would take more than `most_bytes`.
@@ -33,8 +33,8 @@ class OverviewBuilder {
     uint64_t reserved = 0;
     uint64_t driver = 0;
 
-    static High Of(const Figures& figures) {
-      return {figures.live, figures.reserved, figures.driver};
+    static High Of(const MemoryStats& stats) {
+      return {stats.live, stats.reserved, stats.driver};
     }
     void Raise(const High& other) {
       live = std::max(live, other.live);

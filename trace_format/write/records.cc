@@ -2,7 +2,7 @@
 
 #include <protozero/pbf_writer.hpp>
 
-namespace vramtrace::define {
+namespace vramtrace::records {
 namespace {
 
 using proto::Batch;
@@ -99,10 +99,10 @@ std::string Encode(const Process& process) {
   return message.AsField(Batch::kProcessFieldNumber);
 }
 
-std::string Encode(const Neighbour& neighbour) {
+std::string Encode(const Neighbour& other_process) {
   return Message()
-      .Number(proto::Neighbour::kPidFieldNumber, neighbour.pid)
-      .Text(proto::Neighbour::kProgramFieldNumber, neighbour.program)
+      .Number(proto::Neighbour::kPidFieldNumber, other_process.pid)
+      .Text(proto::Neighbour::kProgramFieldNumber, other_process.program)
       .AsField(Batch::kNeighboursFieldNumber);
 }
 

@@ -12,7 +12,7 @@
 #include "trace_format/pool_table.h"
 #include "trace_format/event.h"
 
-namespace vramtrace::define {
+namespace vramtrace::records {
 
 struct Origin {
   proto::Layer layer = proto::LAYER_UNKNOWN;
@@ -101,7 +101,7 @@ std::string Encode(const Frame& frame);
 std::string Encode(const Stack& stack);
 std::string Encode(const Label& label);
 std::string Encode(const Process& process);
-std::string Encode(const Neighbour& neighbour);
+std::string Encode(const Neighbour& other_process);
 std::string Encode(const Device& device);
 std::string Encode(const Component& component);
 std::string Encode(const Gap& gap);

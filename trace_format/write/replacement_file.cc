@@ -4,11 +4,11 @@
 
 namespace vramtrace {
 
-Draft::~Draft() {
+ReplacementFile::~ReplacementFile() {
   if (file_) unlink(file_->path().c_str());
 }
 
-void Draft::Write(std::string_view bytes) {
+void ReplacementFile::Write(std::string_view bytes) {
   if (file_) {
     file_->Write(size_, bytes);
   } else {
@@ -17,7 +17,7 @@ void Draft::Write(std::string_view bytes) {
   size_ += bytes.size();
 }
 
-void Draft::Install(const Header& header, File& trace) {
+void ReplacementFile::Install(const Header& header, File& trace) {
   if (!file_) return;
   file_->Write(0, header.Encode());
   trace.ReplaceWith(*file_);

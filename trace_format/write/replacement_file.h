@@ -14,15 +14,15 @@ namespace vramtrace {
 
 // The chunks of a trace that is being rewritten. In a file, they take the trace's place in one
 // step, so that a reader or a crash meets either the old trace or the new one.
-class Draft {
+class ReplacementFile {
  public:
   // In RAM.
-  Draft() = default;
+  ReplacementFile() = default;
   // The file is removed unless it is installed.
-  explicit Draft(std::string path) : file_(std::in_place, std::move(path), File::Mode::kCreate) {}
-  Draft(const Draft&) = delete;
-  Draft& operator=(const Draft&) = delete;
-  ~Draft();
+  explicit ReplacementFile(std::string path) : file_(std::in_place, std::move(path), File::Mode::kCreate) {}
+  ReplacementFile(const ReplacementFile&) = delete;
+  ReplacementFile& operator=(const ReplacementFile&) = delete;
+  ~ReplacementFile();
 
   // Takes chunks as they stand in a file, in pieces of any size.
   void Write(std::string_view bytes);

@@ -12,9 +12,9 @@ constexpr uint64_t kLongestGivingUp = 64;
 
 }  // namespace
 
-void Landmarks::FollowFailures(const Event& event) {
+void RetainedEvents::FollowFailures(const Event& event) {
   if (!IsRequest(event.kind)) return;
-  const auto refused = std::ranges::find(open_, event.book, &Event::book);
+  const auto refused = std::ranges::find(open_, event.pool_index, &Event::pool_index);
   if (refused != open_.end()) {
     std::deque<uint64_t>& standing = event.in_pool() ? standing_in_pools_ : standing_in_driver_;
     const bool is_retry = !event.in_pool() && event.size == refused->size;
@@ -24,13 +24,13 @@ void Landmarks::FollowFailures(const Event& event) {
   }
   if (event.kind != proto::FAILURE || event.extra != proto::FINAL) return;
   // A pool that gives up speaks for the driver's refusal just before.
-  if (event.in_pool() && HasOpenFailureSince(Excess(event.index, kLongestGivingUp)) &&
+  if (event.in_pool() && HasOpenFailureSince(SaturatingSub(event.index, kLongestGivingUp)) &&
       !open_.back().in_pool())
     open_.pop_back();
   open_.push_back(event);
 }
 
-std::optional<uint64_t> Landmarks::LatestFailure() const {
+std::optional<uint64_t> RetainedEvents::LatestFailure() const {
   std::optional<uint64_t> latest;
   if (!open_.empty()) latest = open_.back().index;
   for (const auto* standing : {&standing_in_pools_, &standing_in_driver_}) {
@@ -39,7 +39,7 @@ std::optional<uint64_t> Landmarks::LatestFailure() const {
   return latest;
 }
 
-std::vector<uint64_t> Landmarks::All() const {
+std::vector<uint64_t> RetainedEvents::All() const {
   // The start shows what was free when each pool took its size.
   std::vector<uint64_t> events = {0};
   const auto add_peaks = [&events](const Peaks& peaks) {

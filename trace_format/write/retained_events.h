@@ -11,7 +11,7 @@
 namespace vramtrace {
 
 // The events that an answer rests on, however old they are: the start, failures and peaks.
-class Landmarks {
+class RetainedEvents {
  public:
   // `ledger` has the event applied.
   void Observe(const Event& event, const Ledger& ledger) {

@@ -46,79 +46,79 @@ bool Retention::IsFull(uint64_t chunk_bytes, uint64_t tail_bytes) const {
   return chunk_bytes >= max_bytes_ / 8 * 5 || chunk_bytes + tail_bytes >= max_bytes_;
 }
 
-void Retention::StartStretch(Storage& storage, uint64_t first_event, std::string_view checkpoint) {
-  stretches_.back().end = storage.size();
-  stretches_.push_back({.first_event = first_event, .begin = storage.size()});
+void Retention::StartInterval(Storage& storage, uint64_t first_event, std::string_view checkpoint) {
+  intervals_.back().end = storage.size();
+  intervals_.push_back({.first_event = first_event, .begin = storage.size()});
   storage.AppendChunk(checkpoint);
 }
 
 Retention::Choice Retention::Choose(uint64_t most_bytes, uint64_t other_bytes) const {
-  Choice choice{.keeps = std::vector<bool>(stretches_.size()), .bytes = other_bytes};
-  for (const Stretch& stretch : stretches_) choice.bytes += stretch.definition_bytes;
+  Choice choice{.keeps = std::vector<bool>(intervals_.size()), .bytes = other_bytes};
+  for (const Interval& interval : intervals_) choice.bytes += interval.definition_bytes;
 
   const auto keep = [&](size_t number, uint64_t limit) {
-    const Stretch& stretch = stretches_[number];
-    const uint64_t bytes = Excess(stretch.end - stretch.begin, stretch.definition_bytes);
-    if (!choice.keeps[number] && stretch.has_events && choice.bytes + bytes <= limit) {
+    const Interval& interval = intervals_[number];
+    const uint64_t bytes = SaturatingSub(interval.end - interval.begin, interval.definition_bytes);
+    if (!choice.keeps[number] && interval.has_events && choice.bytes + bytes <= limit) {
       choice.bytes += bytes;
       choice.keeps[number] = true;
     }
     return static_cast<bool>(choice.keeps[number]);
   };
   const auto stretch_of = [this](uint64_t event) -> size_t {
-    const auto after = std::ranges::upper_bound(stretches_, event, {}, &Stretch::first_event);
-    return after - stretches_.begin() - 1;
+    const auto after = std::ranges::upper_bound(intervals_, event, {}, &Interval::first_event);
+    return after - intervals_.begin() - 1;
   };
-  keep(stretches_.size() - 1, UINT64_MAX);
-  if (const auto failure = landmarks_.LatestFailure()) keep(stretch_of(*failure), UINT64_MAX);
-  for (const uint64_t event : landmarks_.All()) {
+  keep(intervals_.size() - 1, UINT64_MAX);
+  if (const auto failure = retained_events_.LatestFailure()) keep(stretch_of(*failure), UINT64_MAX);
+  for (const uint64_t event : retained_events_.All()) {
     choice.lacks_landmarks |= !keep(stretch_of(event), most_bytes);
   }
-  for (size_t number = stretches_.size(); number > 0 && keep(number - 1, most_bytes);) --number;
+  for (size_t number = intervals_.size(); number > 0 && keep(number - 1, most_bytes);) --number;
   return choice;
 }
 
-std::vector<Retention::Stretch> Retention::CopyChosen(const Choice& choice, Storage& storage,
-                                                      Draft& draft) const {
-  std::vector<Stretch> kept;
-  for (size_t number = 0; number < stretches_.size(); ++number) {
-    const Stretch& old = stretches_[number];
+std::vector<Retention::Interval> Retention::CopyChosen(const Choice& choice, Storage& storage,
+                                                      ReplacementFile& replacement) const {
+  std::vector<Interval> kept;
+  for (size_t number = 0; number < intervals_.size(); ++number) {
+    const Interval& old = intervals_[number];
     const bool keeps = choice.keeps[number];
     if (keeps || kept.empty() || kept.back().has_events) {
-      kept.push_back({old.first_event, draft.size(), 0, 0, keeps});
+      kept.push_back({old.first_event, replacement.size(), 0, 0, keeps});
     }
     if (keeps || !old.has_events) {
-      storage.Copy(old.begin, old.end, draft);
+      storage.Copy(old.begin, old.end, replacement);
     } else {
       for (uint64_t offset = old.begin; old.definition_bytes != 0 && offset < old.end;) {
         const std::string definitions = WithoutEvents(storage.ReadChunk(offset));
-        if (!definitions.empty()) draft.Append(definitions);
+        if (!definitions.empty()) replacement.Append(definitions);
       }
     }
-    Stretch& fresh = kept.back();
-    fresh.end = draft.size();
+    Interval& fresh = kept.back();
+    fresh.end = replacement.size();
     fresh.definition_bytes = keeps ? old.definition_bytes : fresh.end - fresh.begin;
   }
   return kept;
 }
 
 void Retention::DropOldEvents(Storage& storage, uint64_t first_event, std::string_view checkpoint,
-                              bool may_use_draft) {
-  stretches_.back().end = storage.size();
+                              bool may_use_new_file) {
+  intervals_.back().end = storage.size();
   const uint64_t quarter = max_bytes_ / 4;
   const uint64_t overview_bytes = quarter / 4;
   const uint64_t other_bytes = overview_.Encode(false, overview_bytes).size() + checkpoint.size();
   Choice choice = Choose(quarter, other_bytes);
-  std::vector<Stretch> kept;
-  const auto fill = [&](Draft& draft) {
-    draft.Append(overview_.Encode(choice.lacks_landmarks, overview_bytes));
-    kept = CopyChosen(choice, storage, draft);
-    kept.push_back({.first_event = first_event, .begin = draft.size()});
-    draft.Append(checkpoint);
+  std::vector<Interval> kept;
+  const auto fill = [&](ReplacementFile& replacement) {
+    replacement.Append(overview_.Encode(choice.lacks_landmarks, overview_bytes));
+    kept = CopyChosen(choice, storage, replacement);
+    kept.push_back({.first_event = first_event, .begin = replacement.size()});
+    replacement.Append(checkpoint);
   };
   bool is_rewritten = false;
   try {
-    if (may_use_draft && choice.bytes <= quarter) {
+    if (may_use_new_file && choice.bytes <= quarter) {
       storage.Rewrite(fill);
       is_rewritten = true;
     }
@@ -128,7 +128,7 @@ void Retention::DropOldEvents(Storage& storage, uint64_t first_event, std::strin
     choice = Choose(std::min(quarter, Choose(0, other_bytes).bytes + kMostKeptInRam), other_bytes);
     storage.RewriteInRam(fill);
   }
-  stretches_ = std::move(kept);
+  intervals_ = std::move(kept);
 }
 
 }  // namespace vramtrace

@@ -23,29 +23,29 @@ class Retention {
 
   // `ledger` has the event applied.
   void Observe(const Event& event, const Ledger& ledger) {
-    landmarks_.Observe(event, ledger);
+    retained_events_.Observe(event, ledger);
     overview_.Observe(event, ledger);
   }
-  void CountDefinition(size_t bytes) { stretches_.back().definition_bytes += bytes; }
+  void CountDefinition(size_t bytes) { intervals_.back().definition_bytes += bytes; }
 
   // The most that a tail or a stretch should take.
-  uint64_t grain() const { return max_bytes_ / 64; }
-  uint64_t stretch_begin() const { return stretches_.back().begin; }
+  uint64_t max_chunk_bytes() const { return max_bytes_ / 64; }
+  uint64_t interval_begin() const { return intervals_.back().begin; }
   // `tail_bytes` includes the room before the tail.
   bool IsFull(uint64_t chunk_bytes, uint64_t tail_bytes) const;
-  const Landmarks& landmarks() const { return landmarks_; }
+  const RetainedEvents& retained_events() const { return retained_events_; }
 
   // Appends the encoded checkpoint.
-  void StartStretch(Storage& storage, uint64_t first_event, std::string_view checkpoint);
+  void StartInterval(Storage& storage, uint64_t first_event, std::string_view checkpoint);
 
   // Drops old events, and then appends the checkpoint. The newest stretch and that of the latest
   // failure are kept even if they take more than the quarter. Without a draft on disk, what is kept
   // has to pass through RAM, so it is less.
   void DropOldEvents(Storage& storage, uint64_t first_event, std::string_view checkpoint,
-                     bool may_use_draft);
+                     bool may_use_new_file);
 
  private:
-  struct Stretch {
+  struct Interval {
     uint64_t first_event = 0;
     uint64_t begin = Header::kSize;  // In the file.
     uint64_t end = 0;
@@ -59,12 +59,12 @@ class Retention {
   };
 
   Choice Choose(uint64_t most_bytes, uint64_t other_bytes) const;
-  std::vector<Stretch> CopyChosen(const Choice& choice, Storage& storage, Draft& draft) const;
+  std::vector<Interval> CopyChosen(const Choice& choice, Storage& storage, ReplacementFile& replacement) const;
 
   uint64_t max_bytes_ = UINT64_MAX;
-  Landmarks landmarks_;
+  RetainedEvents retained_events_;
   OverviewBuilder overview_;
-  std::vector<Stretch> stretches_{1};
+  std::vector<Interval> intervals_{1};
 };
 
 }  // namespace vramtrace

@@ -145,14 +145,14 @@ void Storage::DropSpool() {
 }
 
 std::string Storage::Read(uint64_t offset, size_t size) {
-  const size_t in_file = std::min<uint64_t>(size, Excess(usable_end(), offset));
+  const size_t in_file = std::min<uint64_t>(size, SaturatingSub(usable_end(), offset));
   std::string bytes = in_file != 0 ? Open().Read(offset, in_file) : std::string();
-  return bytes.append(waiting_, Excess(offset, usable_end()), size - in_file);
+  return bytes.append(waiting_, SaturatingSub(offset, usable_end()), size - in_file);
 }
 
-void Storage::Copy(uint64_t begin, uint64_t end, Draft& draft) {
+void Storage::Copy(uint64_t begin, uint64_t end, ReplacementFile& replacement) {
   for (constexpr uint64_t kPiece = 256 * kKiB; begin < end; begin += kPiece) {
-    draft.Write(Read(begin, std::min(kPiece, end - begin)));
+    replacement.Write(Read(begin, std::min(kPiece, end - begin)));
   }
 }
 
@@ -166,14 +166,14 @@ std::string Storage::ReadChunk(uint64_t& offset) {
   return chunk;
 }
 
-void Storage::Rewrite(const std::function<void(Draft&)>& fill) {
-  Draft draft(DraftPath(path_));
-  fill(draft);
+void Storage::Rewrite(const std::function<void(ReplacementFile&)>& fill) {
+  ReplacementFile replacement(DraftPath(path_));
+  fill(replacement);
   // A spool must not outlive the file that its header describes.
   if (spool_) Close(WithoutUnlocking);
   Header header = header_;
-  header.chunks_end = draft.size();
-  draft.Install(header, Open());
+  header.chunks_end = replacement.size();
+  replacement.Install(header, Open());
   header_ = header;
   tail_ = Tail();
   waiting_ = std::string();
@@ -181,10 +181,10 @@ void Storage::Rewrite(const std::function<void(Draft&)>& fill) {
   reserved_bytes_ = 0;
 }
 
-void Storage::RewriteInRam(const std::function<void(Draft&)>& fill) {
-  Draft draft;
-  fill(draft);
-  waiting_ = std::move(draft).TakeBytes();
+void Storage::RewriteInRam(const std::function<void(ReplacementFile&)>& fill) {
+  ReplacementFile replacement;
+  fill(replacement);
+  waiting_ = std::move(replacement).TakeBytes();
   is_outdated_ = true;
 }
 

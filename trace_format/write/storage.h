@@ -68,16 +68,16 @@ class Storage {
 
   bool has_tail_in_file() const { return tail_.is_mapped() && !spool_; }
 
-  void Copy(uint64_t begin, uint64_t end, Draft& draft);
+  void Copy(uint64_t begin, uint64_t end, ReplacementFile& replacement);
   // The encoded proto::Chunk at `offset`, which is moved on to the next.
   std::string ReadChunk(uint64_t& offset);
 
   // These two replace all chunks with the ones that `fill` gives. Every row must be in a chunk.
   //
   // Renames a new file over the trace.
-  void Rewrite(const std::function<void(Draft&)>& fill);
+  void Rewrite(const std::function<void(ReplacementFile&)>& fill);
   // Needs no descriptor and no space. Overwrite must come before any other write.
-  void RewriteInRam(const std::function<void(Draft&)>& fill);
+  void RewriteInRam(const std::function<void(ReplacementFile&)>& fill);
   bool is_outdated() const { return is_outdated_; }
   // Replaces the file's contents in place.
   void Overwrite();

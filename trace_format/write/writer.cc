@@ -35,7 +35,7 @@ constexpr std::chrono::seconds kLongestPause(5);
 
 }  // namespace
 
-TraceWriter::TraceWriter(const std::string& path, const define::Process& process,
+TraceWriter::TraceWriter(const std::string& path, const records::Process& process,
                          const Options& options)
     : options_(options),
       storage_(path, options.if_forbidden),
@@ -43,7 +43,7 @@ TraceWriter::TraceWriter(const std::string& path, const define::Process& process
       rows_limit_(kFirstRowsLimit) {
   retention_.set_max_bytes(options.max_bytes);
   // Sealed at once, so that even a file whose tail is elsewhere says whose it is.
-  next_tail_ = define::Encode(process);
+  next_tail_ = records::Encode(process);
   batch_.AddDefinition(next_tail_);
   retention_.CountDefinition(next_tail_.size());
   has_unsaved_ = true;
@@ -114,13 +114,13 @@ void TraceWriter::CheckpointIfDue() {
   const size_t rows = live().size();
   const bool is_due = events_ - events_at_checkpoint_ >=
                           std::max(kMinEventsPerCheckpoint, rows * kEventsPerCheckpointRow) ||
-                      storage_.size() - retention_.stretch_begin() >=
-                          std::max(retention_.grain(), 3 * checkpoint_bytes_);
+                      storage_.size() - retention_.interval_begin() >=
+                          std::max(retention_.max_chunk_bytes(), 3 * checkpoint_bytes_);
   // A failure is judged by what follows it, so the two should lie in one stretch.
   const bool can_wait =
-      retention_.landmarks().HasOpenFailureSince(Excess(events_, kEventsToSettle));
+      retention_.retained_events().HasOpenFailureSince(SaturatingSub(events_, kEventsToSettle));
   if (!is_due || can_wait || finished_ || rows > kMaxCheckpointRows) return;
-  retention_.StartStretch(storage_, events_, TakeCheckpoint());
+  retention_.StartInterval(storage_, events_, TakeCheckpoint());
 }
 
 std::string TraceWriter::TakeCheckpoint() {
@@ -131,14 +131,14 @@ std::string TraceWriter::TakeCheckpoint() {
   return checkpoint;
 }
 
-void TraceWriter::Safeguard() {
-  needs_safeguard_ = true;
+void TraceWriter::RequestSync() {
+  needs_sync_ = true;
   next_attempt_ = {};
   FlushUnlessInsideJob();
 }
 
-void TraceWriter::Finish(const define::Ending& ending) {
-  State(ending);
+void TraceWriter::Finish(const records::Ending& ending) {
+  WriteMetadata(ending);
   finished_ = true;
   Seal();
   is_old_tail_full_ = has_unsaved_ = true;
@@ -149,7 +149,7 @@ void TraceWriter::Finish(const define::Ending& ending) {
 TraceWriter::FlushNeed TraceWriter::NeedNow() const {
   if (error_ != 0) return Clock::now() >= next_attempt_ ? FlushNeed::kSoon : FlushNeed::kNone;
   if (has_unsaved_) return FlushNeed::kNow;
-  return finished_ && !needs_safeguard_ ? FlushNeed::kNone : FlushNeed::kSoon;
+  return finished_ && !needs_sync_ ? FlushNeed::kNone : FlushNeed::kSoon;
 }
 
 void TraceWriter::FlushUnlessInsideJob() {
@@ -186,26 +186,26 @@ int TraceWriter::Flush(const Unlocked& unlocked) {
 }
 
 void TraceWriter::WriteOut(const Unlocked& unlocked) {
-  const bool safeguards = std::exchange(needs_safeguard_, false);
+  const bool syncs = std::exchange(needs_sync_, false);
   const bool needs_tail = !finished_;
   bool is_deleted = false;
   std::optional<size_t> spool_capacity;
   allowance_.bytes = options_.max_bytes;
   unlocked([&] {
     File& file = storage_.Open();
-    is_deleted = safeguards && file.IsDeleted();
+    is_deleted = syncs && file.IsDeleted();
     if (options_.is_inside_job) allowance_ = disk_.Measure(file);
     storage_.Reserve(allowance_.reserved_bytes);
     if (needs_tail) spool_capacity = storage_.SpoolCapacity();
   });
-  if (is_deleted || finished_ || (safeguards && spool_capacity)) Seal();
+  if (is_deleted || finished_ || (syncs && spool_capacity)) Seal();
   if (!is_behind_) return;
 
   KeepWithin(allowance_);
   if (is_deleted) {
     is_old_tail_full_ = true;
     storage_.Rewrite(
-        [this](Draft& draft) { storage_.Copy(Header::kSize, storage_.size(), draft); });
+        [this](ReplacementFile& replacement) { storage_.Copy(Header::kSize, storage_.size(), replacement); });
   }
   if (storage_.is_outdated()) storage_.Overwrite();
   if (storage_.waiting_bytes() == 0 && !storage_.tail().is_mapped()) NoteChunksWritten();
@@ -229,23 +229,23 @@ void TraceWriter::KeepWithin(const DiskBudget::Allowance& allowance) {
   // A tail that was made for a larger budget may not fit this one.
   const size_t tail_bytes = storage_.has_tail_in_file() ? 2 * storage_.tail().capacity() : 0;
   if (!retention_.IsFull(storage_.size(), 2 * tail_bytes)) return;
-  DropOldEvents(allowance.has_room_for_draft);
+  DropOldEvents(allowance.has_room_for_new_file);
   // Where the budget has just fallen, the trace may keep the space that it has.
   if (storage_.size() > std::max(allowance.bytes / 2, allowance.held_bytes / 4 * 3)) {
     Fail(allowance.error != 0 ? allowance.error : EFBIG);
   }
 }
 
-void TraceWriter::DropOldEvents(bool may_use_draft) {
+void TraceWriter::DropOldEvents(bool may_use_new_file) {
   Seal();
   is_old_tail_full_ = true;
-  retention_.DropOldEvents(storage_, events_, TakeCheckpoint(), may_use_draft);
+  retention_.DropOldEvents(storage_, events_, TakeCheckpoint(), may_use_new_file);
   bytes_after_drop_ = storage_.size();
 }
 
 void TraceWriter::CommitWithTail(std::optional<size_t> spool_capacity, const Unlocked& unlocked) {
   // The part of a tail beyond the limit takes rows until the flush, which may be many frees away.
-  const size_t largest = std::clamp(retention_.grain(), kLeastRowsLimit, kLargestRowsLimit);
+  const size_t largest = std::clamp(retention_.max_chunk_bytes(), kLeastRowsLimit, kLargestRowsLimit);
   const size_t limit =
       std::min(largest, std::max<size_t>(std::bit_floor(events_ * 8), kFirstRowsLimit));
   const size_t capacity = spool_capacity.value_or(std::min(8 * limit, largest / 4 * 5));

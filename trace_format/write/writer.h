@@ -46,17 +46,17 @@ class TraceWriter {
     kNow,   // The newest are in RAM alone.
   };
 
-  TraceWriter(const std::string& path, const define::Process& process, const Options& options);
+  TraceWriter(const std::string& path, const records::Process& process, const Options& options);
 
-  OriginId Define(const define::Origin& origin) { return Numbered(origin, origins_); }
-  FrameId Define(const define::Frame& frame) { return Numbered(frame, frames_); }
-  StackId Define(const define::Stack& stack) { return Numbered(stack, stacks_); }
-  LabelId Define(const define::Label& label) { return Numbered(label, labels_); }
+  OriginId Define(const records::Origin& origin) { return Numbered(origin, origins_); }
+  FrameId Define(const records::Frame& frame) { return Numbered(frame, frames_); }
+  StackId Define(const records::Stack& stack) { return Numbered(stack, stacks_); }
+  LabelId Define(const records::Label& label) { return Numbered(label, labels_); }
 
   // For the definitions that have no number.
   template <typename Definition>
-  void State(const Definition& definition) {
-    AddDefinition(define::Encode(definition));
+  void WriteMetadata(const Definition& definition) {
+    AddDefinition(records::Encode(definition));
   }
 
   // Numbers the event. One that ends another and has no size gets that one's, or is left out if
@@ -65,13 +65,13 @@ class TraceWriter {
 
   // Has the next Flush bring all events into a file of the trace's name, if the newest are on the
   // node alone or the file was deleted.
-  void Safeguard();
+  void RequestSync();
 
   // Events may still follow, at a higher cost: other threads run on while a process exits.
-  void Finish(const define::Ending& ending);
+  void Finish(const records::Ending& ending);
 
   FlushNeed flush_need() const {
-    return is_behind_ || needs_safeguard_ ? NeedNow() : FlushNeed::kNone;
+    return is_behind_ || needs_sync_ ? NeedNow() : FlushNeed::kNone;
   }
   // Returns the errno that keeps records out of the file, or 0. One thread at a time may call it.
   // The lock stays held only while old events are dropped, or a deleted file is written again.
@@ -89,13 +89,13 @@ class TraceWriter {
     return ledger_;
   }
   const LiveSet& live() { return ledger().live(); }
-  const Books& books() const { return books_; }
-  BookId BookOf(const define::Origin& origin) { return books_.Of(origin.layer, origin.pool()); }
+  const PoolTable& pool_table() const { return pool_table_; }
+  PoolIndex IndexOf(const records::Origin& origin) { return pool_table_.Of(origin.layer, origin.pool()); }
 
  private:
   template <typename Definition>
   uint32_t Numbered(const Definition& definition, uint32_t& count) {
-    State(definition);
+    WriteMetadata(definition);
     return ++count;
   }
 
@@ -116,7 +116,7 @@ class TraceWriter {
   void FlushUnlessInsideJob();
   void WriteOut(const Unlocked& unlocked);
   void NoteChunksWritten();
-  void DropOldEvents(bool may_use_draft);
+  void DropOldEvents(bool may_use_new_file);
   void KeepWithin(const DiskBudget::Allowance& allowance);
   void CommitWithTail(std::optional<size_t> spool_capacity, const Unlocked& unlocked);
   void StateLosses() noexcept;
@@ -135,7 +135,7 @@ class TraceWriter {
   bool is_old_tail_full_ = true;
   bool has_unsaved_ = false;
 
-  bool needs_safeguard_ = false;
+  bool needs_sync_ = false;
   int error_ = 0;  // Of the last flush.
   int stop_error_ = 0;
   Clock::time_point next_attempt_;
@@ -150,7 +150,7 @@ class TraceWriter {
   BatchEncoder batch_;
   Ledger ledger_;
   Retention retention_;
-  Books books_;
+  PoolTable pool_table_;
   uint64_t events_ = 0;
   uint64_t sealed_events_ = 0;
   uint64_t events_at_checkpoint_ = 0;
@@ -167,7 +167,7 @@ class TraceWriter {
   constexpr size_t kBytesAhead = 256;
   if (const proto::Kind kind = KindEndedBy(event.kind);
       event.size == 0 && kind != proto::KIND_UNKNOWN) {
-    const Event* ended = live().Find(event.book, kind, event.address);
+    const Event* ended = live().Find(event.pool_index, kind, event.address);
     if (ended == nullptr) return;
     event.size = ended->size;
   }

@@ -27,15 +27,15 @@ class Pins : public testing::Test {
   std::string PinsFor(uint64_t size, uint64_t headroom = 0) {
     const Event failure = builder_.Add(proto::FAILURE, 0, size * kMiB);
     const auto trace = builder_.Open();
-    Sites sites(trace->catalog());
-    const Replay replay(*trace, failure.index);
-    const Request request(trace->catalog(), replay.ledger(), failure, failure.book, size * kMiB,
+    SiteResolver sites(trace->catalog());
+    const LedgerCursor cursor(*trace, failure.index);
+    const FailedRequest request(trace->catalog(), cursor.ledger(), failure, failure.pool_index, size * kMiB,
                           headroom * kMiB);
     std::ostringstream text;
-    for (const PinGroup& group : FindPins(replay.ledger(), request, sites)) {
+    for (const BlockingGroup& group : FindBlockingAllocations(cursor.ledger(), request, sites)) {
       text << group.site.stack[0].frame.line();
       for (const auto& block : group.blocks) text << "@" << block.address / kMiB;
-      text << " strands " << group.stranded_bytes / kMiB << "; ";
+      text << " strands " << group.unusable_bytes / kMiB << "; ";
     }
     return text.str();
   }
@@ -113,7 +113,7 @@ TEST(FreeSpace, AgreesWithCountingCells) {
   TraceBuilder builder;
   const Event failure = builder.Add(proto::FAILURE, 0, 25 * kMiB);
   const auto trace = builder.Open();
-  const Request request(trace->catalog(), Ledger(), failure, failure.book, UINT64_MAX, 0);
+  const FailedRequest request(trace->catalog(), Ledger(), failure, failure.pool_index, UINT64_MAX, 0);
   FreeSpace space(request, Ledger());
   Cells cells;
   for (size_t cell = 0; cell < cells.used.size(); cell += Cells::kUnit) {

@@ -16,19 +16,19 @@ std::string Chosen(std::initializer_list<const char*> files) {
   StackId stack = 0;
   for (const char* file : files) stack = builder.Stack(file, 1, stack);
   const auto trace = builder.Open();
-  const Site site = Sites(trace->catalog()).Describe(stack);
+  const CallSite site = SiteResolver(trace->catalog()).Describe(stack);
   return (site.user ? site.user->short_path : "") + "|" +
          (site.package ? site.package->short_path : "");
 }
 
-TEST(Sites, TheUsersLineIsTheirInnermost) {
+TEST(SiteResolver, TheUsersLineIsTheirInnermost) {
   EXPECT_EQ(Chosen({"/p/train.py", kTorch, "/p/models/net.py", kTorch}), "models/net.py|");
   EXPECT_EQ(Chosen({"/p/train.py", "/usr/lib/python3.10/copy.py", "<frozen abc>"}), "train.py|");
   EXPECT_EQ(Chosen({"<python-input-3>", kTorch}), "<python-input-3>|");
   EXPECT_EQ(Chosen({"<string>", kTorch}), "<string>|");
 }
 
-TEST(Sites, GeneratedCodeIsNotTheUsers) {
+TEST(SiteResolver, GeneratedCodeIsNotTheUsers) {
   for (const char* generated :
        {"<eval_with_key>.7", "<string>", "/tmp/torchinductor_me/x.py",
         "/cache/2k/c2kabcdefghijklmnopqrstuvwxyz234567abcdefghijklmnopq.py"}) {
@@ -36,12 +36,12 @@ TEST(Sites, GeneratedCodeIsNotTheUsers) {
   }
 }
 
-TEST(Sites, AnInstalledModelIsShownToo) {
+TEST(SiteResolver, AnInstalledModelIsShownToo) {
   EXPECT_EQ(Chosen({"/p/train.py", kModel, kTorch}), "train.py|timm/resnet.py");
   EXPECT_EQ(Chosen({kModel, "/p/callback.py", kTorch}), "callback.py|");
 }
 
-TEST(Sites, WithoutAnyUsersCodeItIsTheInnermostFrame) {
+TEST(SiteResolver, WithoutAnyUsersCodeItIsTheInnermostFrame) {
   EXPECT_EQ(Chosen({"/v/bin/serve", kModel, kTorch}), "torch/nn/linear.py|timm/resnet.py");
   EXPECT_EQ(Chosen({"/v/bin/serve", kModel}), "timm/resnet.py|");
   EXPECT_EQ(Chosen({}), "|");

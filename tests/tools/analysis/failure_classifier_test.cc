@@ -8,7 +8,7 @@ namespace {
 
 class Failures : public testing::Test {
  protected:
-  void Refuse(proto::Layer layer, uint64_t size, StackId stack) {
+  void UsageError(proto::Layer layer, uint64_t size, StackId stack) {
     Add(proto::FAILURE, layer, size, stack);
   }
   void Grant(proto::Layer layer, uint64_t size, StackId stack) {
@@ -23,7 +23,7 @@ class Failures : public testing::Test {
   static std::string Summary(const Diagnosis& diagnosis) {
     const FailureCounts& counts = diagnosis.failures;
     return testing::PrintToString(std::vector{counts.absorbed, counts.survived, counts.fatal}) +
-           " " + (diagnosis.failure ? std::to_string(diagnosis.failure->evidence.request) : "none");
+           " " + (diagnosis.failure ? std::to_string(diagnosis.failure->state.request) : "none");
   }
 
   TraceBuilder builder_;
@@ -42,52 +42,52 @@ class Failures : public testing::Test {
 // Summaries read: { absorbed, survived, fatal }, then the size of the failure that is explained.
 
 TEST_F(Failures, ADriversRefusalThatThePoolGetsPastIsARetry) {
-  Refuse(proto::DRIVER, 20, here_);
+  UsageError(proto::DRIVER, 20, here_);
   Grant(proto::DRIVER, 20, here_);
   Grant(proto::POOL, 9, here_);
   EXPECT_EQ(Summary(Exit(1)), "{ 0, 0, 0 } none");
 }
 
 TEST_F(Failures, APoolsFailureCountsOnceHoweverOftenItAskedTheDriver) {
-  Refuse(proto::DRIVER, 20, here_);
-  Refuse(proto::DRIVER, 20, there_);
-  Refuse(proto::POOL, 9, 0);
+  UsageError(proto::DRIVER, 20, here_);
+  UsageError(proto::DRIVER, 20, there_);
+  UsageError(proto::POOL, 9, 0);
   EXPECT_EQ(Summary(Exit(1)), "{ 0, 0, 1 } 9");
 }
 
 TEST_F(Failures, SuccessWithLessAtTheSameCallAbsorbs) {
-  Refuse(proto::POOL, 80, here_);
-  Refuse(proto::POOL, 40, here_);
+  UsageError(proto::POOL, 80, here_);
+  UsageError(proto::POOL, 40, here_);
   Grant(proto::POOL, 20, here_);
   EXPECT_EQ(Summary(Exit(0)), "{ 2, 0, 0 } none");
 }
 
 TEST_F(Failures, WhenEveryAttemptFailsTheSmallestIsExplained) {
-  Refuse(proto::POOL, 80, here_);
-  Refuse(proto::POOL, 40, here_);
+  UsageError(proto::POOL, 80, here_);
+  UsageError(proto::POOL, 40, here_);
   EXPECT_EQ(Summary(Exit(1)), "{ 0, 0, 1 } 40");
 }
 
 TEST_F(Failures, SuccessWithLessElsewhereOrWithoutStacksIsSurvival) {
-  Refuse(proto::POOL, 80, here_);
+  UsageError(proto::POOL, 80, here_);
   Grant(proto::POOL, 20, there_);
-  Refuse(proto::POOL, 70, 0);
+  UsageError(proto::POOL, 70, 0);
   Grant(proto::POOL, 20, 0);
   EXPECT_EQ(Summary(Exit(1)), "{ 0, 2, 0 } 70");
 }
 
 TEST_F(Failures, TheFirstFatalOneLeads) {
-  Refuse(proto::POOL, 90, here_);
+  UsageError(proto::POOL, 90, here_);
   Grant(proto::POOL, 1, there_);
-  Refuse(proto::POOL, 80, here_);
+  UsageError(proto::POOL, 80, here_);
   builder_.origin.handling_exception = true;
   Grant(proto::POOL, 1, there_);
-  Refuse(proto::POOL, 70, there_);
+  UsageError(proto::POOL, 70, there_);
   EXPECT_EQ(Summary(Exit(1)), "{ 0, 1, 2 } 80");
 }
 
 TEST_F(Failures, ABackgroundThreadThatRunsOnIsNotSurvival) {
-  Refuse(proto::POOL, 80, here_);
+  UsageError(proto::POOL, 80, here_);
   builder_.origin.thread = 7;
   Grant(proto::POOL, 20, here_);
   EXPECT_EQ(Summary(Exit(1)), "{ 0, 0, 1 } 80");
@@ -95,7 +95,7 @@ TEST_F(Failures, ABackgroundThreadThatRunsOnIsNotSurvival) {
 
 TEST_F(Failures, TheMainThreadSurvivesAWorkersFailure) {
   builder_.origin.thread = 7;
-  Refuse(proto::POOL, 80, here_);
+  UsageError(proto::POOL, 80, here_);
   builder_.origin.thread = TraceBuilder::kPid;
   Grant(proto::POOL, 20, there_);
   EXPECT_EQ(Summary(Exit(1)), "{ 0, 1, 0 } 80");
@@ -103,16 +103,16 @@ TEST_F(Failures, TheMainThreadSurvivesAWorkersFailure) {
 
 TEST_F(Failures, WorkThatAGraphHadUnderWayIsNotSurvival) {
   builder_.origin.framework = proto::TENSORFLOW;
-  Refuse(proto::POOL, 80, here_);
+  UsageError(proto::POOL, 80, here_);
   Grant(proto::POOL, 90, here_);
   EXPECT_EQ(Summary(Exit(1)), "{ 0, 0, 1 } 80");
 }
 
 TEST_F(Failures, JaxRunsOnUntilTheResultIsUsed) {
   builder_.origin.framework = proto::JAX;
-  Refuse(proto::POOL, 80, here_);
+  UsageError(proto::POOL, 80, here_);
   Grant(proto::POOL, 20, there_);
-  Refuse(proto::POOL, 70, there_);
+  UsageError(proto::POOL, 70, there_);
   EXPECT_EQ(Summary(Exit(1)), "{ 0, 0, 2 } 80");
 }
 
@@ -123,7 +123,7 @@ TEST_F(Failures, AnOptionalBufferIsAbsorbed) {
 }
 
 TEST_F(Failures, ACleanExitIsSurvival) {
-  Refuse(proto::DRIVER, 80, here_);
+  UsageError(proto::DRIVER, 80, here_);
   EXPECT_EQ(Summary(Exit(0)), "{ 0, 1, 0 } 80");
 }
 

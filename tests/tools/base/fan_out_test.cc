@@ -8,15 +8,15 @@
 namespace vramtrace {
 namespace {
 
-Broadcast<int>::Source CountTo(int end, int& next) {
+FanOut<int>::Source CountTo(int end, int& next) {
   return [end, &next](int& batch) { return (batch = next++) < end; };
 }
 
-TEST(Broadcast, EachListenerHearsEveryBatchInOrderUntilItStops) {
+TEST(FanOut, EachListenerHearsEveryBatchInOrderUntilItStops) {
   const std::vector<size_t> wanted = {1, 5000, 37, 6000, 999};
   std::vector<std::vector<int>> heard(wanted.size());
   int next = 0;
-  Broadcast<int>(CountTo(5000, next), wanted.size(), [&](size_t listener, int batch) {
+  FanOut<int>(CountTo(5000, next), wanted.size(), [&](size_t listener, int batch) {
     heard[listener].push_back(batch);
     return heard[listener].size() < wanted[listener];
   }).Run();
@@ -27,17 +27,17 @@ TEST(Broadcast, EachListenerHearsEveryBatchInOrderUntilItStops) {
   }
 }
 
-TEST(Broadcast, StopsItsSourceWhenNobodyListens) {
+TEST(FanOut, StopsItsSourceWhenNobodyListens) {
   for (const size_t listeners : {0, 3}) {
     int next = 0;
-    Broadcast<int>(CountTo(5000, next), listeners, [](size_t, int) { return false; }).Run();
+    FanOut<int>(CountTo(5000, next), listeners, [](size_t, int) { return false; }).Run();
     EXPECT_LT(next, 10);
   }
 }
 
-TEST(Broadcast, PassesOnAnException) {
+TEST(FanOut, PassesOnAnException) {
   int next = 0;
-  Broadcast<int> broadcast(CountTo(5000, next), 3, [](size_t listener, int batch) {
+  FanOut<int> broadcast(CountTo(5000, next), 3, [](size_t listener, int batch) {
     if (listener == 1 && batch == 100) throw std::runtime_error("no room");
     return true;
   });

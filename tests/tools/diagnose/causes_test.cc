@@ -25,26 +25,26 @@ struct Card {
 };
 
 std::string Verdict(const Card& card) {
-  Evidence evidence{.request = card.request * kMiB,
+  FailureState state{.request = card.request * kMiB,
                     .needed = card.request * kMiB,
                     .refused_by_pool = true,
                     .driver_refused = card.driver_refused,
                     .total = card.total * kMiB,
                     .free = card.free * kMiB,
-                    .figures = {}};
-  evidence.figures.live = card.live * kMiB;
-  evidence.figures.reserved = (card.live + card.cached) * kMiB;
-  evidence.figures.driver = evidence.figures.reserved + card.outside * kMiB;
-  if (card.limit != 0) evidence.figures.limit = card.limit * kMiB;
-  evidence.device = evidence.figures;
-  evidence.occupancy.others = card.others * kMiB;
-  evidence.occupancy.own_pid = card.is_listed ? 1 : 0;
+                    .stats = {}};
+  state.stats.live = card.live * kMiB;
+  state.stats.reserved = (card.live + card.cached) * kMiB;
+  state.stats.driver = state.stats.reserved + card.outside * kMiB;
+  if (card.limit != 0) state.stats.limit = card.limit * kMiB;
+  state.device = state.stats;
+  state.usage.others = card.others * kMiB;
+  state.usage.own_pid = card.is_listed ? 1 : 0;
   if (card.others_at_start) {
-    evidence.sizing.emplace().occupancy.others = *card.others_at_start * kMiB;
-    evidence.sizing->set_limit = true;
+    state.pool_init.emplace().usage.others = *card.others_at_start * kMiB;
+    state.pool_init->set_limit = true;
   }
   Diagnosis diagnosis;
-  diagnosis.causes = Judge(evidence);
+  diagnosis.causes = ClassifyOom(state);
   return CauseNames(diagnosis);
 }
 
@@ -126,19 +126,19 @@ TEST(Causes, WhatNvmlCountsAsOursIsNotANeighbours) {
 }
 
 // In MiB, on a device whose size is not known.
-Evidence Unsized(uint64_t live, std::optional<uint64_t> free, uint64_t request) {
-  Evidence evidence{.request = request * kMiB,
+FailureState Unsized(uint64_t live, std::optional<uint64_t> free, uint64_t request) {
+  FailureState state{.request = request * kMiB,
                     .needed = request * kMiB,
                     .refused_by_pool = true,
                     .total = std::nullopt,
                     .free = free ? std::optional(*free * kMiB) : std::nullopt,
-                    .figures = {}};
-  evidence.figures.live = evidence.figures.reserved = evidence.figures.driver = live * kMiB;
-  return evidence;
+                    .stats = {}};
+  state.stats.live = state.stats.reserved = state.stats.driver = live * kMiB;
+  return state;
 }
 
-CauseKind Leading(const Evidence& evidence, const Partial& partial = {}) {
-  return Judge(evidence, partial).front().kind;
+CauseKind Leading(const FailureState& state, const Partial& partial = {}) {
+  return ClassifyOom(state, partial).front().kind;
 }
 
 TEST(Causes, ADeviceOfUnknownSize) {
@@ -153,20 +153,20 @@ TEST(Causes, ADeviceOfUnknownSize) {
 
 TEST(Causes, PartialEvidenceProvesLess) {
   EXPECT_EQ(Leading(Unsized(7'900, 0, 0), {.lacks_request = true}), CauseKind::kUndetermined);
-  Evidence evidence = Unsized(0, std::nullopt, 500);
-  EXPECT_EQ(Leading(evidence, {.lacks_pool = true}), CauseKind::kUndetermined);
-  EXPECT_EQ(Leading(evidence, {.lacks_pool = true, .blames_cap = true}), CauseKind::kLimit);
-  EXPECT_EQ(Leading(evidence, {.lacks_pool = true, .live_share = 0.5}), CauseKind::kUndetermined);
-  EXPECT_EQ(Leading(evidence, {.lacks_pool = true, .live_share = 0.97}), CauseKind::kCapacity);
+  FailureState state = Unsized(0, std::nullopt, 500);
+  EXPECT_EQ(Leading(state, {.lacks_pool = true}), CauseKind::kUndetermined);
+  EXPECT_EQ(Leading(state, {.lacks_pool = true, .blames_cap = true}), CauseKind::kLimit);
+  EXPECT_EQ(Leading(state, {.lacks_pool = true, .live_share = 0.5}), CauseKind::kUndetermined);
+  EXPECT_EQ(Leading(state, {.lacks_pool = true, .live_share = 0.97}), CauseKind::kCapacity);
 
-  evidence.total = 16'000 * kMiB;
-  evidence.occupancy.others = 15'700 * kMiB;
-  evidence.free = 300 * kMiB;
-  EXPECT_EQ(Leading(evidence, {.lacks_pool = true}), CauseKind::kOtherProcess);
+  state.total = 16'000 * kMiB;
+  state.usage.others = 15'700 * kMiB;
+  state.free = 300 * kMiB;
+  EXPECT_EQ(Leading(state, {.lacks_pool = true}), CauseKind::kOtherProcess);
   // The neighbour left room, so this job may have filled the rest itself.
-  evidence.occupancy.others = 4'000 * kMiB;
-  evidence.free = 12'000 * kMiB;
-  EXPECT_EQ(Leading(evidence, {.lacks_pool = true}), CauseKind::kUndetermined);
+  state.usage.others = 4'000 * kMiB;
+  state.free = 12'000 * kMiB;
+  EXPECT_EQ(Leading(state, {.lacks_pool = true}), CauseKind::kUndetermined);
 }
 
 TEST(Causes, APoolThatSizedItself) {

@@ -35,11 +35,11 @@ class Rank {
                  .program = "python train.py" + name_,
                  .environment = {{"RANK", std::to_string(rank)}}},
                 {}) {
-    writer_.State(define::Device{0, "Synthetic GPU" + name_, kDevice});
+    writer_.WriteMetadata(records::Device{0, "Synthetic GPU" + name_, kDevice});
     for (const proto::Layer layer : {proto::DEVICE, proto::DRIVER, proto::POOL}) {
-      const define::Origin origin{.layer = layer, .api = "PyTorch", .thread = 1000 + rank};
+      const records::Origin origin{.layer = layer, .api = "PyTorch", .thread = 1000 + rank};
       writer_.Define(origin);  // Its number is its layer's, and so is its book's.
-      writer_.BookOf(origin);
+      writer_.IndexOf(origin);
     }
   }
 
@@ -81,14 +81,14 @@ class Rank {
                     .origin = static_cast<OriginId>(layer),
                     .stack = stack,
                     .kind = kind,
-                    .book = static_cast<BookId>(layer)});
+                    .pool_index = static_cast<PoolIndex>(layer)});
   }
 
   StackId Call(const std::string& file, uint32_t line, const std::string& function,
                StackId caller) {
-    const define::Frame frame{file + name_ + ".py", line, function + name_,
+    const records::Frame frame{file + name_ + ".py", line, function + name_,
                               "x = " + function + "(x)" + name_};
-    return writer_.Define(define::Stack{writer_.Define(frame), caller});
+    return writer_.Define(records::Stack{writer_.Define(frame), caller});
   }
 
   // One for each layer.

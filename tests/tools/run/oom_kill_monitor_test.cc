@@ -30,7 +30,7 @@ TEST_F(OomKillerTest, ReadsTheNearestGroupOfVersion2) {
   Write("sys/fs/cgroup/job/memory.max", "4096\n");
   Write("sys/fs/cgroup/job/step/memory.max", "max\n");
   Write("sys/fs/cgroup/job/step/memory.events", "max 9\noom 3\noom_kill 2\noom_group_kill 0\n");
-  OomKiller killer(root_.path());
+  OomKillMonitor killer(root_.path());
   killer.Look(now_);
   EXPECT_FALSE(killer.Claim(now_));
 
@@ -45,7 +45,7 @@ TEST_F(OomKillerTest, ReadsTheNearestGroupOfVersion2) {
 TEST_F(OomKillerTest, ReadsTheHostsCountInTheRootGroup) {
   Write("proc/self/cgroup", "0::/\n");
   Write("proc/vmstat", "pgfault 100\noom_kill 0\n");
-  OomKiller killer(root_.path());
+  OomKillMonitor killer(root_.path());
   Write("proc/vmstat", "pgfault 200\noom_kill 1\n");
   killer.Look(now_);
   EXPECT_TRUE(killer.Claim(now_));

@@ -60,7 +60,7 @@ class Splitter {
 };
 
 // A code's escape character is often lost or spelled out on its way into a paste.
-std::string_view WithoutColours(std::string_view text, std::string& buffer) {
+std::string_view WithoutColors(std::string_view text, std::string& buffer) {
   static const LazyRE2 kCode = {
       R"((?:\x1b|\\x1b|\\033|\\u001b|\\e|\^\[|#033|\xe2\x90\x9b|\xef\xbf\xbd)\[[0-9;?]*[A-Za-z])"
       R"(|\[[0-9][0-9;]*m)",
@@ -110,10 +110,10 @@ class Decoder {
 }  // namespace
 
 absl::Status ReadLines(InputFile& file, const Visitor& visit) {
-  std::string uncoloured;
+  std::string uncolored;
   std::string spaced;
   const auto pass_on = [&](const Piece& piece) {
-    visit({WithPlainSpaces(WithoutColours(piece.text, uncoloured), spaced), piece.starts_line,
+    visit({WithPlainSpaces(WithoutColors(piece.text, uncolored), spaced), piece.starts_line,
            piece.ends_line});
   };
 

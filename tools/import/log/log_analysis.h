@@ -12,9 +12,9 @@
 namespace vramtrace::logs {
 
 // What follows from a log. A figure in `diagnosis` is zero where the log has none, so renderers go
-// by `findings` for what is known.
+// by `facts` for what is known.
 struct Answer {
-  Findings findings;
+  LogFacts facts;
   Diagnosis diagnosis;
   Partial partial = {};
   bool relies_on_table = false;  // On nvidia-smi's, as a picture of the device without this job.
@@ -22,7 +22,7 @@ struct Answer {
   std::string command = {};  // The one that would record the job.
 };
 
-Answer Conclude(Findings findings);
+Answer Conclude(LogFacts facts);
 
 }  // namespace vramtrace::logs
 

@@ -51,7 +51,7 @@ void LogReader::StartLine(std::string_view& text) {
   auto process = processes_.find(prefix.label.text);
   if (process == processes_.end()) {
     if (processes_.size() == kMaxProcesses) FinishProcesses();
-    process = processes_.emplace(prefix.label.text, Process{{prefix.label, tally_}}).first;
+    process = processes_.emplace(prefix.label.text, Process{{prefix.label, aggregator_}}).first;
   }
   current_ = &process->second;
 }
@@ -64,14 +64,14 @@ void LogReader::Append(std::string_view text, bool ends_line) {
   if (ends_line) window.text += '\n';
   constexpr size_t kMaxLines = 512;
   if (window.text.size() >= kWindowBytes || window.lines.size() >= kMaxLines + kReach) {
-    matcher_.Run(window, current_->speaker, false);
+    matcher_.Run(window, current_->parser, false);
   }
 }
 
 void LogReader::FinishProcesses() {
   for (auto& [label, process] : processes_) {
-    matcher_.Run(process.window, process.speaker, true);
-    process.speaker.Finish();
+    matcher_.Run(process.window, process.parser, true);
+    process.parser.Finish();
   }
   processes_.clear();
   current_ = nullptr;

@@ -17,11 +17,11 @@ namespace vramtrace::logs {
 class LogReader {
  public:
   absl::Status Read(InputFile& file);
-  Findings Finish() && { return std::move(tally_.findings); }
+  LogFacts Finish() && { return std::move(aggregator_.facts); }
 
  private:
   struct Process {
-    Speaker speaker;
+    ProcessParser parser;
     Window window = {};
   };
 
@@ -30,7 +30,7 @@ class LogReader {
   void Append(std::string_view text, bool ends_line);
   void FinishProcesses();
 
-  Tally tally_;
+  Aggregator aggregator_;
   Matcher matcher_;
   std::map<std::string, Process> processes_;
   Process* current_ = nullptr;

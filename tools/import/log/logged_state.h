@@ -10,14 +10,14 @@
 namespace vramtrace::logs {
 
 struct Reading {
-  Evidence evidence;
+  FailureState state;
   Partial partial = {};
   bool relies_on_table = false;
 };
 
 // Turns a failure's figures into what the rules judge. First completes the report with what the
 // rest of the log says of its device, and drops figures that cannot be true.
-Reading ReadEvidence(Report& report, const DeviceFacts& device,
+Reading ReadEvidence(ParsedOom& oom, const DeviceFacts& device,
                      const std::optional<AddressMap>& map);
 
 }  // namespace vramtrace::logs

@@ -12,7 +12,7 @@ namespace vramtrace::logs {
 namespace {
 
 // What each character becomes; zero if it is dropped.
-constexpr std::array<char, 256> kSqueezed = [] {
+constexpr std::array<char, 256> kNormalized = [] {
   std::array<char, 256> table{};
   for (char c = '!'; c <= '~'; ++c) {
     table[c] = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
@@ -21,7 +21,7 @@ constexpr std::array<char, 256> kSqueezed = [] {
   return table;
 }();
 
-char Squeezed(char c) { return kSqueezed[static_cast<uint8_t>(c)]; }
+char Normalized(char c) { return kNormalized[static_cast<uint8_t>(c)]; }
 
 // Whether digits that start a line are the rest of a wrapped number, not a bar, a time or a count.
 bool ContinuesNumber(std::string_view line) {
@@ -37,14 +37,14 @@ struct CompiledRule {
   const Rule* rule;
 };
 
-class RuleBook {
+class RuleSet {
  public:
-  RuleBook() {
+  RuleSet() {
     std::vector<std::string> anchors;
     for (const Rules rules : AllFormats()) {
       for (const Rule& rule : rules) {
         std::string anchor(rule.anchor);
-        std::ranges::transform(anchor, anchor.begin(), Squeezed);
+        std::ranges::transform(anchor, anchor.begin(), Normalized);
         std::erase(anchor, '\0');
         anchors.push_back(RE2::QuoteMeta(anchor));
         auto then =
@@ -69,8 +69,8 @@ class RuleBook {
   std::array<std::vector<CompiledRule>, 128> by_initial_;
 };
 
-const RuleBook& Book() {
-  static const RuleBook book;
+const RuleSet& AllRules() {
+  static const RuleSet book;
   return book;
 }
 
@@ -93,37 +93,37 @@ void Forget(size_t count, Window& window) {
   const auto later =
       std::ranges::upper_bound(window.lines, count, {}, &std::pair<size_t, uint64_t>::first);
   window.lines.erase(window.lines.begin(), std::prev(later));
-  for (auto& [start, number] : window.lines) start = Excess(start, count);
+  for (auto& [start, number] : window.lines) start = SaturatingSub(start, count);
 }
 
 }  // namespace
 
-void Matcher::Run(Window& window, Speaker& speaker, bool is_end) {
+void Matcher::Run(Window& window, ProcessParser& parser, bool is_end) {
   if (window.text.empty()) return;
-  Squeeze(window.text);
+  Normalize(window.text);
   // This tells a number that ends the log from one that was cut short.
   if (is_end && absl::ascii_isspace(window.text.back())) {
-    squeezed_ += '|';
+    normalized_ += '|';
     sources_.push_back(window.text.size() - 1);
   }
-  const size_t until = is_end ? window.text.size() : Excess(window.text.size(), kReach);
+  const size_t until = is_end ? window.text.size() : SaturatingSub(window.text.size(), kReach);
   size_t at = std::ranges::lower_bound(sources_, window.matched) - sources_.begin();
-  for (; (at = Book().FindAnchor(squeezed_, at)) < squeezed_.size() && sources_[at] < until; ++at) {
-    TryRulesAt(at, window, speaker);
+  for (; (at = AllRules().FindAnchor(normalized_, at)) < normalized_.size() && sources_[at] < until; ++at) {
+    TryRulesAt(at, window, parser);
   }
   window.matched = std::max(window.matched, until);
-  Forget(Excess(window.matched, kReach), window);
+  Forget(SaturatingSub(window.matched, kReach), window);
 }
 
-void Matcher::Squeeze(std::string_view text) {
-  squeezed_.resize(text.size());
+void Matcher::Normalize(std::string_view text) {
+  normalized_.resize(text.size());
   sources_.resize(text.size());
-  char* const out = squeezed_.data();
+  char* const out = normalized_.data();
   uint32_t* const sources = sources_.data();
   size_t size = 0;
   size_t after_digit = 0;  // Zero unless the last character kept was one.
   for (size_t i = 0; i < text.size(); ++i) {
-    const char c = Squeezed(text[i]);
+    const char c = Normalized(text[i]);
     const bool is_digit = absl::ascii_isdigit(c);
     if (is_digit && after_digit != 0 && after_digit != i) [[unlikely]] {
       const bool is_wrap = after_digit + 1 == i && text[after_digit] == '\n';
@@ -137,27 +137,27 @@ void Matcher::Squeeze(std::string_view text) {
     size += c != 0 ? 1 : 0;
     after_digit = is_digit ? i + 1 : c != 0 ? 0 : after_digit;
   }
-  squeezed_.resize(size);
+  normalized_.resize(size);
   sources_.resize(size);
 }
 
-void Matcher::TryRulesAt(size_t at, const Window& window, Speaker& speaker) {
+void Matcher::TryRulesAt(size_t at, const Window& window, ProcessParser& parser) {
   const std::string_view text = window.text;
-  const std::string_view squeezed = squeezed_;
+  const std::string_view normalized = normalized_;
   const size_t source = sources_[at];
-  const size_t seen_from = Excess(source, kReach);
+  const size_t seen_from = SaturatingSub(source, kReach);
   const auto line = std::prev(
       std::ranges::upper_bound(window.lines, source, {}, &std::pair<size_t, uint64_t>::first));
-  for (const auto& [anchor, then, rule] : Book().StartingWith(squeezed[at])) {
-    if (!squeezed.substr(at).starts_with(anchor)) continue;
+  for (const auto& [anchor, then, rule] : AllRules().StartingWith(normalized[at])) {
+    if (!normalized.substr(at).starts_with(anchor)) continue;
     Match match{.groups = {},
-                .squeezed_before = squeezed.substr(0, at),
+                .normalized_before = normalized.substr(0, at),
                 .before = text.substr(seen_from, source - seen_from),
                 .rest = text.substr(source, kReach),
                 .line_number = line->second,
                 .offset = window.dropped + source};
-    if (!then || Follows(*then, squeezed.substr(at + anchor.size(), kReach / 2), match)) {
-      rule->read(match, speaker);
+    if (!then || Follows(*then, normalized.substr(at + anchor.size(), kReach / 2), match)) {
+      rule->read(match, parser);
     }
   }
 }

@@ -24,13 +24,13 @@ struct Window {
 class Matcher {
  public:
   // Leaves in the window only what later matches may need.
-  void Run(Window& window, Speaker& speaker, bool is_end);
+  void Run(Window& window, ProcessParser& parser, bool is_end);
 
  private:
-  void Squeeze(std::string_view text);
-  void TryRulesAt(size_t at, const Window& window, Speaker& speaker);
+  void Normalize(std::string_view text);
+  void TryRulesAt(size_t at, const Window& window, ProcessParser& parser);
 
-  std::string squeezed_;
+  std::string normalized_;
   std::vector<uint32_t> sources_;  // Where each of its characters is in the window.
 };
 

@@ -18,21 +18,21 @@ namespace vramtrace::logs {
 inline constexpr size_t kMaxChunks = 200'000;
 
 // Gathers what all of a log's processes say, in bounded memory.
-class Tally {
+class Aggregator {
  public:
-  Findings findings;
+  LogFacts facts;
   size_t open_chunks = 0;
   size_t open_operations = 0;
 
-  void Add(Report report);
+  void Add(ParsedOom oom);
   void Add(OtherError error);
   // An error after which the job went on gives way to a later one.
-  bool awaits_steps() const { return findings.error && steps_after_error_ < kStepsOfGoingOn; }
+  bool awaits_steps() const { return facts.error && steps_after_error_ < kProgressLinesToSurvive; }
   void AddStep() { steps_after_error_ += awaits_steps() ? 1 : 0; }
-  DeviceFacts& device(std::optional<int> ordinal) { return findings.devices[ordinal.value_or(0)]; }
+  DeviceFacts& device(std::optional<int> ordinal) { return facts.devices[ordinal.value_or(0)]; }
 
  private:
-  uint64_t& CountOf(const Report& report);
+  uint64_t& CountOf(const ParsedOom& oom);
 
   int steps_after_error_ = 0;
   std::optional<std::tuple<Bytes, Bytes, Bytes, std::string>> last_;
@@ -40,23 +40,23 @@ class Tally {
 
 // One process of a log. Rules build its failures a field at a time, so that one that is cut at
 // either end, or has other lines inside it, still gives what is left.
-class Speaker {
+class ProcessParser {
  public:
-  Speaker(Label label, Tally& tally) : label_(std::move(label)), tally_(tally) {}
+  ProcessParser(Label label, Aggregator& aggregator) : label_(std::move(label)), aggregator_(aggregator) {}
 
-  Report& Begin(const Library& library, const Match& match);
+  ParsedOom& Begin(const LogSource& source, const Match& match);
   // The library's failure, if one is under way here.
-  Report* Current(const Library& library, const Match& match);
-  Report& Continue(const Library& library, const Match& match);
+  ParsedOom* Current(const LogSource& source, const Match& match);
+  ParsedOom& Continue(const LogSource& source, const Match& match);
   // Sets a field of the failure under way, or of a new one if that has it already.
-  Report& Set(const Library& library, const Match& match, Bytes Report::*field, Bytes value);
+  ParsedOom& Set(const LogSource& source, const Match& match, Bytes ParsedOom::*field, Bytes value);
   // For a message that may only repeat the last failure, of any library, as it travels upwards.
-  Report& Restate(const Library& library, const Match& match, bool on_host = false);
+  ParsedOom& Restate(const LogSource& source, const Match& match, bool on_host = false);
   // The last failure, however long ago, unless the job has gone on since.
-  Report* Last();
+  ParsedOom* Last();
   void MarkIfRaised(const Match& match);
 
-  void AddChunk(Report& report, Chunk chunk, std::string_view operation);
+  void AddChunk(ParsedOom& oom, Chunk chunk, std::string_view operation);
   void NoteProgress(const Match& match);
   void NoteRecovery(const Match& match);
   void NoteTraceback(const Match& match);
@@ -66,7 +66,7 @@ class Speaker {
   bool IsInException(const Match& match) const;
   void Finish();
 
-  Tally& tally() { return tally_; }
+  Aggregator& aggregator() { return aggregator_; }
 
   // What formats remember between lines.
   bool expects_first_frame = false;
@@ -80,8 +80,8 @@ class Speaker {
   void Close();
 
   Label label_;
-  Tally& tally_;
-  std::optional<Report> open_;
+  Aggregator& aggregator_;
+  std::optional<ParsedOom> open_;
   uint64_t open_until_ = 0;
   uint64_t traceback_until_ = 0;
   bool awaits_exception_ = false;

@@ -62,7 +62,7 @@ Bytes Match::SizeBefore() const {
 std::string_view Match::Behind(const RE2& pattern) const {
   constexpr size_t kNear = 80;
   re2::StringPiece group;
-  RE2::PartialMatch(Last(squeezed_before, kNear), pattern, &group);
+  RE2::PartialMatch(Last(normalized_before, kNear), pattern, &group);
   return {group.data(), group.size()};
 }
 

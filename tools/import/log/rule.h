@@ -17,7 +17,7 @@
 // space except between two numbers. So wrapping, collapsing and escaping change nothing.
 namespace vramtrace::logs {
 
-class Speaker;
+class ProcessParser;
 
 // How far a rule can see on either side of its anchor, in the log's own characters.
 inline constexpr size_t kReach = 768;
@@ -25,7 +25,7 @@ inline constexpr size_t kReach = 768;
 // Where a rule matched. The views last as long as the call.
 struct Match {
   std::array<std::string_view, 5> groups;
-  std::string_view squeezed_before;
+  std::string_view normalized_before;
   std::string_view before;  // As the log has it.
   std::string_view rest;    // The same, from the anchor on.
   uint64_t line_number = 0;
@@ -51,7 +51,7 @@ struct Rule {
   //   {amount}  either
   //   {last}    a number without, with which the log may end
   std::string_view then;
-  void (*read)(const Match&, Speaker&);
+  void (*read)(const Match&, ProcessParser&);
 };
 
 using Rules = std::span<const Rule>;

@@ -20,7 +20,7 @@ DeviceEvents::DeviceEvents(Device& device, const Settings& settings, Stacks& sta
       writer_(writer),
       pages_(device, settings),
       start_(Rewind(device, pages_)),
-      book_(writer.BookOf({.layer = proto::POOL, .device = ordinal_})) {}
+      book_(writer.IndexOf({.layer = proto::POOL, .device = ordinal_})) {}
 
 void DeviceEvents::WriteStart() {
   const char* usual_api = std::exchange(pool_api_, kStartingStateApi);
@@ -146,7 +146,7 @@ void DeviceEvents::Write(const Source& source, Event event) {
   if (source != last_source_) {
     OriginId& origin = origins_[source];
     if (origin == 0) {
-      origin = writer_.Define(define::Origin{.layer = source.layer,
+      origin = writer_.Define(records::Origin{.layer = source.layer,
                                              .api = source.api,
                                              .device = ordinal_,
                                              .stream = source.stream,
@@ -157,7 +157,7 @@ void DeviceEvents::Write(const Source& source, Event event) {
   }
   event.time_us = time_us_;
   event.origin = last_origin_;
-  event.book = source.layer == proto::POOL ? book_ : static_cast<BookId>(source.layer);
+  event.pool_index = source.layer == proto::POOL ? book_ : static_cast<PoolIndex>(source.layer);
   event.device = ordinal_;
   writer_.Append(event);
 }

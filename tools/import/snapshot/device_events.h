@@ -59,7 +59,7 @@ class DeviceEvents {
   size_t next_ = 0;
   int64_t time_us_ = 0;
   const char* pool_api_ = NameOf(proto::PYTORCH);
-  BookId book_;
+  PoolIndex book_;
   bool has_private_pools_ = false;
   absl::btree_map<uint64_t, Segment> units_;
   absl::btree_set<uint64_t> large_blocks_;

@@ -16,8 +16,8 @@ using snapshot::DeviceEvents;
 using snapshot::Snapshot;
 using Devices = std::deque<DeviceEvents>;
 
-define::Process ProcessOf(const std::string& path, const Snapshot& snapshot) {
-  define::Process process{.program = path == "-" ? "the snapshot" : path};
+records::Process ProcessOf(const std::string& path, const Snapshot& snapshot) {
+  records::Process process{.program = path == "-" ? "the snapshot" : path};
   for (const snapshot::Device& device : snapshot.devices) {
     if (device.history.empty()) continue;
     const int64_t first = device.history.front().unix_us;
@@ -48,7 +48,7 @@ void WriteHistories(Devices& devices, int64_t start_unix_us) {
 void StateGaps(const Snapshot& snapshot, const Devices& devices, bool has_stacks,
                TraceWriter& writer) {
   const auto note = [&writer](proto::Gap::What what, std::string_view sentence) {
-    writer.State(define::Gap{what, sentence});
+    writer.WriteMetadata(records::Gap{what, sentence});
   };
   note(proto::Gap::SNAPSHOT,
        "A snapshot shows PyTorch's pool alone: not the device's size, other libraries or other "
@@ -73,7 +73,7 @@ void StateGaps(const Snapshot& snapshot, const Devices& devices, bool has_stacks
 
 absl::StatusOr<InputFile> WriteTrace(const std::string& path, const pickle::Document& document,
                                      Snapshot& snapshot) try {
-  const define::Process process = ProcessOf(path, snapshot);
+  const records::Process process = ProcessOf(path, snapshot);
   // The file outlives its name while it is open. That is unique, since a spool is named after it.
   std::optional<ScratchFolder> folder(std::in_place);
   const std::string name = folder->path() / folder->path().filename();
@@ -90,8 +90,8 @@ absl::StatusOr<InputFile> WriteTrace(const std::string& path, const pickle::Docu
   StateGaps(snapshot, devices, stacks.has_any(), writer);
   writer.Finish({});
   return trace;
-} catch (const std::invalid_argument& refusal) {
-  return absl::InvalidArgumentError(refusal.what());
+} catch (const std::invalid_argument& failed_allocation) {
+  return absl::InvalidArgumentError(failed_allocation.what());
 } catch (const std::system_error& error) {
   return absl::UnavailableError(
       absl::StrCat("cannot write a temporary file (", error.code().message(), "); set TMPDIR"));

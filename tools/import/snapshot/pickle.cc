@@ -15,10 +15,10 @@
 namespace vramtrace::pickle {
 namespace {
 
-[[noreturn]] void Refuse(const std::string& why) { throw std::invalid_argument(why); }
-[[noreturn]] void Damaged() { Refuse("the pickle is damaged"); }
+[[noreturn]] void UsageError(const std::string& why) { throw std::invalid_argument(why); }
+[[noreturn]] void Damaged() { UsageError("the pickle is damaged"); }
 [[noreturn]] void TooLarge(uint64_t limit, const char* what) {
-  Refuse(absl::StrCat("the pickle is past the limit of ", limit, what));
+  UsageError(absl::StrCat("the pickle is past the limit of ", limit, what));
 }
 
 void CheckFileSize(uint64_t bytes) {
@@ -57,8 +57,8 @@ class Bytes {
     joined_.assign(at_, end_);
     while (joined_.size() < count) {
       const absl::StatusOr<std::string_view> piece = file_.Next();
-      if (!piece.ok()) Refuse(std::string(piece.status().message()));
-      if (piece->empty()) Refuse("the pickle is cut off; copy it again");
+      if (!piece.ok()) UsageError(std::string(piece.status().message()));
+      if (piece->empty()) UsageError("the pickle is cut off; copy it again");
       CheckFileSize(read_ += piece->size());
       at_ = piece->data() + std::min(piece->size(), count - joined_.size());
       end_ = piece->data() + piece->size();
@@ -94,7 +94,7 @@ class Decoder {
     }
     // A later one may hold the failure.
     if (bytes_.Rest().starts_with(static_cast<char>(kProto))) {
-      Refuse("this holds several pickles, one after another; keep each in a file of its own");
+      UsageError("this holds several pickles, one after another; keep each in a file of its own");
     }
     return Top();
   }
@@ -187,7 +187,7 @@ class Decoder {
       case kExt1:
       case kExt2:
       case kExt4:
-        Refuse("the pickle names Python code to run, which a snapshot never does; nothing was run");
+        UsageError("the pickle names Python code to run, which a snapshot never does; nothing was run");
       default:
         Damaged();
     }
@@ -403,8 +403,8 @@ absl::StatusOr<std::unique_ptr<Document>> Document::Read(InputFile& file) try {
   auto document = std::make_unique<Document>();
   document->root_ = Decoder(file, *document).Run();
   return document;
-} catch (const std::invalid_argument& refusal) {
-  return absl::InvalidArgumentError(refusal.what());
+} catch (const std::invalid_argument& failed_allocation) {
+  return absl::InvalidArgumentError(failed_allocation.what());
 }
 
 Value Document::Text(std::string_view text) const {

@@ -86,7 +86,7 @@ class Rewinder {
     const auto block = blocks_.find(entry.address);
     is_consistent_ &= block != blocks_.end();
     if (block == blocks_.end()) return;
-    const uint64_t rounding = Excess(block->second.held, entry.size);
+    const uint64_t rounding = SaturatingSub(block->second.held, entry.size);
     if (rounding <= UINT32_MAX) entry.rounding = rounding;
     blocks_.erase(block);
   }

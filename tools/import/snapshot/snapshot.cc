@@ -17,7 +17,7 @@ using pickle::Value;
 constexpr uint64_t kMaxSize = uint64_t{1} << 40;
 constexpr uint64_t kMaxNumber = uint64_t{1} << 62;
 
-[[noreturn]] void Refuse(const std::string& why) {
+[[noreturn]] void UsageError(const std::string& why) {
   throw std::invalid_argument("the pickle is not a PyTorch memory snapshot: " + why);
 }
 
@@ -30,7 +30,7 @@ class Parser {
     const Value root = document_.root();
     // torch.cuda.memory_snapshot(), and all of PyTorch 1, give the segments alone.
     const Value segments = root.is_list() ? root : root[Key("segments")];
-    if (!segments.is_list()) Refuse("it has no list of segments");
+    if (!segments.is_list()) UsageError("it has no list of segments");
     for (const Value segment : segments.items()) AddSegment(segment);
     uint64_t ordinal = 0;
     for (const Value history : root[Key("device_traces")].items()) {
@@ -48,7 +48,7 @@ class Parser {
   Value Key(std::string_view name) const { return document_.Text(name); }
 
   Device& DeviceAt(uint64_t ordinal) {
-    if (ordinal >= kMaxDevices) Refuse(absl::StrCat("it has more than ", kMaxDevices, " devices"));
+    if (ordinal >= kMaxDevices) UsageError(absl::StrCat("it has more than ", kMaxDevices, " devices"));
     std::vector<Device>& devices = snapshot_.devices;
     while (devices.size() <= ordinal) devices.push_back({static_cast<int>(devices.size())});
     return devices[ordinal];
@@ -56,13 +56,13 @@ class Parser {
 
   // Each record is a dictionary of its own. Repeating one would multiply a small file's work.
   void Count(Value record) {
-    if (!record.is_dict()) Refuse("a segment, block or event is no dictionary");
-    if (records_left_-- == 0) Refuse("it repeats its records");
+    if (!record.is_dict()) UsageError("a segment, block or event is no dictionary");
+    if (records_left_-- == 0) UsageError("it repeats its records");
   }
 
   static uint64_t Number(Value value, uint64_t most, const char* name) {
     const uint64_t number = value.integer().value_or(UINT64_MAX);
-    if (number > most) Refuse(absl::StrCat("a record has no valid ", name));
+    if (number > most) UsageError(absl::StrCat("a record has no valid ", name));
     return number;
   }
 
@@ -88,7 +88,7 @@ class Parser {
     for (const Value block : record[Key("blocks")].items()) {
       Count(block);
       const uint64_t held = Number(block[size_], kMaxSize, "size");
-      if (address + held > segment.address + segment.size) Refuse("a block overruns its segment");
+      if (address + held > segment.address + segment.size) UsageError("a block overruns its segment");
       AddBlock(block, segment, std::exchange(address, address + held), held, device);
     }
   }
@@ -174,8 +174,8 @@ class Parser {
 
 absl::StatusOr<Snapshot> Parse(const pickle::Document& document) try {
   return Parser(document).Run();
-} catch (const std::invalid_argument& refusal) {
-  return absl::InvalidArgumentError(refusal.what());
+} catch (const std::invalid_argument& failed_allocation) {
+  return absl::InvalidArgumentError(failed_allocation.what());
 }
 
 }  // namespace vramtrace::snapshot

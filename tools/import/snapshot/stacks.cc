@@ -36,7 +36,7 @@ StackId Stacks::Of(pickle::Value frames) {
     const FrameId frame = FrameOf(items[depth - 1]);
     if (frame == 0) continue;
     StackId& inner = stacks_[{frame, stack}];
-    if (inner == 0) inner = writer_.Define(define::Stack{frame, stack});
+    if (inner == 0) inner = writer_.Define(records::Stack{frame, stack});
     stack = inner;
   }
   return known->second = stack;
@@ -51,7 +51,7 @@ FrameId Stacks::FrameOf(pickle::Value record) {
   const std::string_view path = file.text().substr(0, kMaxText);
   if (is_new && !IsNative(path, line)) {
     known->second =
-        writer_.Define(define::Frame{.file = PortablePath(path),
+        writer_.Define(records::Frame{.file = PortablePath(path),
                                      .line = static_cast<uint32_t>(line),
                                      .function = std::string(name.text().substr(0, kMaxText))});
   }

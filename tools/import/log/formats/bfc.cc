@@ -9,53 +9,53 @@
 namespace vramtrace::logs {
 namespace {
 
-constexpr Library kBfc = {"XLA's allocator"};
-constexpr Library kAsync = {"TensorFlow", proto::STREAM_ORDERED};
-constexpr Library kDriver = {"The framework"};
+constexpr LogSource kBfc = {"XLA's allocator"};
+constexpr LogSource kAsync = {"TensorFlow", proto::STREAM_ORDERED};
+constexpr LogSource kDriver = {"The framework"};
 
 // Nothing in a dump says which framework it is, but the path of its source does.
-Report& Prepared(Report& report, const Match& match, Speaker& speaker) {
+ParsedOom& Prepared(ParsedOom& oom, const Match& match, ProcessParser& parser) {
   const std::string_view line = match.before.substr(match.before.rfind('\n') + 1);
   const auto has = [line](const char* part) { return line.find(part) != std::string_view::npos; };
-  if (!report.pool && (has("external/xla") || has("external/tsl") || has("org_tensorflow"))) {
-    report.pool = proto::JAX;
-  } else if (!report.pool && (has("tensorflow") || has("external/local_"))) {
-    report.pool = proto::TENSORFLOW;
+  if (!oom.pool && (has("external/xla") || has("external/tsl") || has("org_tensorflow"))) {
+    oom.pool = proto::JAX;
+  } else if (!oom.pool && (has("tensorflow") || has("external/local_"))) {
+    oom.pool = proto::TENSORFLOW;
   }
-  report.limit_is_automatic = true;
-  report.driver_refused = speaker.driver_refused;
-  report.compiler_budget = speaker.compiler_budget;
-  return report;
+  oom.limit_is_automatic = true;
+  oom.driver_refused = parser.driver_refused;
+  oom.compiler_budget = parser.compiler_budget;
+  return oom;
 }
 
-Report& Dump(const Match& match, Speaker& speaker) {
-  return Prepared(speaker.Continue(kBfc, match), match, speaker);
+ParsedOom& Dump(const Match& match, ProcessParser& parser) {
+  return Prepared(parser.Continue(kBfc, match), match, parser);
 }
 
-void KeepOpen(const Match& match, Speaker& speaker) { speaker.Current(kBfc, match); }
+void KeepOpen(const Match& match, ProcessParser& parser) { parser.Current(kBfc, match); }
 
-void SetAllocator(std::string_view name, Report& report) {
+void SetAllocator(std::string_view name, ParsedOom& oom) {
   static const RE2 gpu(R"((?:gpu|xla)_(\d+)_bfc)");
   std::string ordinal;
-  if (RE2::PartialMatch(name, gpu, &ordinal)) report.device = ParseDevice(ordinal);
-  report.on_host |=
+  if (RE2::PartialMatch(name, gpu, &ordinal)) oom.device = ParseDevice(ordinal);
+  oom.on_host |=
       name.find("cpu") != std::string_view::npos || name.find("host") != std::string_view::npos;
 }
 
-void ReadRefusal(const Match& match, Speaker& speaker) {
+void ReadRefusal(const Match& match, ProcessParser& parser) {
   static const RE2 allocator(R"(\((\w+)\)$)");
   if (match.Has(2)) {
-    ++speaker.tally().findings.counts.absorbed;
+    ++parser.aggregator().facts.counts.absorbed;
     return;
   }
   // Before TensorFlow 1.4, this line closed the dump.
-  Report& report = match.Has(3) ? speaker.Continue(kBfc, match) : speaker.Begin(kBfc, match);
-  report.request = match.Size(match.Has(1) ? 1 : 0);
-  SetAllocator(match.Behind(allocator), Prepared(report, match, speaker));
+  ParsedOom& oom = match.Has(3) ? parser.Continue(kBfc, match) : parser.Begin(kBfc, match);
+  oom.request = match.Size(match.Has(1) ? 1 : 0);
+  SetAllocator(match.Behind(allocator), Prepared(oom, match, parser));
 }
 
 template <bool in_use>
-void ReadChunk(const Match& match, Speaker& speaker) {
+void ReadChunk(const Match& match, ProcessParser& parser) {
   static const RE2 named(R"(^[^\]]*? by op (\S{1,200}) action_count)", RE2::Latin1);
   constexpr size_t kChunkLength = 70;
   Chunk chunk{.size = match.Size(1).value_or(0), .in_use = in_use};
@@ -64,36 +64,36 @@ void ReadChunk(const Match& match, Speaker& speaker) {
   re2::StringPiece operation;
   if (in_use && match.rest.substr(0, kChunkLength).find(" by op ") != std::string_view::npos)
     RE2::PartialMatch(match.rest, named, &operation);
-  speaker.AddChunk(Dump(match, speaker), chunk, {operation.data(), operation.size()});
+  parser.AddChunk(Dump(match, parser), chunk, {operation.data(), operation.size()});
 }
 
-void ReadStats(const Match& match, Speaker& speaker) {
-  if (Report* report = speaker.Current(kAsync, match)) {
-    report->live = report->reserved = match.Size(1);
+void ReadStats(const Match& match, ProcessParser& parser) {
+  if (ParsedOom* oom = parser.Current(kAsync, match)) {
+    oom->live = oom->reserved = match.Size(1);
     return;
   }
-  Report& report = Dump(match, speaker);
-  report.limit = match.Size(0);
-  report.live = match.Size(1);
+  ParsedOom& oom = Dump(match, parser);
+  oom.limit = match.Size(0);
+  oom.live = match.Size(1);
 }
 
 // Groups: the pool's size and its limit.
-void ReadPool(const Match& match, Speaker& speaker) {
-  Report& report = Dump(match, speaker);
-  report.reserved = match.Size(0);
-  report.limit = match.Size(1);
+void ReadPool(const Match& match, ProcessParser& parser) {
+  ParsedOom& oom = Dump(match, parser);
+  oom.reserved = match.Size(0);
+  oom.limit = match.Size(1);
 }
 
 // An error comes long after its dump, and of several failures may name any.
-Report& ReadError(const Match& match, Speaker& speaker, Bytes request, proto::Framework likely) {
-  Report* report = speaker.Last();
-  if (report == nullptr || (report->library != &kBfc && report->library != &kAsync)) {
-    report = &Prepared(speaker.Begin(kBfc, match), match, speaker);
+ParsedOom& ReadError(const Match& match, ProcessParser& parser, Bytes request, proto::Framework likely) {
+  ParsedOom* oom = parser.Last();
+  if (oom == nullptr || (oom->source != &kBfc && oom->source != &kAsync)) {
+    oom = &Prepared(parser.Begin(kBfc, match), match, parser);
   }
-  if (!report->request) report->request = request;
-  if (!report->pool) report->pool = likely;
-  speaker.MarkIfRaised(match);
-  return *report;
+  if (!oom->request) oom->request = request;
+  if (!oom->pool) oom->pool = likely;
+  parser.MarkIfRaised(match);
+  return *oom;
 }
 
 Bytes TensorBytes(std::string_view shape, std::string_view type) {
@@ -108,44 +108,44 @@ Bytes TensorBytes(std::string_view shape, std::string_view type) {
   return static_cast<uint64_t>(std::min(bytes, 0x1p62));
 }
 
-void ReadTensor(const Match& match, Speaker& speaker) {
+void ReadTensor(const Match& match, ProcessParser& parser) {
   const Bytes bytes = TensorBytes(match.groups[0], match.groups[1]);
-  Report& report = ReadError(match, speaker, bytes, proto::TENSORFLOW);
-  if (report.pool == proto::JAX) report.pool = proto::TENSORFLOW;
-  SetAllocator(match.groups[2], report);
+  ParsedOom& oom = ReadError(match, parser, bytes, proto::TENSORFLOW);
+  if (oom.pool == proto::JAX) oom.pool = proto::TENSORFLOW;
+  SetAllocator(match.groups[2], oom);
   // The dump may give the same request with two decimals.
-  if (bytes && report.request && Agrees(*bytes, *report.request)) {
-    report.request = bytes;
-    report.tensor =
+  if (bytes && oom.request && Agrees(*bytes, *oom.request)) {
+    oom.request = bytes;
+    oom.tensor =
         absl::StrCat(std::string(match.groups[1]), "[", std::string(match.groups[0]), "]");
   }
 }
 
-void ReadSizelessError(const Match& match, Speaker& speaker) {
-  ReadError(match, speaker, std::nullopt, proto::TENSORFLOW).names_no_size = true;
+void ReadSizelessError(const Match& match, ProcessParser& parser) {
+  ReadError(match, parser, std::nullopt, proto::TENSORFLOW).names_no_size = true;
 }
 
-void ReadXlaError(const Match& match, Speaker& speaker) {
-  Report& report = ReadError(match, speaker, match.Size(0), proto::JAX);
-  if (match.Has(1)) report.device = match.Device(1);
+void ReadXlaError(const Match& match, ProcessParser& parser) {
+  ParsedOom& oom = ReadError(match, parser, match.Size(0), proto::JAX);
+  if (match.Has(1)) oom.device = match.Device(1);
 }
 
 template <bool on_host>
-void ReadDriverRefusal(const Match& match, Speaker& speaker) {
-  speaker.driver_refused |= !on_host;
-  const Report* last = speaker.Last();
+void ReadDriverRefusal(const Match& match, ProcessParser& parser) {
+  parser.driver_refused |= !on_host;
+  const ParsedOom* last = parser.Last();
   if (last != nullptr && last->is_retry && last->on_host == on_host) return;
-  Report& report = speaker.Begin(kDriver, match);
-  report.request = match.Size(0);
-  report.on_host = on_host;
-  report.is_retry = !report.was_raised;
+  ParsedOom& oom = parser.Begin(kDriver, match);
+  oom.request = match.Size(0);
+  oom.on_host = on_host;
+  oom.is_retry = !oom.was_raised;
 }
 
-DeviceFacts& Listed(Speaker& speaker) { return speaker.tally().device(speaker.listed_device); }
+DeviceFacts& Listed(ProcessParser& parser) { return parser.aggregator().device(parser.listed_device); }
 
-void ReadStartingMemory(const Match& match, Speaker& speaker) {
-  Listed(speaker).total = match.Size(0);
-  Listed(speaker).free_at_start = match.Size(1);
+void ReadStartingMemory(const Match& match, ProcessParser& parser) {
+  Listed(parser).total = match.Size(0);
+  Listed(parser).free_at_start = match.Size(1);
 }
 
 constexpr std::string_view kChunk = R"((?:0x)?([0-9a-f]{1,16})(?: next \d+)? of size {count})";
@@ -158,23 +158,23 @@ constexpr auto kRules = std::to_array<Rule>({
     {"| Requested Size:", "", KeepOpen},
     {"Chunks of size", "", KeepOpen},
     {"Next region of size", "",
-     [](const Match&, Speaker& speaker) { speaker.region_starts = true; }},
+     [](const Match&, ProcessParser& parser) { parser.region_starts = true; }},
     {"InUse at", kChunk, ReadChunk<true>},
     {"Chunk at", kChunk, ReadChunk<true>},
     {"Free at", kChunk, ReadChunk<false>},
     {"Sum Total of in-use chunks:", "{size}",
-     [](const Match& match, Speaker& speaker) { Dump(match, speaker).live = match.Size(0); }},
+     [](const Match& match, ProcessParser& parser) { Dump(match, parser).live = match.Size(0); }},
     {"total_region_allocated_bytes_:", R"((\d+) memory_limit_: {count})", ReadPool},
     {"Total bytes in pool:", R"((\d+) memory_limit_: {count})", ReadPool},
     {"Total size in pool:", "{size} memory_limit_: {size}", ReadPool},
     {"Limit:", R"((\d+\.\d+[kmgt]ib|\d+?)(?:20\d\d-.{0,40}?|[^0-9.].{0,40}?)??InUse: {amount})",
      ReadStats},
     {"MaxInUse:", "{amount}",
-     [](const Match& match, Speaker& speaker) {
-       if (Report* report = speaker.Current(kBfc, match)) report->peak_live = match.Size(0);
+     [](const Match& match, ProcessParser& parser) {
+       if (ParsedOom* oom = parser.Current(kBfc, match)) oom->peak_live = match.Size(0);
      }},
     {"allocator.cc:", R"(\d+\]([*_x]{100}))",
-     [](const Match& match, Speaker& speaker) { Dump(match, speaker).picture = match.groups[0]; }},
+     [](const Match& match, ProcessParser& parser) { Dump(match, parser).occupancy_map = match.groups[0]; }},
 
     {"OOM when allocating tensor",
      R"((?:with|of) shape\[([\d,]*)\])"
@@ -192,28 +192,28 @@ constexpr auto kRules = std::to_array<Rule>({
     {"failed to alloc", "{size} on host", ReadDriverRefusal<true>},
 
     {"cuMemAllocAsync failed to allocate", "{size}",
-     [](const Match& match, Speaker& speaker) {
-       speaker.Begin(kAsync, match).request = match.Size(0);
+     [](const Match& match, ProcessParser& parser) {
+       parser.Begin(kAsync, match).request = match.Size(0);
      }},
     {"Free memory/Total memory:", R"((\d+)/{count})",
-     [](const Match& match, Speaker& speaker) {
-       Report& report = speaker.Continue(kAsync, match);
-       report.free = match.Size(0);
-       report.total = match.Size(1);
+     [](const Match& match, ProcessParser& parser) {
+       ParsedOom& oom = parser.Continue(kAsync, match);
+       oom.free = match.Size(0);
+       oom.total = match.Size(1);
      }},
 
     // What is printed as the job starts.
     {"Can't reduce memory use below", "{size}",
-     [](const Match& match, Speaker& speaker) { speaker.compiler_budget = match.Size(0); }},
+     [](const Match& match, ProcessParser& parser) { parser.compiler_budget = match.Size(0); }},
     {"Found device", R"((\d+) with properties)",
-     [](const Match& match, Speaker& speaker) { speaker.listed_device = match.Device(0); }},
+     [](const Match& match, ProcessParser& parser) { parser.listed_device = match.Device(0); }},
     {"deviceMemorySize:", "{size}",
-     [](const Match& match, Speaker& speaker) { Listed(speaker).total = match.Size(0); }},
+     [](const Match& match, ProcessParser& parser) { Listed(parser).total = match.Size(0); }},
     {"totalMemory:", "{size} freeMemory: {size}", ReadStartingMemory},
     {"Total memory:", "{size} Free memory: {size}", ReadStartingMemory},
     {"/device:GPU:", R"((\d+) with {size} memory)",
-     [](const Match& match, Speaker& speaker) {
-       speaker.tally().device(match.Device(0)).pool_limit = match.Size(1);
+     [](const Match& match, ProcessParser& parser) {
+       parser.aggregator().device(match.Device(0)).pool_limit = match.Size(1);
      }},
 });
 

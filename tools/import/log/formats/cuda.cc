@@ -5,29 +5,29 @@
 namespace vramtrace::logs {
 namespace {
 
-constexpr Library kCuda = {"CUDA"};
-constexpr Library kCublas = {"cuBLAS"};
-constexpr Library kCudnn = {"cuDNN"};
+constexpr LogSource kCuda = {"CUDA"};
+constexpr LogSource kCublas = {"cuBLAS"};
+constexpr LogSource kCudnn = {"cuDNN"};
 
-template <const Library& library, bool on_host = false>
-void ReadRefusal(const Match& match, Speaker& speaker) {
-  speaker.Restate(library, match, on_host);
+template <const LogSource& source, bool on_host = false>
+void ReadRefusal(const Match& match, ProcessParser& parser) {
+  parser.Restate(source, match, on_host);
 }
 
 // Code that catches this error names it too.
-void ReadUnlessCode(const Match& match, Speaker& speaker) {
-  if (!speaker.IsInTraceback(match))
-    speaker.Restate(kCuda, match, match.squeezed_before.ends_with("onhost:"));
+void ReadUnlessCode(const Match& match, ProcessParser& parser) {
+  if (!parser.IsInTraceback(match))
+    parser.Restate(kCuda, match, match.normalized_before.ends_with("onhost:"));
 }
 
-void ReadSuspect(const Match& match, Speaker& speaker) {
-  speaker.tally().Add({OtherError::Kind::kMayHideOom, match.Quote(), speaker.user_line});
+void ReadSuspect(const Match& match, ProcessParser& parser) {
+  parser.aggregator().Add({OtherError::Kind::kMayHideOom, match.Quote(), parser.user_line});
 }
 
-void ReadUnknownWording(const Match& match, Speaker& speaker) {
-  if (match.squeezed_before.ends_with("ran") && !speaker.IsInException(match)) return;
-  speaker.tally().Add(
-      {speaker.IsInException(match) ? OtherError::Kind::kUnknownOom : OtherError::Kind::kMention,
+void ReadUnknownWording(const Match& match, ProcessParser& parser) {
+  if (match.normalized_before.ends_with("ran") && !parser.IsInException(match)) return;
+  parser.aggregator().Add(
+      {parser.IsInException(match) ? OtherError::Kind::kUnknownOom : OtherError::Kind::kMention,
        match.Quote()});
 }
 

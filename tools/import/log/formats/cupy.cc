@@ -3,17 +3,17 @@
 namespace vramtrace::logs {
 namespace {
 
-constexpr Library kCupy = {"CuPy", proto::CUPY};
+constexpr LogSource kCupy = {"CuPy", proto::CUPY};
 
 // CuPy counts all that its pool holds, live or not.
-void ReadRefusal(const Match& match, Speaker& speaker) {
-  if (match.squeezed_before.ends_with("exhausted:")) return;  // XLA's, for any kind of memory.
-  Report& report = speaker.Begin(kCupy, match);
-  report.request = match.Size(0);
-  report.reserved = match.Size(1);
-  report.limit = match.Size(2);
-  report.blames_cap =
-      report.limit && report.request.value_or(0) + report.reserved.value_or(0) > report.limit;
+void ReadRefusal(const Match& match, ProcessParser& parser) {
+  if (match.normalized_before.ends_with("exhausted:")) return;  // XLA's, for any kind of memory.
+  ParsedOom& oom = parser.Begin(kCupy, match);
+  oom.request = match.Size(0);
+  oom.reserved = match.Size(1);
+  oom.limit = match.Size(2);
+  oom.blames_cap =
+      oom.limit && oom.request.value_or(0) + oom.reserved.value_or(0) > oom.limit;
 }
 
 constexpr auto kRules = std::to_array<Rule>({
@@ -21,8 +21,8 @@ constexpr auto kRules = std::to_array<Rule>({
      R"({size}(?:\(allocated so far: {size}(?:, limit set to: {size})?)?)", ReadRefusal},
     // Before CuPy 7.
     {"out of memory to allocate", "{size}",
-     [](const Match& match, Speaker& speaker) {
-       speaker.Begin(kCupy, match).request = match.Size(0);
+     [](const Match& match, ProcessParser& parser) {
+       parser.Begin(kCupy, match).request = match.Size(0);
      }},
 });
 

@@ -5,46 +5,46 @@
 namespace vramtrace::logs {
 namespace {
 
-constexpr Library kAllocator = {"The job"};
-constexpr Library kKernel = {.name = "The kernel's OOM killer"};
-constexpr Library kSlurm = {.name = "Slurm",
+constexpr LogSource kAllocator = {"The job"};
+constexpr LogSource kKernel = {.name = "The kernel's OOM killer"};
+constexpr LogSource kSlurm = {.name = "Slurm",
                             .to_need_less = "ask Slurm for more RAM with --mem or --mem-per-gpu"};
-constexpr Library kContainer = {.name = "The container's runtime",
+constexpr LogSource kContainer = {.name = "The container's runtime",
                                 .to_need_less = "raise the container's memory limit"};
-constexpr Library kRay = {"Ray"};
+constexpr LogSource kRay = {"Ray"};
 
-void ReadRefusal(const Match& match, Speaker& speaker) {
-  Report& report = speaker.Restate(kAllocator, match, true);
-  if (!report.request) report.request = match.Size(0);
+void ReadRefusal(const Match& match, ProcessParser& parser) {
+  ParsedOom& oom = parser.Restate(kAllocator, match, true);
+  if (!oom.request) oom.request = match.Size(0);
 }
 
-template <const Library& killer>
-void ReadKill(const Match& match, Speaker& speaker) {
-  Report& report = speaker.Restate(killer, match, true);
-  report.was_raised = true;
+template <const LogSource& killer>
+void ReadKill(const Match& match, ProcessParser& parser) {
+  ParsedOom& oom = parser.Restate(killer, match, true);
+  oom.was_raised = true;
   if (!match.Has(0)) return;
-  report.quote = match.Quote();
-  report.label.pid = match.Size(0);
-  report.own = match.Size(1);
+  oom.quote = match.Quote();
+  oom.label.pid = match.Size(0);
+  oom.own = match.Size(1);
 }
 
 // OutOfMemoryError is a GPU's, and so is RMM's bad_alloc.
-void ReadMemoryError(const Match& match, Speaker& speaker) {
+void ReadMemoryError(const Match& match, ProcessParser& parser) {
   const bool is_whole_name =
       match.before.empty() || match.before.ends_with('\n') || match.before.ends_with(' ');
   if (is_whole_name && match.rest.starts_with("MemoryError") && !match.Has(0) &&
-      !match.squeezed_before.ends_with("outof") && !match.squeezed_before.ends_with("except")) {
-    ReadRefusal(match, speaker);
+      !match.normalized_before.ends_with("outof") && !match.normalized_before.ends_with("except")) {
+    ReadRefusal(match, parser);
   }
 }
 
-void ReadBadAlloc(const Match& match, Speaker& speaker) {
-  const Report* last = speaker.Last();
-  if (!match.Has(0) && (last == nullptr || last->on_host)) ReadRefusal(match, speaker);
+void ReadBadAlloc(const Match& match, ProcessParser& parser) {
+  const ParsedOom* last = parser.Last();
+  if (!match.Has(0) && (last == nullptr || last->on_host)) ReadRefusal(match, parser);
 }
 
-void ReadSigkill(const Match& match, Speaker& speaker) {
-  speaker.tally().Add({OtherError::Kind::kKilled, match.Quote()});
+void ReadSigkill(const Match& match, ProcessParser& parser) {
+  parser.aggregator().Add({OtherError::Kind::kKilled, match.Quote()});
 }
 
 constexpr auto kRules = std::to_array<Rule>({
@@ -64,8 +64,8 @@ constexpr auto kRules = std::to_array<Rule>({
     {"Exceeded step memory limit", "", ReadKill<kSlurm>},
     {": task", R"(s?[\d,-]+: Out Of Memory)", ReadKill<kSlurm>},
     {"OOMKilled", "(: false)?",
-     [](const Match& match, Speaker& speaker) {
-       if (!match.Has(0)) ReadKill<kContainer>(match, speaker);
+     [](const Match& match, ProcessParser& parser) {
+       if (!match.Has(0)) ReadKill<kContainer>(match, parser);
      }},
     {"killed due to the node running low on memory", "", ReadKill<kRay>},
 
@@ -75,10 +75,10 @@ constexpr auto kRules = std::to_array<Rule>({
     {"exitcode: -9", "", ReadSigkill},
     {"return code = -9", "", ReadSigkill},
     {"Killed", "",
-     [](const Match& match, Speaker& speaker) {
+     [](const Match& match, ProcessParser& parser) {
        // As a shell says it.
        static const RE2 word(R"(^Killed(?:\n|$|  ))", RE2::Latin1);
-       if (RE2::PartialMatch(match.rest, word)) ReadSigkill(match, speaker);
+       if (RE2::PartialMatch(match.rest, word)) ReadSigkill(match, parser);
      }},
 });
 

@@ -3,34 +3,34 @@
 namespace vramtrace::logs {
 namespace {
 
-constexpr Library kNccl = {
+constexpr LogSource kNccl = {
     .name = "NCCL",
     .to_need_less =
         "leave NCCL room: it allocates outside the framework's pool, at the first use "
         "of each group"};
 
 // Its lines start "HOST:PID:THREAD [DEVICE] FILE:LINE NCCL WARN".
-Report& Warned(Report& report, const Match& match) {
+ParsedOom& Warned(ParsedOom& oom, const Match& match) {
   static const RE2 device(R"(\[(\d+)\][^\[]*ncclwarn$)");
-  if (const auto ordinal = ParseDevice(match.Behind(device))) report.device = ordinal;
-  return report;
+  if (const auto ordinal = ParseDevice(match.Behind(device))) oom.device = ordinal;
+  return oom;
 }
 
 constexpr auto kRules = std::to_array<Rule>({
     {"Cuda failure", "2? out of memory",
-     [](const Match& match, Speaker& speaker) { Warned(speaker.Restate(kNccl, match), match); }},
+     [](const Match& match, ProcessParser& parser) { Warned(parser.Restate(kNccl, match), match); }},
     {"Failed to CUDA calloc", "(?:async)? {size}",
-     [](const Match& match, Speaker& speaker) {
-       Warned(speaker.Set(kNccl, match, &Report::request, match.Size(0)), match);
+     [](const Match& match, ProcessParser& parser) {
+       Warned(parser.Set(kNccl, match, &ParsedOom::request, match.Size(0)), match);
      }},
     {"Failed to CUDA host alloc", "{size}",
-     [](const Match& match, Speaker& speaker) {
-       speaker.Set(kNccl, match, &Report::request, match.Size(0)).on_host = true;
+     [](const Match& match, ProcessParser& parser) {
+       parser.Set(kNccl, match, &ParsedOom::request, match.Size(0)).on_host = true;
      }},
     {"NCCL error", "",
-     [](const Match& match, Speaker& speaker) {
-       const Report* last = speaker.Last();
-       if (last != nullptr && last->library == &kNccl) speaker.MarkIfRaised(match);
+     [](const Match& match, ProcessParser& parser) {
+       const ParsedOom* last = parser.Last();
+       if (last != nullptr && last->source == &kNccl) parser.MarkIfRaised(match);
      }},
 });
 

@@ -11,33 +11,33 @@ std::string CellBefore(const Match& match) {
 }
 
 // A device has two rows: its number is before its bus id, and its memory after its power.
-void ReadDevice(const Match& match, Speaker& speaker) {
+void ReadDevice(const Match& match, ProcessParser& parser) {
   static const RE2 number(R"(^\s*(\d+) )", RE2::Latin1);
   std::string ordinal;
   RE2::PartialMatch(CellBefore(match), number, &ordinal);
-  speaker.listed_device = ParseDevice(ordinal);
+  parser.listed_device = ParseDevice(ordinal);
 }
 
-void ReadMemory(const Match& match, Speaker& speaker) {
-  if (!speaker.listed_device) return;
-  DeviceFacts& device = speaker.tally().device(std::exchange(speaker.listed_device, std::nullopt));
+void ReadMemory(const Match& match, ProcessParser& parser) {
+  if (!parser.listed_device) return;
+  DeviceFacts& device = parser.aggregator().device(std::exchange(parser.listed_device, std::nullopt));
   device.used = match.Size(0);
   device.total = match.Size(1);
   device.processes.clear();
 }
 
-void ReadProcess(const Match& match, Speaker& speaker) {
+void ReadProcess(const Match& match, ProcessParser& parser) {
   static const RE2 row(R"(\s*(\d+)\s+(?:\S+\s+\S+\s+)?(\d+)\s+[CGM+]+\s+(.{1,100}?)\s+(\d+))",
                        RE2::Latin1);
   std::string ordinal;
-  Neighbour process;
+  OtherProcess process;
   uint32_t mebibytes = 0;
   if (!RE2::FullMatch(CellBefore(match), row, &ordinal, &process.pid, &process.program,
                       &mebibytes)) {
     return;
   }
   process.bytes = mebibytes * kMiB;
-  std::vector<Neighbour>& listed = speaker.tally().device(ParseDevice(ordinal)).processes;
+  std::vector<OtherProcess>& listed = parser.aggregator().device(ParseDevice(ordinal)).processes;
   if (listed.size() < kMaxListedProcesses) listed.push_back(process);
 }
 

@@ -3,7 +3,7 @@
 namespace vramtrace::logs {
 namespace {
 
-constexpr Library kOnnxRuntime = {
+constexpr LogSource kOnnxRuntime = {
     .name = "ONNX Runtime",
     .to_raise_limit =
         "raise or remove the CUDA provider's gpu_mem_limit, or set its "
@@ -12,19 +12,19 @@ constexpr Library kOnnxRuntime = {
 constexpr auto kRules = std::to_array<Rule>({
     // What is available is the room under the arena's cap, not the device's.
     {"Available memory of", R"(\d+ is smaller than requested bytes of {last})",
-     [](const Match& match, Speaker& speaker) {
-       Report& report = speaker.Begin(kOnnxRuntime, match);
-       report.request = match.Size(0);
-       report.blames_cap = true;
+     [](const Match& match, ProcessParser& parser) {
+       ParsedOom& oom = parser.Begin(kOnnxRuntime, match);
+       oom.request = match.Size(0);
+       oom.blames_cap = true;
      }},
     {"Failed to allocate memory for requested buffer of size", "{last}",
-     [](const Match& match, Speaker& speaker) {
-       speaker.Begin(kOnnxRuntime, match).request = match.Size(0);
+     [](const Match& match, ProcessParser& parser) {
+       parser.Begin(kOnnxRuntime, match).request = match.Size(0);
      }},
     {"CUDA failure 2: out of memory", R"((?:; GPU=(\d+))?)",
-     [](const Match& match, Speaker& speaker) {
-       Report& report = speaker.Restate(kOnnxRuntime, match);
-       if (match.Has(0)) report.device = match.Device(0);
+     [](const Match& match, ProcessParser& parser) {
+       ParsedOom& oom = parser.Restate(kOnnxRuntime, match);
+       if (match.Has(0)) oom.device = match.Device(0);
      }},
 });
 

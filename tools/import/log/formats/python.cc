@@ -14,10 +14,10 @@ namespace {
 
 constexpr size_t kNone = std::string_view::npos;
 
-void ReadStart(const Match& match, Speaker& speaker) {
-  speaker.NoteTraceback(match);
-  speaker.expects_first_frame = true;
-  speaker.user_line.reset();
+void ReadStart(const Match& match, ProcessParser& parser) {
+  parser.NoteTraceback(match);
+  parser.expects_first_frame = true;
+  parser.user_line.reset();
 }
 
 bool IsUsers(const std::string& path) {
@@ -26,36 +26,36 @@ bool IsUsers(const std::string& path) {
          !RE2::PartialMatch(path, windows_library);
 }
 
-void AddFrame(const std::string& path, const Match& match, Speaker& speaker) {
-  const bool is_first = std::exchange(speaker.expects_first_frame, false);
-  speaker.NoteFrame(match);
-  Findings& findings = speaker.tally().findings;
-  findings.is_notebook |= path.starts_with("<ipython-input") || path.find("ipykernel") != kNone;
+void AddFrame(const std::string& path, const Match& match, ProcessParser& parser) {
+  const bool is_first = std::exchange(parser.expects_first_frame, false);
+  parser.NoteFrame(match);
+  LogFacts& facts = parser.aggregator().facts;
+  facts.is_notebook |= path.starts_with("<ipython-input") || path.find("ipykernel") != kNone;
   if (!IsUsers(path)) return;
-  if (is_first && findings.script.empty() && path.ends_with(".py")) findings.script = path;
-  proto::Frame& frame = speaker.user_line.emplace();
+  if (is_first && facts.script.empty() && path.ends_with(".py")) facts.script = path;
+  proto::Frame& frame = parser.user_line.emplace();
   frame.set_file(path);
   frame.set_line(match.Size(0).value_or(0));
 }
 
 // Such as StopIteration or OutOfResources, known only by its place after a frame and its source.
-void ReadOddlyNamedException(const Match& match, Speaker& speaker) {
+void ReadOddlyNamedException(const Match& match, ProcessParser& parser) {
   static const RE2 last_line(
       R"(^.*\n[^\n"]*\n(?:[~^ ]+\n)?(((?:[a-z_0-9]+\.)*[A-Z][a-z]+[A-Z]\w+)(?:: .{1,160}|\n)))",
       RE2::Latin1);
   std::string quote;
   std::string name;
-  if (!speaker.IsInTraceback(match) || !RE2::PartialMatch(match.rest, last_line, &quote, &name) ||
+  if (!parser.IsInTraceback(match) || !RE2::PartialMatch(match.rest, last_line, &quote, &name) ||
       name.ends_with("Error") || name.ends_with("Exception")) {
     return;
   }
   absl::StripTrailingAsciiWhitespace(&quote);
-  speaker.NoteException(match);
-  speaker.tally().Add({OtherError::Kind::kException, HideSecretsInText(quote), speaker.user_line});
+  parser.NoteException(match);
+  parser.aggregator().Add({OtherError::Kind::kException, HideSecretsInText(quote), parser.user_line});
 }
 
 // `File "PATH", line N`, or IPython's `Cell In[N], line N`.
-void ReadFrame(const Match& match, Speaker& speaker) {
+void ReadFrame(const Match& match, ProcessParser& parser) {
   static const RE2 cell(R"(in\[(\d+)\]$)");
   std::string before(match.before);
   std::erase(before, '\n');
@@ -66,10 +66,10 @@ void ReadFrame(const Match& match, Speaker& speaker) {
     // HDF5 prints its C stack in the same form.
     const bool is_python = path.ends_with(".py") || path.ends_with('>');
     if (quote == kNone || !is_python) return;
-    AddFrame(path, match, speaker);
-    ReadOddlyNamedException(match, speaker);
+    AddFrame(path, match, parser);
+    ReadOddlyNamedException(match, parser);
   } else if (const std::string_view number = match.Behind(cell); !number.empty()) {
-    AddFrame(absl::StrCat("<ipython-input-", std::string(number), ">"), match, speaker);
+    AddFrame(absl::StrCat("<ipython-input-", std::string(number), ">"), match, parser);
   }
 }
 
@@ -105,51 +105,51 @@ OtherError::Kind KindOf(std::string_view name, std::string_view rest, bool ends_
 }
 
 // The anchor is the end of a class's name, if it is spelled as one.
-void ReadException(const Match& match, Speaker& speaker) {
+void ReadException(const Match& match, ProcessParser& parser) {
   size_t start = match.before.size();
   const auto is_in_name = [](char c) { return absl::ascii_isalnum(c) || c == '.' || c == '_'; };
   while (start != 0 && is_in_name(match.before[start - 1])) --start;
   const std::string_view name = match.before.substr(start);
-  const bool ends_traceback = speaker.IsInTraceback(match);
+  const bool ends_traceback = parser.IsInTraceback(match);
   const bool is_class = match.rest.size() > 1 && absl::ascii_isupper(match.rest[0]) &&
                         !absl::ascii_isupper(match.rest[1]);
   // A line may be wrapped just before "Error".
   const bool is_bare = name.empty() && !(match.before.ends_with('\n') && match.before.size() > 1 &&
                                          absl::ascii_isalpha(match.before.end()[-2]));
   if (!is_class || (is_bare && !ends_traceback) ||
-      match.squeezed_before.ends_with("except" + absl::AsciiStrToLower(std::string(name)))) {
+      match.normalized_before.ends_with("except" + absl::AsciiStrToLower(std::string(name)))) {
     return;
   }
-  speaker.NoteException(match);
+  parser.NoteException(match);
   Match message = match;
   message.before = name;
-  speaker.tally().Add(
-      {KindOf(name, match.rest, ends_traceback), message.Quote(), speaker.user_line});
+  parser.aggregator().Add(
+      {KindOf(name, match.rest, ends_traceback), message.Quote(), parser.user_line});
 }
 
 // One with no message has a line to itself.
-void ReadBareException(const Match& match, Speaker& speaker) {
+void ReadBareException(const Match& match, ProcessParser& parser) {
   const std::string_view word = match.rest.substr(0, match.rest.find('\n'));
   const std::string_view line = match.before.substr(match.before.rfind('\n') + 1);
-  if (speaker.IsInTraceback(match) && (word == "Error" || word == "Interrupt") &&
+  if (parser.IsInTraceback(match) && (word == "Error" || word == "Interrupt") &&
       line.find(' ') == kNone) {
-    ReadException(match, speaker);
+    ReadException(match, parser);
   }
 }
 
-void ReadCrash(const Match& match, Speaker& speaker) {
-  speaker.NoteException(match);
-  speaker.tally().Add({OtherError::Kind::kMessage, match.Quote()});
+void ReadCrash(const Match& match, ProcessParser& parser) {
+  parser.NoteException(match);
+  parser.aggregator().Add({OtherError::Kind::kMessage, match.Quote()});
 }
 
-void ReadProgress(const Match& match, Speaker& speaker) { speaker.NoteProgress(match); }
-void ReadRecovery(const Match& match, Speaker& speaker) { speaker.NoteRecovery(match); }
+void ReadProgress(const Match& match, ProcessParser& parser) { parser.NoteProgress(match); }
+void ReadRecovery(const Match& match, ProcessParser& parser) { parser.NoteRecovery(match); }
 
-void ReadCounter(const Match& match, Speaker& speaker) {
+void ReadCounter(const Match& match, ProcessParser& parser) {
   static const RE2 counter(R"(^[A-Za-z]+['"]?[ :=\[]+\d)", RE2::Latin1);
-  if ((speaker.Last() != nullptr || speaker.tally().awaits_steps()) &&
+  if ((parser.Last() != nullptr || parser.aggregator().awaits_steps()) &&
       RE2::PartialMatch(match.rest, counter)) {
-    speaker.NoteProgress(match);
+    parser.NoteProgress(match);
   }
 }
 
@@ -157,7 +157,7 @@ constexpr auto kRules = std::to_array<Rule>({
     {"Traceback (most recent call last)", "", ReadStart},
     {", line", "{count}", ReadFrame},
     {"<ipython-input-", "",
-     [](const Match&, Speaker& speaker) { speaker.tally().findings.is_notebook = true; }},
+     [](const Match&, ProcessParser& parser) { parser.aggregator().facts.is_notebook = true; }},
     {"Error:", "", ReadException},
     {"Error (see above for traceback):", "", ReadException},
     {"Error]:", "", ReadException},
