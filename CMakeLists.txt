@@ -15,6 +15,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 option(VRAMTRACE_BUILD_TESTS "Build the tests and the fake GPU" ON)
 
 include(cmake/Dependencies.cmake)
+include(cmake/Layers.cmake)
 
 add_compile_options(-Wall -Wextra -Wshadow -ffunction-sections -fdata-sections)
 add_compile_definitions(VRAMTRACE_VERSION="${PROJECT_VERSION}")

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from bench.recording import HISTORY, LOOP, PAIRS
 from bench.table import Row, medians, milliseconds, run_with_peak
-from bench.turns import WORKLOADS
 from support.rig import PROGRAMS, VRAMTRACE, Rig, Run, Word, python_of
+from support.turns import WORKLOADS
 
 HEAP_LOOP = Path(__file__).with_name("heap_loop.py")
 FORMATS = ["csv", "jsonl", "perfetto", "pprof", "torch-snapshot"]

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench.table import Row, median_pair, medians, milliseconds
-from bench.turns import ONE_CORE, WORKLOADS, time_in_turns
 from support.rig import (
     MIB,
     PROGRAMS,
@@ -24,6 +23,7 @@ from support.rig import (
     explain,
     python_of,
 )
+from support.turns import ONE_CORE, WORKLOADS, time_in_turns
 
 LOOP = Path(__file__).with_name("allocation_loop.py")
 # As PyTorch counts: alloc, free_requested, free_completed. We store the last two as one.

@@ -8,15 +8,19 @@ set(tools_headers ${recorder_headers} <filesystem>
   <absl/container/flat_hash_map.h> <absl/container/flat_hash_set.h> <absl/status/statusor.h>
   <absl/strings/str_cat.h> <absl/strings/str_format.h> <absl/strings/str_join.h>)
 
-foreach(target recorder trace_writer)
-  target_precompile_headers(${target} PRIVATE ${recorder_headers})
-endforeach()
-foreach(target analysis vramtrace)
-  target_precompile_headers(${target} PRIVATE ${tools_headers})
-endforeach()
-foreach(target importers report transfer)
-  target_precompile_headers(${target} REUSE_FROM analysis)
-endforeach()
+# The first target makes the precompiled header, and the others reuse it.
+function(share_headers headers first)
+  target_precompile_headers(${first} PRIVATE ${headers})
+  foreach(target IN LISTS ARGN)
+    target_precompile_headers(${target} REUSE_FROM ${first})
+  endforeach()
+endfunction()
+
+share_headers("${recorder_headers}" trace_format trace_format_write)
+share_headers("${recorder_headers}" ${recorder_libraries} recorder)
+list(REMOVE_ITEM tools_libraries tools_cli)
+share_headers("${tools_headers}" ${tools_libraries})
+share_headers("${tools_headers};<CLI/CLI.hpp>" tools_cli)
 if(VRAMTRACE_BUILD_TESTS)
   target_precompile_headers(unit_tests PRIVATE ${tools_headers} <gtest/gtest.h>)
   foreach(target fake_driver fake_runtime)

@@ -1,4 +1,4 @@
-# Makes the parts that report/report_page.cc embeds.
+# Makes the parts that report/report.cc embeds.
 #
 # plotly.js comes from PyPI's `plotly`: the one that the scripts install, else the one that Python
 # finds, as it does in a pip build.
@@ -30,6 +30,6 @@ file(MAKE_DIRECTORY "${report_parts}")
 add_custom_command(OUTPUT "${report_parts}/plotly.base64"
   COMMAND gzip -9 --no-name < "${VRAMTRACE_PLOTLY_JS}" | base64 -w0 > "${report_parts}/plotly.base64"
   DEPENDS "${VRAMTRACE_PLOTLY_JS}" VERBATIM)
-set_source_files_properties(report/report_page.cc PROPERTIES
+set_source_files_properties(report/report.cc PROPERTIES
   COMPILE_DEFINITIONS "VRAMTRACE_REPORT_PARTS=\"${report_parts}\""
   OBJECT_DEPENDS "${report_parts}/page.html;${report_parts}/plotly.base64")

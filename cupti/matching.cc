@@ -6,8 +6,7 @@
 #include <optional>
 #include <utility>
 
-#include "preload/hooks/graph_memory.h"
-#include "preload/core/origins.h"
+#include "preload/core/services.h"
 
 namespace vramtrace::preload::cupti {
 namespace {
@@ -36,7 +35,7 @@ struct Matching {
   Expected allocations;
   Expected releases;
   tsl::robin_set<uint64_t, WordHash> disregarded;
-  ByWord<records::Origin> added;     // Live blocks that came from records.
+  ByWord<records::Origin> added;    // Live blocks that came from records.
   ByWord<uint64_t> early_releases;  // The times of those that overtook their allocation.
   ByWord<bool> pool_is_hooked;      // By the address that CUPTI knows a pool by.
 };
@@ -75,19 +74,19 @@ void NoteHookedPool(Recording& recording, const CUpti_ActivityMemory4& record) {
 }
 
 std::optional<records::Origin> OriginOfUnhooked(Recording& recording,
-                                               const CUpti_ActivityMemory4& record,
-                                               proto::Memory memory) {
+                                                const CUpti_ActivityMemory4& record,
+                                                proto::Memory memory) {
   const auto& pool = record.memoryPoolConfig;
   if (record.isAsync == 0 && pool.memoryPoolType == CUPTI_ACTIVITY_MEMORY_POOL_TYPE_INVALID) {
     const bool is_static = record.memoryKind == CUPTI_ACTIVITY_MEMORY_KIND_DEVICE_STATIC ||
                            record.memoryKind == CUPTI_ACTIVITY_MEMORY_KIND_MANAGED_STATIC;
     return records::Origin{.layer = proto::DRIVER,
-                          .api = is_static ? kStaticMemoryApi : kCuptiApi,
-                          .device = static_cast<int>(record.deviceId),
-                          .memory = memory};
+                           .api = is_static ? kStaticMemoryApi : kCuptiApi,
+                           .device = static_cast<int>(record.deviceId),
+                           .memory = memory};
   }
   // A graph's allocations are already counted as a whole.
-  if (!IsInLocalPool(record) || memory != proto::ON_DEVICE || MayHaveGraphMemory() ||
+  if (!IsInLocalPool(record) || memory != proto::ON_DEVICE || services::MayHaveGraphMemory() ||
       recording.state<Matching>().pool_is_hooked[pool.address]) {
     return std::nullopt;
   }
@@ -159,7 +158,7 @@ void AddPoolRecord(Recording& recording, const CUpti_ActivityMemoryPool3& record
   const bool is_gone =
       record.memoryPoolOperationType == CUPTI_ACTIVITY_MEMORY_POOL_OPERATION_TYPE_DESTROYED;
   recording.AddIfChanged(OriginOfPool(record.deviceId, record.address),
-                    {.kind = proto::RESERVED, .size = is_gone ? 0 : record.size});
+                         {.kind = proto::RESERVED, .size = is_gone ? 0 : record.size});
 }
 
 }  // namespace

@@ -18,7 +18,8 @@ void StartMatching() noexcept;
 void StopMatching() noexcept;
 
 // Comes before the event is added.
-void NoteHooked(Recording& recording, const records::Origin& origin, const Observation& observation);
+void NoteHooked(Recording& recording, const records::Origin& origin,
+                const Observation& observation);
 // For an address whose memory the hooks count in another way.
 void Disregard(Recording& recording, uint64_t address);
 

@@ -14,16 +14,15 @@
 #include <string>
 
 #include "cupti/matching.h"
-#include "preload/core/driver_queries.h"
 #include "preload/core/call.h"
+#include "preload/core/driver_queries.h"
 #include "preload/core/keep_errno.h"
 #include "preload/core/modules.h"
 #include "preload/core/no_fork.h"
 #include "preload/core/package_version.h"
 #include "preload/core/recorder.h"
+#include "preload/core/services.h"
 #include "preload/core/settings.h"
-#include "preload/stacks/capture.h"
-#include "preload/metadata.h"
 
 namespace vramtrace::preload::cupti {
 namespace {
@@ -67,7 +66,7 @@ void TakeBuffer(CUcontext /*context*/, uint32_t /*stream*/, uint8_t* buffer, siz
                 size_t filled) {
   for (CUpti_Activity* record = nullptr;
        filled != 0 && session.next_record(buffer, filled, &record) == CUPTI_SUCCESS;) {
-    const StackId caller = CaptureCall(CallerOf(*record));
+    const StackId caller = services::CaptureCall(CallerOf(*record));
     RecordIfStarted([&](Recording& recording) { AddRecord(recording, *record, caller); });
   }
   std::free(buffer);

@@ -1,20 +1,18 @@
-#include "preload/device_sampling.h"
-
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <chrono>
 
 #include "cupti/session.h"
-#include "preload/device/sampler.h"
 #include "preload/core/driver_queries.h"
-#include "preload/hooks/stream_ordered.h"
 #include "preload/core/keep_errno.h"
 #include "preload/core/pool_growth.h"
 #include "preload/core/recorder.h"
+#include "preload/core/services.h"
+#include "preload/device/sampler.h"
+#include "preload/hooks/stream_ordered.h"
 #include "preload/stacks/capture.h"
 #include "preload/stacks/python_runtime.h"
-#include "preload/metadata.h"
 
 namespace vramtrace::preload {
 namespace {

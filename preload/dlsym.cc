@@ -1,16 +1,13 @@
-// The dlsym route, by which every CUDA runtime reaches the driver, and the hook that sees unloads.
+// The hook of dlsym, by which every CUDA runtime reaches the driver, and the hook that sees
+// unloads.
 #include <dlfcn.h>
 
 #include <atomic>
 
-#include "preload/hooks/interposers.h"
 #include "preload/core/modules.h"
+#include "preload/hooks/interposers.h"
 #include "preload/pools/discovery.h"
 #include "preload/pools/pjrt.h"
-
-#ifndef __x86_64__
-#error "The dlsym hook is written for x86-64."
-#endif
 
 namespace vramtrace::preload {
 
@@ -74,33 +71,6 @@ extern "C" [[gnu::visibility("default")]] int dlclose(void* handle) noexcept {
   return result;
 }
 
-// dlsym resolves RTLD_NEXT and RTLD_DEFAULT relative to its return address, so a forwarded call
-// must be a jump. C++ cannot promise one.
-__asm__(R"(
-  .pushsection .text
-  .globl dlsym
-  .type dlsym, @function
-dlsym:
-  .cfi_startproc
-  endbr64
-  mov (%rsp), %rdx
-  sub $24, %rsp
-  .cfi_adjust_cfa_offset 24
-  mov %rdi, (%rsp)
-  mov %rsi, 8(%rsp)
-  call VramtraceAnswerDlsym
-  mov (%rsp), %rdi
-  mov 8(%rsp), %rsi
-  add $24, %rsp
-  .cfi_adjust_cfa_offset -24
-  test %rdx, %rdx
-  jz 1f
-  jmp *%rdx
-1:
-  ret
-  .cfi_endproc
-  .size dlsym, . - dlsym
-  .popsection
-)");
-
 }  // namespace vramtrace::preload
+
+#include "preload/core/x86_64_dlsym.inc"

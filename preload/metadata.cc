@@ -1,16 +1,14 @@
-#include "preload/metadata.h"
-
 #include <atomic>
 #include <bitset>
 #include <new>
 #include <utility>
 
 #include "cupti/session.h"
-#include "preload/device/nvml.h"
 #include "preload/core/driver_queries.h"
 #include "preload/core/keep_errno.h"
 #include "preload/core/modules.h"
 #include "preload/core/recorder.h"
+#include "preload/device/nvml.h"
 #include "preload/stacks/python_runtime.h"
 
 namespace vramtrace::preload {
@@ -91,7 +89,7 @@ void WriteDeviceMetadata(int device) noexcept try {
   const std::string name = driver::Name(device);
   const std::string uuid = driver::Uuid(device);
   const records::Device description{device, name, driver::TotalBytes(device),
-                                   driver::ComputeMajor(device), uuid};
+                                    driver::ComputeMajor(device), uuid};
   const int driver_version = driver::Version();
   const std::string nvml_version = nvml::Version();
   const std::string_view nvml_problem = nvml::Problem();

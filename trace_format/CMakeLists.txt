@@ -6,15 +6,15 @@ add_custom_command(
   DEPENDS trace.proto)
 add_custom_target(trace_proto DEPENDS ${generated})
 
-# What the recorder links: no protobuf library, no Abseil.
-file(GLOB writer_sources CONFIGURE_DEPENDS *.cc write/*.cc)
-add_library(trace_writer STATIC ${writer_sources})
-add_dependencies(trace_writer trace_proto)
-target_include_directories(trace_writer PUBLIC "${PROJECT_SOURCE_DIR}")
-target_include_directories(trace_writer SYSTEM PUBLIC
-  "${PROJECT_BINARY_DIR}" ${Protobuf_INCLUDE_DIRS} "${PROTOZERO_INCLUDE_DIR}")
-target_link_libraries(trace_writer PUBLIC tsl::robin_map "${ZSTD_LIBRARY}")
+# The recorder links this and write/, so they use no protobuf library and no Abseil.
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+add_library(trace_format STATIC ${sources})
+add_dependencies(trace_format trace_proto)
+target_include_directories(trace_format PUBLIC "${PROJECT_SOURCE_DIR}")
+target_include_directories(trace_format SYSTEM PUBLIC
+  "${PROJECT_BINARY_DIR}" ${Protobuf_INCLUDE_DIRS} "${PROTOZERO_INCLUDE_DIR}" "${UTFCPP_INCLUDE_DIR}")
+target_link_libraries(trace_format PUBLIC tsl::robin_map "${ZSTD_LIBRARY}")
 
-file(GLOB reader_sources CONFIGURE_DEPENDS read/*.cc)
-add_library(trace_reader STATIC ${reader_sources} ${generated})
-target_link_libraries(trace_reader PUBLIC trace_writer protobuf::libprotobuf-lite abseil)
+add_folder_libraries("trace_format/[a-z]+")
+target_sources(trace_format_read PRIVATE ${generated})
+target_link_libraries(trace_format_read PUBLIC protobuf::libprotobuf-lite abseil)

@@ -31,7 +31,8 @@ sockaddr_un ControlAddress(std::string_view socket_name) noexcept {
   return address;
 }
 
-int SendControlMessage(std::string_view variable, ControlMessage message, std::string_view trace) noexcept {
+int SendControlMessage(std::string_view variable, ControlMessage message,
+                       std::string_view trace) noexcept {
   const size_t slash = variable.find('/');
   errno = EINVAL;
   if (slash == std::string_view::npos) return -1;

@@ -15,7 +15,7 @@ namespace vramtrace {
 inline constexpr const char* kControlVariable = "VRAMTRACE_NOTICES";
 
 // What a process of the job tells `run`, in one packet: this, and then a trace's path. Nothing in a
-// trace depends on a notice arriving, except how a process ended.
+// trace depends on a message arriving, except how a process ended.
 struct ControlMessage {
   enum class Type : uint8_t {
     kStarted,
@@ -39,7 +39,8 @@ struct ControlMessage {
 
 // Sends to the `run` that `variable` names. It never waits, and is safe in a signal handler.
 // Returns the connection, which the caller closes, or -1 with errno set.
-int SendControlMessage(std::string_view variable, ControlMessage message, std::string_view trace) noexcept;
+int SendControlMessage(std::string_view variable, ControlMessage message,
+                       std::string_view trace) noexcept;
 
 // It is in the abstract namespace, and so leaves no file behind.
 sockaddr_un ControlAddress(std::string_view socket_name) noexcept;

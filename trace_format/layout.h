@@ -55,6 +55,22 @@ inline std::string DraftPath(const std::string& trace_path) { return trace_path 
 // The node-local file that holds the tail of a trace which is itself unsafe to map.
 std::string SpoolPath(std::string_view trace_path);
 
+// How much of its process's life a trace covers.
+enum class Coverage : uint8_t {
+  kFinished,       // All of it.
+  kStillRunning,   // All of it so far.
+  kUnfinished,     // Nobody closed the trace: the process was killed, or this is an early copy.
+  kTailElsewhere,  // As kUnfinished, and the newest events stayed on the node.
+  kStopped,        // The recorder could not write the newest events; see Header::stop_errno.
+  kCutOff,         // The file is shorter than its header says.
+  kDamaged,        // Invalid bytes ended the reading.
+};
+
+inline bool LacksNoEvent(Coverage coverage) {
+  return coverage == Coverage::kFinished || coverage == Coverage::kStillRunning ||
+         coverage == Coverage::kUnfinished;
+}
+
 }  // namespace vramtrace
 
 #endif  // VRAMTRACE_TRACE_FORMAT_LAYOUT_H_

@@ -82,8 +82,9 @@ Ledger::Backing Ledger::BackingOf(const Event& segment) const {
   // Pools three deep all have a block at this address, and the newest is the nearest.
   const Event* newest = nullptr;
   for (size_t pool_index = proto::POOL; pool_index < pools_.size(); ++pool_index) {
-    const Event* block =
-        pool_index == segment.pool_index ? nullptr : live_.Find(pool_index, proto::ALLOC, segment.address);
+    const Event* block = pool_index == segment.pool_index
+                             ? nullptr
+                             : live_.Find(pool_index, proto::ALLOC, segment.address);
     if (block != nullptr && block->size >= segment.size &&
         (newest == nullptr || block->index > newest->index)) {
       newest = block;

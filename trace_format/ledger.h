@@ -65,7 +65,9 @@ class Ledger {
   }
 
   const MemoryStats& stats(int device) const { return devices_[device]; }
-  const MemoryStats& pool(PoolIndex pool_index) const { return pools_[pool_index < pools_.size() ? pool_index : 0]; }
+  const MemoryStats& pool(PoolIndex pool_index) const {
+    return pools_[pool_index < pools_.size() ? pool_index : 0];
+  }
   // The pool as if it were alone on its device, so that other pools count as outside it.
   MemoryStats Alone(PoolIndex pool_index, int device) const;
   const LiveSet& live() const { return live_; }
@@ -80,7 +82,7 @@ class Ledger {
   static constexpr uint64_t kAdd = 1;
   static constexpr uint64_t kRemove = UINT64_MAX;
 
-  using Key = std::pair<uint64_t, uint64_t>;  // A book and an address.
+  using Key = std::pair<uint64_t, uint64_t>;  // A index and an address.
   struct Range {
     uint64_t end;
     uint8_t memory;
@@ -117,7 +119,7 @@ class Ledger {
 
   LiveSet live_;
   std::array<MemoryStats, kMaxDevices> devices_;
-  std::vector<MemoryStats> pools_{proto::POOL};  // By book.
+  std::vector<MemoryStats> pools_{proto::POOL};  // By index.
   std::map<uint64_t, Range> driver_ranges_;
   tsl::robin_map<Key, Backing, WordHash> backings_;
   tsl::robin_set<Key, WordHash> lent_;

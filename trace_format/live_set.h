@@ -86,9 +86,10 @@ class LiveSet {
   using Table = tsl::robin_map<uint64_t, Event*, WordHash>;
   using Book = std::array<Table, proto::Kind_ARRAYSIZE>;
 
-  // No event of the unknown kind is kept, so its table stands in for a book that has had none.
+  // No event of the unknown kind is kept, so its table stands in for a pool that has had none.
   const Table& TableOf(PoolIndex pool_index, proto::Kind kind) const {
-    return pool_index < pool_table_.size() ? pool_table_[pool_index][kind] : pool_table_[0][proto::KIND_UNKNOWN];
+    return pool_index < pool_table_.size() ? pool_table_[pool_index][kind]
+                                           : pool_table_[0][proto::KIND_UNKNOWN];
   }
 
   Event* NewSlot(Table& table) {

@@ -67,7 +67,7 @@ class PeakFinder {
   }
 
   const std::array<Device, kMaxDevices>& devices() const { return devices_; }
-  const std::vector<Peaks>& pools() const { return pools_; }  // By book.
+  const std::vector<Peaks>& pools() const { return pools_; }  // By index.
 
  private:
   static void Raise(Peaks& peaks, const MemoryStats& stats, const Event& event) {

@@ -32,11 +32,13 @@ class PoolTable {
 
   const PoolId& pool(PoolIndex pool_index) const { return pools_[pool_index - proto::POOL]; }
   auto pools() const {
-    return std::views::iota(PoolIndex{proto::POOL}, static_cast<PoolIndex>(proto::POOL + pools_.size()));
+    return std::views::iota(PoolIndex{proto::POOL},
+                            static_cast<PoolIndex>(proto::POOL + pools_.size()));
   }
 
  private:
-  // Later pools share one book for each framework and device, which bounds tables indexed by book.
+  // Later pools share one index for each framework and device, which bounds tables indexed by
+  // index.
   static constexpr size_t kMaxInstances = 1024;
 
   std::vector<PoolId> pools_;

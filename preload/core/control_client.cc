@@ -35,13 +35,15 @@ bool NotifyOfTrace(ControlMessage::Type type, const std::string& path, int error
 }
 
 void NotifyOfChild(pid_t child, int wait_status) noexcept {
-  Send({.type = ControlMessage::Type::kReaped, .child = child, .status = wait_status}, {}, AwaitNothing);
+  Send({.type = ControlMessage::Type::kReaped, .child = child, .status = wait_status}, {},
+       AwaitNothing);
 }
 
 int AskRunToOpen(const std::string& path, File::Mode mode) noexcept {
   constexpr int kPatienceMs = 2000;
-  const ControlMessage::Type type =
-      mode == File::Mode::kCreate ? ControlMessage::Type::kCreateTrace : ControlMessage::Type::kReopenTrace;
+  const ControlMessage::Type type = mode == File::Mode::kCreate
+                                        ? ControlMessage::Type::kCreateTrace
+                                        : ControlMessage::Type::kReopenTrace;
   int descriptor = -1;
   Send({.type = type}, path, [&descriptor](int connection) {
     pollfd reply{.fd = connection, .events = POLLIN, .revents = 0};

@@ -5,8 +5,8 @@
 
 #include <string>
 
-#include "trace_format/write/file.h"
 #include "trace_format/control_message.h"
+#include "trace_format/write/file.h"
 
 // Tells `vramtrace run` what happens, if it is listening. These keep errno, and hold no socket
 // afterwards. Call them with no lock held.

@@ -1,5 +1,3 @@
-#include "preload/core/marks.h"
-
 #include <array>
 #include <cstdio>
 #include <string>
@@ -29,7 +27,8 @@ void AddMark(Recording& recording) {
   if (label == 0 && !name.empty()) {
     label = recording.writer().Define(records::Label{HideSecretsInText(name)});
   }
-  recording.AddIfChanged({.layer = proto::DEVICE, .api = "mark"}, {.kind = proto::MARK, .size = label});
+  recording.AddIfChanged({.layer = proto::DEVICE, .api = "mark"},
+                         {.kind = proto::MARK, .size = label});
 }
 
 }  // namespace

@@ -10,10 +10,9 @@
 #include <climits>
 #include <cstring>
 #include <span>
-#include <string_view>
 
-#include "preload/core/no_fork.h"
 #include "preload/core/load_unaligned.h"
+#include "preload/core/no_fork.h"
 
 // The linker defines these for each library.
 extern "C" [[gnu::visibility("hidden")]] const char kOurStart[] __asm__("__ehdr_start");

@@ -6,8 +6,8 @@
 #include <atomic>
 #include <chrono>
 
-#include "preload/core/spin_lock.h"
 #include "preload/core/keep_errno.h"
+#include "preload/core/spin_lock.h"
 
 namespace vramtrace::preload {
 namespace {

@@ -11,11 +11,10 @@
 #include <new>
 #include <utility>
 
-#include "preload/core/spin_lock.h"
-#include "preload/core/marks.h"
 #include "preload/core/control_client.h"
 #include "preload/core/process_info.h"
 #include "preload/core/settings.h"
+#include "preload/core/spin_lock.h"
 #include "trace_format/write/no_cancel.h"
 
 namespace vramtrace::preload {

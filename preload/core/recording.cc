@@ -6,10 +6,9 @@
 #include <algorithm>
 #include <vector>
 
-#include "cupti/session.h"
-#include "preload/core/lock_scope.h"
 #include "preload/core/control_client.h"
-#include "preload/stacks/python_runtime.h"
+#include "preload/core/lock_scope.h"
+#include "preload/core/services.h"
 
 namespace vramtrace::preload {
 namespace {
@@ -35,23 +34,18 @@ bool AsksForMemory(proto::Kind kind) {
          kind == proto::MAP || kind == proto::HANDLE_CREATE || kind == proto::RESERVED;
 }
 
-bool InPython(bool (PythonRuntime::*question)() const) {
-  const PythonRuntime* python = PythonRuntime::Get();
-  return python != nullptr && (python->*question)();
-}
-
 }  // namespace
 
 void ForgetThread() { this_thread = {}; }
 
-Recording::Recording(TraceWriter& writer) : writer_(writer), stacks_(writer), unmapped_(writer) {
+Recording::Recording(TraceWriter& writer) : writer_(writer), unmapped_(writer) {
   writer_.WriteMetadata(records::Component{"vramtrace", VRAMTRACE_VERSION});
 }
 
 void Recording::Add(const records::Origin& origin, const Observation& observation) {
   if (origin.device < 0 || origin.device >= kMaxDevices) return writer_.CountLostEvents(1);
-  const bool handling_exception = has_failed_ && AsksForMemory(observation.kind) &&
-                                  InPython(&PythonRuntime::IsHandlingException);
+  const bool handling_exception =
+      has_failed_ && AsksForMemory(observation.kind) && services::IsPythonHandlingException();
   const InternedOrigin interned = Intern(origin, handling_exception);
   if (!borrowers_.empty() &&
       (observation.kind == proto::FREE || observation.kind == proto::UNMAP)) {
@@ -62,7 +56,7 @@ void Recording::Add(const records::Origin& origin, const Observation& observatio
       .address = observation.address,
       .size = observation.size,
       .extra = observation.kind == proto::FREE
-                   ? static_cast<uint64_t>(InPython(&PythonRuntime::IsCollecting))
+                   ? static_cast<uint64_t>(services::IsPythonCollecting())
                    : observation.extra,
       .origin = interned.id,
       .stack = observation.stack,
@@ -85,7 +79,7 @@ void Recording::AddLayoutChange(const Event& event) {
   // A pool that grew with no call to the driver has a way around the hooks.
   if (event.in_pool() && event.kind != proto::UNMAP &&
       writer_.ledger().pool(event.pool_index).unbacked != 0) {
-    cupti::NoteEscape();
+    services::NoteEscape();
   }
 }
 
@@ -94,7 +88,7 @@ void Recording::AddFailure(const records::Origin& origin, uint64_t size, proto::
   Add(origin, {proto::FAILURE, 0, size, static_cast<uint64_t>(refusal), stack});
   has_failed_ = true;
   writer_.RequestSync();
-  // `run` looks at the trace more than a second after each notice, so these few are enough.
+  // `run` looks at the trace more than a second after each message, so these few are enough.
   const int64_t now_us = stopwatch_.Microseconds();
   if (refusal == proto::OPTIONAL || now_us < next_message_us_) return;
   next_message_us_ = now_us + 1'000'000;
@@ -112,13 +106,14 @@ uint64_t Recording::AdoptSegment(const records::Origin& pool, uint64_t address, 
   const PoolIndex own = writer_.IndexOf(pool);
   const Event* newest = live().Find(proto::DRIVER, proto::MAP, address);
   const auto consider = [&](PoolIndex pool_index) {
-    const Event* block = pool_index == own ? nullptr : live().Find(pool_index, proto::ALLOC, address);
+    const Event* block =
+        pool_index == own ? nullptr : live().Find(pool_index, proto::ALLOC, address);
     if (block != nullptr && (newest == nullptr || block->index > newest->index)) newest = block;
   };
   consider(proto::DRIVER);
   std::ranges::for_each(writer_.pool_table().pools(), consider);
   if (newest == nullptr) {
-    cupti::NoteEscape();
+    services::NoteEscape();
     return 0;
   }
   const uint64_t size = newest->size;

@@ -7,16 +7,24 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 
-#include "preload/stacks/stack_table.h"
 #include "preload/core/stopwatch.h"
 #include "preload/core/unmapped_segments.h"
-#include "trace_format/write/records.h"
 #include "trace_format/hash.h"
+#include "trace_format/write/records.h"
 #include "trace_format/write/writer.h"
 
 namespace vramtrace::preload {
+
+inline records::Origin PoolOrigin(proto::Framework framework, int device, uint64_t instance = 0) {
+  return {.layer = proto::POOL,
+          .api = NameOf(framework),
+          .device = device,
+          .framework = framework,
+          .instance = instance};
+}
 
 // What a hook knows about an event. The recording adds thread and time.
 struct Observation {
@@ -58,7 +66,7 @@ class Recording {
   uint64_t TakenBytes(int device);
 
   TraceWriter& writer() { return writer_; }
-  StackTable& stacks() { return stacks_; }
+
   const LiveSet& live() { return writer_.live(); }
 
   // The one object of its type that goes with this recording, under the same lock. Like the
@@ -66,7 +74,12 @@ class Recording {
   template <typename State>
   State& state() {
     static constinit std::pair<const Recording*, State*> kept{};
-    if (kept.first != this) kept = {this, new State};
+    if (kept.first == this) return *kept.second;
+    if constexpr (std::is_constructible_v<State, TraceWriter&>) {
+      kept = {this, new State(writer_)};
+    } else {
+      kept = {this, new State};
+    }
     return *kept.second;
   }
 
@@ -82,18 +95,21 @@ class Recording {
 
   TraceWriter& writer_;
   Stopwatch stopwatch_;
-  StackTable stacks_;
+
   UnmappedSegments unmapped_;
   tsl::robin_map<records::Origin, InternedOrigin, OriginHash> origins_;
   bool has_failed_ = false;
   int64_t next_message_us_ = 0;
   std::set<std::string, std::less<>> gaps_;
-  // From a lender's book and address to the pool that has that block as a segment.
+  // From a lender's pool index and address to the pool that has that block as a segment.
   tsl::robin_map<std::pair<uint64_t, uint64_t>, records::Origin, WordHash> borrowers_;
 };
 
 // A forked child's thread has a new id, and a new recording.
 void ForgetThread();
+
+// Adds the name that the job gave its phase before there was a trace to put it in, if any.
+void AddEarlyMark(Recording& recording);
 
 }  // namespace vramtrace::preload
 

@@ -8,9 +8,9 @@
 #include <cstring>
 #include <string_view>
 
-#include "trace_format/layout.h"
+#include "trace_format/bytes.h"
 #include "trace_format/control_message.h"
-#include "trace_format/sizes.h"
+#include "trace_format/layout.h"
 
 namespace vramtrace::preload {
 namespace {
@@ -30,7 +30,8 @@ Settings ReadSettings() {
   (void)snprintf(settings.file_prefix.data(), settings.file_prefix.size(), "%s",
                  Variable("VRAMTRACE_PREFIX"));
 
-  (void)snprintf(settings.notices.data(), settings.notices.size(), "%s", Variable(kControlVariable));
+  (void)snprintf(settings.notices.data(), settings.notices.size(), "%s",
+                 Variable(kControlVariable));
   settings.max_bytes =
       std::max(kLeastMaxTraceBytes,
                SizeFromText(Variable("VRAMTRACE_MAX_SIZE")).value_or(kDefaultMaxTraceBytes));

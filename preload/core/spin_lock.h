@@ -8,6 +8,8 @@
 #include <atomic>
 #include <ctime>
 
+#include "preload/core/x86_64.h"
+
 namespace vramtrace::preload {
 
 // For under a second. The C library's sleep could cancel the thread. It may change errno.
@@ -35,7 +37,7 @@ class SpinLock {
     constexpr long kLongestSleepNs = 500'000;
     for (long sleep_ns = 1000;; sleep_ns = std::min(2 * sleep_ns, kLongestSleepNs)) {
       for (int spin = 0; spin < kSpins; ++spin) {
-        __builtin_ia32_pause();
+        PauseInSpinLoop();
         if (!is_held_.load(std::memory_order_relaxed) &&
             !is_held_.exchange(true, std::memory_order_acquire))
           return;

@@ -5,6 +5,8 @@
 #include <chrono>
 #include <cstdint>
 
+#include "preload/core/x86_64.h"
+
 namespace vramtrace::preload {
 
 // Microseconds since it was made, never falling. The system's clock would be a fifth of an event's
@@ -15,7 +17,7 @@ class Stopwatch {
   static constexpr int64_t kMostErrorUs = 250;
 
   int64_t Microseconds() {
-    const uint64_t ticks = Ticks() - ticks_at_reading_;
+    const uint64_t ticks = ReadCycleCounter() - ticks_at_reading_;
     if (ticks >= trusted_ticks_) [[unlikely]] {
       ReadClock();
     } else {
@@ -27,13 +29,11 @@ class Stopwatch {
  private:
   using Clock = std::chrono::steady_clock;
 
-  static uint64_t Ticks() { return __builtin_ia32_rdtsc(); }
-
   void ReadClock() {
     constexpr double kUsToLearnPace = 10'000;
     constexpr uint64_t kTicksBetweenReadings = 1000 * kMostErrorUs;
     ticks_at_reading_ =
-        Ticks();  // First, so that losing the core in between calls for a new reading.
+        ReadCycleCounter();  // First, so that losing the core in between calls for a new reading.
     reading_us_ = std::chrono::duration<double, std::micro>(Clock::now() - start_).count();
     latest_us_ = std::max(latest_us_, reading_us_);
     us_per_tick_ = reading_us_ / static_cast<double>(ticks_at_reading_ - ticks_at_start_ + 1);
@@ -42,7 +42,7 @@ class Stopwatch {
   }
 
   Clock::time_point start_ = Clock::now();
-  uint64_t ticks_at_start_ = Ticks();
+  uint64_t ticks_at_start_ = ReadCycleCounter();
   uint64_t ticks_at_reading_ = 0;
   uint64_t trusted_ticks_ = 0;
   double us_per_tick_ = 0;

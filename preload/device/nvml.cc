@@ -7,8 +7,8 @@
 #include <atomic>
 #include <memory>
 
-#include "preload/device/process_list.h"
 #include "preload/core/modules.h"
+#include "preload/device/process_list.h"
 
 namespace vramtrace::preload::nvml {
 namespace {

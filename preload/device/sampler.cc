@@ -8,11 +8,11 @@
 #include <map>
 #include <new>
 
-#include "preload/device/own_share.h"
 #include "preload/core/driver_queries.h"
 #include "preload/core/process_info.h"
 #include "preload/core/read_file.h"
 #include "preload/core/recorder.h"
+#include "preload/device/own_share.h"
 
 namespace vramtrace::preload {
 namespace {
@@ -38,7 +38,7 @@ bool IsNameable(uint32_t pid, const nvml::Use& own) {
 }
 
 void WriteName(Recording& recording, uint32_t pid, const std::string& program) {
-  constexpr size_t kMostPrograms = 4096;  // Neighbours may come and go without end.
+  constexpr size_t kMostPrograms = 4096;  // Other processes may come and go without end.
   auto& programs = recording.state<Devices>().programs;
   if (programs.size() >= kMostPrograms) programs.clear();
   std::string& stated = programs[pid];

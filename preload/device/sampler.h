@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "preload/device/nvml.h"
 #include "preload/core/recording.h"
+#include "preload/device/nvml.h"
 
 // The device layer: how much of a device is free, and who holds the rest.
 namespace vramtrace::preload {

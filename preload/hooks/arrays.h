@@ -5,6 +5,7 @@
 
 #include <cstdint>
 
+#include "preload/core/recorder.h"
 #include "preload/hooks/driver_layer.h"
 
 // Handlers for texture arrays. They have a handle and no address.

@@ -7,8 +7,9 @@
 #include <array>
 #include <atomic>
 
-#include "preload/core/modules.h"
+#include "preload/core/call.h"
 #include "preload/core/control_client.h"
+#include "preload/core/modules.h"
 
 namespace vramtrace::preload {
 namespace {

@@ -5,8 +5,10 @@
 #include <vector>
 
 #include "preload/core/driver_queries.h"
-#include "preload/pools/discovery.h"
-#include "preload/metadata.h"
+#include "preload/core/lock_scope.h"
+#include "preload/core/recorder.h"
+#include "preload/core/services.h"
+#include "preload/hooks/driver_layer.h"
 
 namespace vramtrace::preload {
 namespace {
@@ -75,22 +77,23 @@ NewContext::NewContext(const Call& call, CUdevice device) noexcept
     : origin_(OriginOf(call, proto::ON_DEVICE, device)) {
   // Before there is a context, so that CUPTI reports the modules that it loads.
   if (!LockScope::IsActive()) LoadDependencies();
-  before_ = ReadDevice(device);
+  sample_afterwards_ = services::BeforeNewContext(device);
 }
 
 CUresult NewContext::Settle(CUresult result, const CUcontext* created) noexcept {
   if (!Succeeded(result, origin_, 0)) return result;
   WriteDeviceMetadata(origin_.device);
   if (created != nullptr) {
-    WithRecorder([&](Recording& recording) { recording.state<Contexts>().created.insert(*created); });
+    WithRecorder(
+        [&](Recording& recording) { recording.state<Contexts>().created.insert(*created); });
   }
-  SampleNewContext(origin_.device, before_);
+  if (sample_afterwards_) sample_afterwards_();
   return result;
 }
 
 CUresult OnRetainPrimary(const Call& call, PFN_cuDevicePrimaryCtxRetain_v7000 real,
                          CUcontext* context, CUdevice device) {
-  DiscoverPools();
+  services::DiscoverPools();
   if (driver::HasPrimaryContext(device)) return real(context, device);
   NewContext making(call, device);
   return making.Settle(real(context, device), nullptr);

@@ -4,10 +4,12 @@
 #include <cudaTypedefs.h>
 
 #include <cstdint>
+#include <functional>
 #include <tuple>
 
-#include "preload/device/sampler.h"
-#include "preload/hooks/driver_layer.h"
+#include "preload/core/call.h"
+#include "preload/core/recording.h"
+#include "trace_format/write/records.h"
 
 // Handlers for contexts. Making one takes device memory, and is the moment at which everything
 // else starts; ending one frees its memory, apart from virtual memory and stream-ordered pools.
@@ -27,7 +29,7 @@ class NewContext {
  private:
   CallScope scope_;
   records::Origin origin_;
-  std::optional<nvml::Reading> before_;
+  std::function<void()> sample_afterwards_;
 };
 
 template <typename... Arguments>

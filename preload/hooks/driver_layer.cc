@@ -4,14 +4,11 @@
 
 #include <ranges>
 
-#include "cupti/matching.h"
 #include "preload/core/driver_queries.h"
-#include "preload/hooks/contexts.h"
 #include "preload/core/pool_growth.h"
-#include "preload/pools/torch_adapter.h"
+#include "preload/core/services.h"
+#include "preload/hooks/contexts.h"
 #include "preload/stacks/capture.h"
-#include "preload/device_sampling.h"
-#include "preload/metadata.h"
 
 namespace vramtrace::preload {
 namespace {
@@ -34,7 +31,7 @@ records::Origin OriginOf(const Call& call, proto::Memory memory, std::optional<i
 
 void AddHookedEvent(Recording& recording, const Call& call, const records::Origin& origin,
                     const Observation& observation) {
-  cupti::NoteHooked(recording, origin, observation);
+  services::BeforeHookedEvent(recording, origin, observation);
   recording.Add(origin, observation);
   if (PoolGrowthScope* growth = PoolGrowthScope::Current();
       growth != nullptr && (observation.kind == proto::ALLOC || observation.kind == proto::MAP)) {
@@ -42,7 +39,7 @@ void AddHookedEvent(Recording& recording, const Call& call, const records::Origi
     growth->granted_address = observation.address;
   }
   if (origin.layer == proto::DRIVER && origin.memory == proto::ON_DEVICE) {
-    torch::OnDriverEvent(recording, call.caller, origin.device, observation);
+    services::AfterDriverEvent(recording, call.caller, origin.device, observation);
   }
 }
 

@@ -8,7 +8,8 @@
 #include <vector>
 
 #include "preload/core/call.h"
-#include "preload/core/recorder.h"
+#include "preload/core/recording.h"
+#include "trace_format/event.h"
 
 // What the memory hooks have in common.
 //
@@ -18,7 +19,7 @@ namespace vramtrace::preload {
 
 // An origin at the driver layer. Without a device, it is the current context's.
 records::Origin OriginOf(const Call& call, proto::Memory memory = proto::ON_DEVICE,
-                        std::optional<int> device = std::nullopt);
+                         std::optional<int> device = std::nullopt);
 
 // Adds the event, and tells the others who follow the driver's calls.
 void AddHookedEvent(Recording& recording, const Call& call, const records::Origin& origin,
@@ -33,7 +34,7 @@ void RecordRequest(const Call& call, const records::Origin& origin, int result,
                    Observation granted) noexcept;
 
 // For calls that take memory of a size that only the driver knows: a module, a kernel's stacks. The
-// route records their failures, as it does any that a handler has not.
+// interposer records their failures, as it does any that a handler has not.
 template <typename... Arguments>
 CUresult OnMayRunOut(const Call& /*call*/, CUresult (*real)(Arguments...), Arguments... arguments) {
   return real(arguments...);

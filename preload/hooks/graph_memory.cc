@@ -3,8 +3,8 @@
 #include <atomic>
 
 #include "preload/core/driver_queries.h"
+#include "preload/core/services.h"
 #include "preload/stacks/capture.h"
-#include "preload/device_sampling.h"
 
 namespace vramtrace::preload {
 namespace {

@@ -1,4 +1,4 @@
-// Puts the table's handlers on every route by which a program can reach a CUDA entry point.
+// Puts the table's handlers on every interposer by which a program can reach a CUDA entry point.
 #include "preload/hooks/interposers.h"
 
 #include <cudaTypedefs.h>
@@ -15,19 +15,19 @@
 #include <type_traits>
 #include <utility>
 
-#include "cupti/session.h"
-#include "preload/hooks/arrays.h"
 #include "preload/core/call.h"
+#include "preload/core/modules.h"
+#include "preload/core/services.h"
+#include "preload/core/settings.h"
+#include "preload/hooks/arrays.h"
 #include "preload/hooks/contexts.h"
+#include "preload/hooks/driver_layer.h"
 #include "preload/hooks/graph_memory.h"
-#include "preload/hooks/queries.h"
 #include "preload/hooks/plain_memory.h"
+#include "preload/hooks/queries.h"
 #include "preload/hooks/stream_ordered.h"
 #include "preload/hooks/table.h"
 #include "preload/hooks/virtual_memory.h"
-#include "preload/core/modules.h"
-#include "preload/core/settings.h"
-#include "preload/metadata.h"
 #include "trace_format/hash.h"
 
 namespace vramtrace::preload {
@@ -84,7 +84,7 @@ auto OnResolveLatest(const Call& call, Real real, const char* name, void** funct
 template <typename... Arguments>
 CUptiResult OnJobWantsCupti(const Call& /*call*/, CUptiResult (*real)(Arguments...),
                             Arguments... arguments) {
-  cupti::YieldToJob();
+  services::YieldCuptiToJob();
   return real(arguments...);
 }
 
@@ -226,7 +226,7 @@ class Interposer<Hook, Result(Arguments...)> {
       #api,                                    \
       since,                                   \
       Hook_##symbol::kPerThreadStream,         \
-      &Interposer<Hook_##symbol>::Wrap,             \
+      &Interposer<Hook_##symbol>::Wrap,        \
       &Interposer<Hook_##symbol>::Prepare},
 constexpr std::array kRows = {VRAMTRACE_OUTERMOST_HOOKS(VRAMTRACE_ROW)
                                   VRAMTRACE_NESTING_HOOKS(VRAMTRACE_ROW)};
@@ -277,17 +277,17 @@ void PrepareInterposersFor(const void* caller) noexcept {
 
 // The assembler label gives the exported name without clashing with CUDA's own prototype. Only a
 // friend can be defined as a plain function whose parameters come from a template.
-#define VRAMTRACE_EXPORT(symbol, ...)                                                      \
-  [[gnu::visibility("default")]] Hook_##symbol::Function Export_##symbol __asm__(#symbol); \
-  template <typename Function>                                                             \
-  struct Define_##symbol;                                                                  \
-  template <typename Result, typename... Arguments>                                        \
-  struct Define_##symbol<Result(Arguments...)> {                                           \
-    [[gnu::used]] friend Result Export_##symbol(Arguments... arguments) {                  \
-      return Interposer<Hook_##symbol>::CallExport(__builtin_return_address(0), arguments...);  \
-    }                                                                                      \
-  };                                                                                       \
-  template struct Define_##symbol<Hook_##symbol::Function>;                                \
+#define VRAMTRACE_EXPORT(symbol, ...)                                                          \
+  [[gnu::visibility("default")]] Hook_##symbol::Function Export_##symbol __asm__(#symbol);     \
+  template <typename Function>                                                                 \
+  struct Define_##symbol;                                                                      \
+  template <typename Result, typename... Arguments>                                            \
+  struct Define_##symbol<Result(Arguments...)> {                                               \
+    [[gnu::used]] friend Result Export_##symbol(Arguments... arguments) {                      \
+      return Interposer<Hook_##symbol>::CallExport(__builtin_return_address(0), arguments...); \
+    }                                                                                          \
+  };                                                                                           \
+  template struct Define_##symbol<Hook_##symbol::Function>;                                    \
   [[gnu::used]] constexpr auto* kExport_##symbol = &Export_##symbol;
 VRAMTRACE_OUTERMOST_HOOKS(VRAMTRACE_EXPORT)
 VRAMTRACE_NESTING_HOOKS(VRAMTRACE_EXPORT)

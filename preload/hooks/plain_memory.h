@@ -7,10 +7,12 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "cupti/session.h"
+#include "preload/core/recorder.h"
+#include "preload/core/services.h"
 #include "preload/hooks/driver_layer.h"
 #include "preload/hooks/graph_memory.h"
 #include "preload/hooks/stream_ordered.h"
+#include "preload/hooks/virtual_memory.h"
 
 // Handlers for memory that is known by its address: plain, pitched, managed, pinned and imported.
 namespace vramtrace::preload {
@@ -42,7 +44,7 @@ auto OnFree(const Call& call, Real real, Address address, Stream... stream) {
   });
   const auto result = release.Settle(real(address, stream...));
   // A graph's allocations have no events of their own.
-  if (result == 0 && is_unknown && !MayHaveGraphMemory()) cupti::NoteEscape();
+  if (result == 0 && is_unknown && !MayHaveGraphMemory()) services::NoteEscape();
   return result;
 }
 

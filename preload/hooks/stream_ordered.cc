@@ -6,14 +6,12 @@
 #include <shared_mutex>
 #include <vector>
 
-#include "cupti/matching.h"
 #include "preload/core/driver_queries.h"
-#include "preload/hooks/graph_memory.h"
 #include "preload/core/no_fork.h"
-#include "preload/core/origins.h"
+#include "preload/core/recording.h"
+#include "preload/core/services.h"
+#include "preload/hooks/graph_memory.h"
 #include "preload/stacks/capture.h"
-#include "preload/device_sampling.h"
-#include "preload/metadata.h"
 
 namespace vramtrace::preload {
 namespace {
@@ -67,7 +65,8 @@ void RecordBlock(const Call& call, CUdeviceptr address, size_t size, CUstream st
     auto pool = pools.Find(origin.instance);
     if (pool == pools.all.end()) pool = pools.all.insert(pool, {origin});
     ++pool->blocks;
-    has_grown = reserved && recording.AddIfChanged(origin, {proto::RESERVED, 0, *reserved, 0, stack});
+    has_grown =
+        reserved && recording.AddIfChanged(origin, {proto::RESERVED, 0, *reserved, 0, stack});
     origin.stream = reinterpret_cast<uintptr_t>(stream);
     AddHookedEvent(recording, call, origin, {proto::ALLOC, address, size, 0, stack});
   });
@@ -85,7 +84,8 @@ void RecordOutcome(const Call& call, CUresult result, const CUdeviceptr* address
     CUstream named = stream == nullptr && call.per_thread_stream ? CU_STREAM_PER_THREAD : stream;
     if (!driver::IsCapturing(named)) return RecordBlock(call, *address, size, stream);
     ExpectGraphMemory();
-    WithRecorderIfStarted([&](Recording& recording) { cupti::Disregard(recording, *address); });
+    WithRecorderIfStarted(
+        [&](Recording& recording) { services::DisregardInCupti(recording, *address); });
   }
 }
 

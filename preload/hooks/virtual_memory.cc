@@ -1,9 +1,8 @@
 #include "preload/hooks/virtual_memory.h"
 
+#include "preload/core/services.h"
 #include "preload/hooks/driver_layer.h"
 #include "preload/stacks/capture.h"
-#include "preload/device_sampling.h"
-#include "preload/metadata.h"
 
 namespace vramtrace::preload {
 namespace {
@@ -19,8 +18,8 @@ CUresult OnCreate(const Call& call, PFN_cuMemCreate_v10020 real, Handle* handle,
   const CUresult result = real(handle, size, properties, flags);
   if (properties == nullptr) return result;
   const records::Origin origin = properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE
-                                    ? OriginOf(call, proto::ON_DEVICE, properties->location.id)
-                                    : OriginOf(call, proto::PINNED_HOST);
+                                     ? OriginOf(call, proto::ON_DEVICE, properties->location.id)
+                                     : OriginOf(call, proto::PINNED_HOST);
   if (!Succeeded(result, origin, size)) return result;
   WriteDeviceMetadata(origin.device);
   const StackId stack = CaptureStackFor(origin);

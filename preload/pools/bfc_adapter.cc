@@ -9,18 +9,16 @@
 #include <vector>
 
 #include "preload/core/driver_queries.h"
-#include "preload/hooks/interposers.h"
 #include "preload/core/no_fork.h"
-#include "preload/pools/bfc_binary.h"
-#include "preload/core/pool_growth.h"
-#include "preload/core/origins.h"
 #include "preload/core/package_version.h"
-#include "preload/pools/patch.h"
+#include "preload/core/pool_growth.h"
 #include "preload/core/recorder.h"
-#include "preload/stacks/capture.h"
-#include "preload/device_sampling.h"
-#include "preload/metadata.h"
+#include "preload/core/recording.h"
+#include "preload/core/services.h"
 #include "preload/core/unwinder.h"
+#include "preload/pools/bfc_binary.h"
+#include "preload/pools/patch.h"
+#include "preload/stacks/capture.h"
 
 namespace vramtrace::preload::bfc {
 namespace {
@@ -93,7 +91,7 @@ Pool& PoolOf(const Class& type, void* object) {
   const bool is_on_gpu = type.vtable.Name(object).starts_with("GPU_");
   if (is_on_gpu) {
     LoadDependencies();
-    PrepareInterposersFor(reinterpret_cast<const void*>(type.vtable.original_allocate()));
+    services::PrepareInterposersFor(reinterpret_cast<const void*>(type.vtable.original_allocate()));
   }
   static constinit std::mutex adding;
   const NoFork no_fork;

@@ -7,15 +7,14 @@
 #include <string>
 
 #include "preload/core/modules.h"
-#include "preload/core/pool_growth.h"
-#include "preload/pools/hidden_symbols.h"
-#include "preload/core/origins.h"
 #include "preload/core/package_version.h"
-#include "preload/python/api.h"
+#include "preload/core/pool_growth.h"
 #include "preload/core/recorder.h"
+#include "preload/core/recording.h"
+#include "preload/core/services.h"
+#include "preload/pools/hidden_symbols.h"
+#include "preload/python/api.h"
 #include "preload/stacks/capture.h"
-#include "preload/device_sampling.h"
-#include "preload/metadata.h"
 
 namespace vramtrace::preload::cupy {
 namespace {
@@ -33,7 +32,8 @@ constinit thread_local PoolGrowthScope* growth = nullptr;
 
 // A hook is not told which pool it serves, so a device's pools count as one.
 records::Origin OriginOf(const python::Keywords& arguments) {
-  records::Origin origin = PoolOrigin(proto::CUPY, static_cast<int>(arguments.Integer("device_id")));
+  records::Origin origin =
+      PoolOrigin(proto::CUPY, static_cast<int>(arguments.Integer("device_id")));
   origin.stream = get_stream(0);
   return origin;
 }
@@ -58,11 +58,11 @@ void AfterAllocation(const python::Keywords& arguments) {
   const records::Origin origin = OriginOf(arguments);
   if (const uint64_t address = arguments.Integer("mem_ptr")) {
     const uint64_t rounding = arguments.Integer("mem_size") - size;
-    return WithPythonStack({.may_start = false, .is_event = true},
-                           [&](Recording& recording, StackId stack) {
-                             recording.Add(origin, {proto::ALLOC, address, size, rounding,
-                                                    recording.stacks().WithOperation(stack)});
-                           });
+    return WithPythonStack(
+        {.may_start = false, .is_event = true}, [&](Recording& recording, StackId stack) {
+          recording.Add(origin, {proto::ALLOC, address, size, rounding,
+                                 recording.state<StackTable>().WithOperation(stack)});
+        });
   }
   // The hook runs in a `finally` block, and only the error says what the limit is.
   const std::optional<uint64_t> limit = python::OfHandledMemoryError("_limit");

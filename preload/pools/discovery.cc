@@ -8,12 +8,11 @@
 #include "preload/core/lock_scope.h"
 #include "preload/core/modules.h"
 #include "preload/core/no_fork.h"
+#include "preload/core/settings.h"
 #include "preload/pools/bfc_adapter.h"
 #include "preload/pools/cupy_adapter.h"
 #include "preload/pools/rmm_adapter.h"
-#include "preload/core/settings.h"
 #include "preload/python/jupyter_hook.h"
-#include "preload/metadata.h"
 
 namespace vramtrace::preload {
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "preload/core/load_unaligned.h"
+#include "preload/core/recorder.h"
 #include "trace_format/write/no_cancel.h"
 
 namespace vramtrace::preload {

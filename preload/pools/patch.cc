@@ -9,6 +9,8 @@
 #include <atomic>
 #include <span>
 
+#include "preload/core/x86_64.h"
+
 namespace vramtrace::preload {
 namespace {
 
@@ -84,7 +86,7 @@ std::vector<Import> ImportsOf(const Module& module, std::string_view prefix) {
          std::span(reinterpret_cast<const ElfW(Rela)*>(values[table]),
                    values[size] / sizeof(ElfW(Rela)))) {
       const auto type = ELF64_R_TYPE(relocation.r_info);
-      if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT) continue;
+      if (!IsGotRelocation(type)) continue;
       const char* name = names + symbols[ELF64_R_SYM(relocation.r_info)].st_name;
       if (std::string_view(name).starts_with(prefix)) {
         imports.push_back({name, reinterpret_cast<void**>(module.load_bias + relocation.r_offset)});

@@ -6,9 +6,9 @@
 #include <new>
 
 #include "preload/core/modules.h"
+#include "preload/core/settings.h"
 #include "preload/pools/discovery.h"
 #include "preload/pools/patch.h"
-#include "preload/core/settings.h"
 #include "preload/stacks/capture.h"
 
 namespace vramtrace::preload::pjrt {

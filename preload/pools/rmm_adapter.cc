@@ -8,16 +8,16 @@
 #include <string_view>
 #include <utility>
 
+#include "preload/core/call.h"
 #include "preload/core/driver_queries.h"
-#include "preload/core/pool_growth.h"
-#include "preload/core/origins.h"
 #include "preload/core/package_version.h"
-#include "preload/pools/patch.h"
+#include "preload/core/pool_growth.h"
 #include "preload/core/recorder.h"
-#include "preload/stacks/capture.h"
-#include "preload/device_sampling.h"
-#include "preload/metadata.h"
+#include "preload/core/recording.h"
+#include "preload/core/services.h"
 #include "preload/core/unwinder.h"
+#include "preload/pools/patch.h"
+#include "preload/stacks/capture.h"
 
 namespace vramtrace::preload::rmm {
 namespace {

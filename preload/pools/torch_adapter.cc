@@ -10,15 +10,12 @@
 #include <utility>
 
 #include "preload/core/driver_queries.h"
-#include "preload/hooks/interposers.h"
-#include "preload/core/origins.h"
+#include "preload/core/recorder.h"
+#include "preload/core/services.h"
+#include "preload/core/unwinder.h"
 #include "preload/pools/torch_autograd.h"
 #include "preload/pools/torch_binary.h"
-#include "preload/core/recorder.h"
 #include "preload/stacks/capture.h"
-#include "preload/device_sampling.h"
-#include "preload/metadata.h"
-#include "preload/core/unwinder.h"
 
 namespace vramtrace::preload::torch {
 namespace {
@@ -272,7 +269,7 @@ void OnInitialize(const void* inside) noexcept try {
   binary = new Binary(*std::move(module));
   has_pool_ids = binary->has_pool_ids();
   LoadDependencies();
-  PrepareInterposersFor(inside);
+  services::PrepareInterposersFor(inside);
   FindGradMode();
   PrimeUnwinder();
   WithRecorder([](Recording& recording) {

@@ -7,13 +7,12 @@
 #include <string_view>
 
 #include "preload/core/load_unaligned.h"
-#include "preload/pools/interpose.h"
-#include "preload/core/origins.h"
-#include "preload/core/recorder.h"
+#include "preload/core/recording.h"
 #include "preload/core/settings.h"
+#include "preload/core/unwinder.h"
+#include "preload/pools/interpose.h"
 #include "preload/stacks/capture.h"
 #include "preload/stacks/operation.h"
-#include "preload/core/unwinder.h"
 
 namespace vramtrace::preload::torch {
 namespace {
@@ -68,7 +67,7 @@ uint64_t NumberNode() {
   const uint64_t number = OriginalNumberNode(__builtin_return_address(0))();
   WithPythonStack({.may_start = false, .is_event = false},
                   [number](Recording& recording, StackId stack) {
-                    recording.stacks().NoteNode(number, stack);
+                    recording.state<StackTable>().NoteNode(number, stack);
                   });
   return number;
 }
@@ -80,7 +79,7 @@ void PrepareBackward(void* engine) {
   if (OperationScope::Current() == nullptr) {
     WithPythonStack(
         {.may_start = false, .is_event = true}, [](Recording& recording, StackId stack) {
-          recording.stacks().HandToHelpers(stack);
+          recording.state<StackTable>().HandToHelpers(stack);
           recording.Add(PoolOrigin(proto::PYTORCH, 0), {.kind = proto::BACKWARD, .stack = stack});
         });
   }

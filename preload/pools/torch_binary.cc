@@ -1,16 +1,15 @@
 #include "preload/pools/torch_binary.h"
 
 #include <algorithm>
-#include <cstddef>
 #include <cstdlib>
 #include <span>
 #include <string_view>
 #include <utility>
 
 #include "preload/core/load_unaligned.h"
+#include "preload/core/read_file.h"
 #include "preload/pools/hidden_symbols.h"
 #include "preload/pools/patch.h"
-#include "preload/core/read_file.h"
 
 namespace vramtrace::preload::torch {
 namespace {
@@ -64,7 +63,8 @@ bool Binary::Intercept(const Methods& replacements) {
   const HiddenSymbols::Symbol vtable = symbols.Find(Mangled("_ZTVN", "E"));
   const std::span slots(static_cast<void**>(vtable.address), vtable.size / sizeof(void*));
   constexpr size_t kFirstMethod = 2;
-  if (slots.size() <= kFirstMethod || LoadUnaligned<void**>(allocator_, 0) != &slots[kFirstMethod]) {
+  if (slots.size() <= kFirstMethod ||
+      LoadUnaligned<void**>(allocator_, 0) != &slots[kFirstMethod]) {
     return false;
   }
   const auto slot_of = [&](std::string_view method) -> void** {

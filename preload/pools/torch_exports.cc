@@ -3,10 +3,10 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "preload/core/services.h"
+#include "preload/core/settings.h"
 #include "preload/pools/interpose.h"
 #include "preload/pools/torch_adapter.h"
-#include "preload/core/settings.h"
-#include "preload/metadata.h"
 
 namespace vramtrace::preload::torch {
 

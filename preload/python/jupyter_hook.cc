@@ -5,8 +5,8 @@
 #include <unordered_map>
 #include <utility>
 
-#include "preload/python/api.h"
 #include "preload/core/recorder.h"
+#include "preload/python/api.h"
 #include "trace_format/bytes.h"
 
 namespace vramtrace::preload {

@@ -3,14 +3,11 @@
 
 #include <string>
 
+#include "preload/core/services.h"
+
 // A notebook's cells are in no file. IPython compiles each under a made-up name, and keeps its text
 // in `linecache`, from where it is copied just before it runs.
 namespace vramtrace::preload {
-
-struct Cell {
-  std::string name;  // As in a traceback: "Cell In[3]".
-  std::string text;
-};
 
 // Starts the copying if this process is a Jupyter kernel. The caller holds the GIL.
 void WatchForCells();

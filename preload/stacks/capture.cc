@@ -35,8 +35,8 @@ std::optional<records::Frame> DescribeCall(const void* call) {
   const std::optional<Module> module = ModuleAt(call);
   if (!module) return records::Frame();
   return records::Frame{.file = AbsolutePathOf(*module),
-                       .native_offset = reinterpret_cast<uintptr_t>(call) - module->load_bias,
-                       .build_id = module->build_id};
+                        .native_offset = reinterpret_cast<uintptr_t>(call) - module->load_bias,
+                        .build_id = module->build_id};
 }
 
 // Tries `intern` under the lock, and fills in what it asks for with `look_up` outside the lock.
@@ -45,7 +45,8 @@ StackId InternWithLookups(Intern intern, LookUp look_up) noexcept try {
   const KeepErrno keep_errno;
   for (AtHand at_hand;;) {
     std::optional<StackId> stack = 0;
-    WithRecorderIfStarted([&](Recording& recording) { stack = intern(recording.stacks(), at_hand); });
+    WithRecorderIfStarted(
+        [&](Recording& recording) { stack = intern(recording.state<StackTable>(), at_hand); });
     if (stack) return *stack;
     for (auto& [key, value] : at_hand) {
       if (!value) value = look_up(key);
@@ -84,9 +85,10 @@ StackId CaptureStackFor(const records::Origin& origin) noexcept {
 StackId CaptureCall(const void* address) noexcept { return WithCalls(0, {&address, 1}); }
 
 void HandStackToHelpers() noexcept {
-  WithPythonStack(
-      {.may_start = false, .is_event = false},
-      [](Recording& recording, StackId python) { recording.stacks().HandToHelpers(python); });
+  WithPythonStack({.may_start = false, .is_event = false},
+                  [](Recording& recording, StackId python) {
+                    recording.state<StackTable>().HandToHelpers(python);
+                  });
 }
 
 }  // namespace vramtrace::preload

@@ -6,6 +6,7 @@
 
 #include "preload/core/recorder.h"
 #include "preload/stacks/python_runtime.h"
+#include "preload/stacks/stack_table.h"
 
 // Captures the calling thread's stack. A new one may need source files read and libraries looked
 // up, so call these before the recorder's lock is taken, and before a framework's where possible.
@@ -21,7 +22,7 @@ void WithPythonStack(RecorderAccess::Purpose purpose, Step step) noexcept {
   const uint64_t fingerprint = python != nullptr ? python->Fingerprint() : 0;
   bool is_new = false;
   const auto if_known = [&](Recording& recording) {
-    const std::optional<StackId> stack = recording.stacks().FindPython(fingerprint);
+    const std::optional<StackId> stack = recording.state<StackTable>().FindPython(fingerprint);
     is_new = !stack;
     if (stack) step(recording, *stack);
   };
@@ -37,7 +38,7 @@ inline StackId CaptureStack() noexcept {
   StackId stack = 0;
   WithPythonStack({.may_start = true, .is_event = false},
                   [&stack](Recording& recording, StackId python) {
-                    stack = recording.stacks().WithOperation(python);
+                    stack = recording.state<StackTable>().WithOperation(python);
                   });
   return stack;
 }

@@ -9,8 +9,6 @@
 #include <iterator>
 #include <memory>
 
-#include "preload/core/modules.h"
-#include "preload/core/load_unaligned.h"
 #include "trace_format/hash.h"
 
 namespace vramtrace::preload {
@@ -80,7 +78,8 @@ PythonRuntime::PythonRuntime(std::string_view version)
   // has not.
   auto* get_interpreter = PythonFunction<const char*()>("PyInterpreterState_Main");
   const char* state = get_interpreter != nullptr ? get_interpreter() : nullptr;
-  const int threshold = state != nullptr ? LoadUnaligned<int>(state, layout_.collector_threshold) : 0;
+  const int threshold =
+      state != nullptr ? LoadUnaligned<int>(state, layout_.collector_threshold) : 0;
   if (threshold == 700 || threshold == 2000) collecting_ = state + layout_.collector_running;
 }
 
@@ -126,8 +125,8 @@ void PythonRuntime::ForEachFrame(Visit visit) const {
     frame = LoadUnaligned<const void*>(frame, layout.c_frame_frame);
   }
   for (; frame != nullptr; frame = LoadUnaligned<const void*>(frame, layout.frame_previous)) {
-    const auto* code =
-        reinterpret_cast<const void*>(LoadUnaligned<uintptr_t>(frame, layout.frame_code) & ~kReferenceTags);
+    const auto* code = reinterpret_cast<const void*>(
+        LoadUnaligned<uintptr_t>(frame, layout.frame_code) & ~kReferenceTags);
     if (layout.frame_owner == PythonLayout::kAbsent) {
       visit(PythonFrame{code, LoadUnaligned<uint32_t>(frame, layout.frame_instruction)});
     } else if (LoadUnaligned<uint8_t>(frame, layout.frame_owner) < kFirstInterpreterOwner) {
@@ -154,7 +153,8 @@ uint64_t PythonRuntime::Fingerprint() const {
 }
 
 std::optional<records::Frame> PythonRuntime::Describe(const PythonFrame& frame) const {
-  if (frame.code == nullptr || LoadUnaligned<void*>(frame.code, PythonLayout::kObjectType) != code_type_) {
+  if (frame.code == nullptr ||
+      LoadUnaligned<void*>(frame.code, PythonLayout::kObjectType) != code_type_) {
     return std::nullopt;
   }
   MaybeDescribed(frame.code) = true;

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "preload/core/modules.h"
 #include "preload/core/load_unaligned.h"
+#include "preload/core/modules.h"
 #include "preload/stacks/python_layout.h"
 #include "trace_format/write/records.h"
 
@@ -50,8 +50,8 @@ class PythonRuntime {
   // Whether the cycle collector is running, other than to shut the interpreter down, and this
   // thread could be running it. One with no Python frames, such as autograd's, cannot.
   bool IsCollecting() const {
-    return collecting_ != nullptr && is_finalizing_() == 0 && LoadUnaligned<int>(collecting_, 0) == 1 &&
-           Fingerprint() != 0;
+    return collecting_ != nullptr && is_finalizing_() == 0 &&
+           LoadUnaligned<int>(collecting_, 0) == 1 && Fingerprint() != 0;
   }
 
   // Whether the thread is in an `except` or `finally` block, outside any generator.

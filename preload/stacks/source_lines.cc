@@ -1,10 +1,9 @@
 #include "preload/stacks/source_lines.h"
 
 #include <algorithm>
-#include <string_view>
 
 #include "preload/core/read_file.h"
-#include "preload/python/jupyter_hook.h"
+#include "preload/core/services.h"
 #include "trace_format/secrets.h"
 
 namespace vramtrace::preload {
@@ -47,7 +46,7 @@ std::string SourceFile::Line(uint32_t number) const {
 
 std::shared_ptr<const SourceFile> SourceCache::Find(const std::string& path, SourceFiles& at_hand) {
   if (const auto cached = files_.find(path); cached != files_.end()) return cached->second;
-  const Cell* cell = FindCell(path);
+  const Cell* cell = services::FindCell(path);
   auto file = cell != nullptr ? std::make_shared<const SourceFile>(cell->text) : at_hand[path];
   if (file == nullptr) return nullptr;
   if (bytes_ > kMaxCachedBytes) {

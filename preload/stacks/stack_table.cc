@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "preload/core/modules.h"
-#include "preload/python/jupyter_hook.h"
+#include "preload/core/services.h"
 
 namespace vramtrace::preload {
 namespace {
@@ -84,7 +84,7 @@ std::optional<FrameId> StackTable::InternPython(const PythonRuntime& python,
 
   // Code that is compiled again and again gets one definition, not one for each copy.
   const std::string file = described->file;
-  if (const Cell* cell = FindCell(file)) described->file = cell->name;
+  if (const Cell* cell = services::FindCell(file)) described->file = cell->name;
   FrameId& id = frames_by_content_[records::Encode(*described)];
   if (id == 0) {
     const auto source = sources_.Find(file, at_hand);
@@ -113,9 +113,9 @@ FrameId StackTable::InternOperation(const Operation& operation) {
                       : WordPair(hash(operation.name), hash(operation.shape))];
   if (id == 0) {
     id = writer_.Define(records::Frame{.operation = std::string(operation.name),
-                                      .shape = operation.shape,
-                                      .in_backward = operation.node.has_value(),
-                                      .forward = forward});
+                                       .shape = operation.shape,
+                                       .in_backward = operation.node.has_value(),
+                                       .forward = forward});
   }
   return id;
 }

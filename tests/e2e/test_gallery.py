@@ -20,7 +20,7 @@ CASES = {
     "reference_cycle": ("leak", "break the reference cycle", CHECKED, "garbage"),
     "growing_lengths": ("fragmentation", "expandable_segments:True", CHECKED, "failure"),
     "outlier_batch": ("capacity", "step 8 is far larger", UNCHECKED, "failure"),
-    "logits_spike": ("capacity", "in chunks", UNCHECKED, "failure"),
+    "logits_spike": ("capacity", "four or more chunks", UNCHECKED, "failure"),
     "first_optimizer_step": ("capacity", "foreach=False", UNCHECKED, "failure"),
     "optimizer_state": ("capacity", "Adafactor", UNCHECKED, "failure"),
     "checkpoint_on_the_gpu": ("capacity", 'map_location="cpu"', UNCHECKED, "fix"),
@@ -30,8 +30,8 @@ CASES = {
     "kept_statistics": ("fragmentation", "expandable_segments:True", CHECKED, "pins"),
     "memory_fraction": ("limit", "remove the call", CHECKED, "failure"),
     "batch_too_large": ("capacity", "halve the batch size", UNCHECKED, "failure"),
-    "model_too_large": ("capacity", "half as many bits", UNCHECKED, "failure"),
-    "broadcast_distances": ("oversized_request", "in pieces", UNCHECKED, "failure"),
+    "model_too_large": ("capacity", "lower precision", UNCHECKED, "failure"),
+    "broadcast_distances": ("oversized_request", "in chunks", UNCHECKED, "failure"),
     "jax_beside_pytorch": ("non_framework", "PREALLOCATE=false", CHECKED, "failure"),
     "jax_fraction": ("limit", "XLA_PYTHON_CLIENT_MEM_FRACTION=0.9", CHECKED, "failure"),
     "jax_history": ("leak", "stop keeping", CHECKED, "leak"),
@@ -61,17 +61,19 @@ class Job:
         (number,) = [n for n, line in enumerate(self.lines, 1) if "# blamed" in line]
         return number
 
-    def apply(self, change):
+    def apply(self, fix):
         """Does as the fix says where that is mechanical, else as the job's comment does."""
-        if assignment := re.fullmatch(r"([A-Z_]+)=(\S+)", change):
-            self.env[assignment[1]] = assignment[2]
-        elif call := re.fullmatch(r"call (\S+) before job.py:(\d+)", change):
-            self.lines.insert(int(call[2]) - 1, call[1])
+        if fix["env"]:
+            assert fix["change"] == " ".join(map("=".join, fix["env"].items()))
+            self.env.update(fix["env"])
+        elif fix["kind"] == "empty_cache":
+            call, line = re.fullmatch(r"call (\S+) before job.py:(\d+)", fix["change"]).groups()
+            self.lines.insert(int(line) - 1, call)
         else:
             (number,) = [n for n, line in enumerate(self.lines) if "fix: " in line]
             indent, new = re.fullmatch(r"( *).*fix: (.*)", self.lines[number]).groups()
             self.lines[number] = indent + new.replace("\\n", "\n").replace(
-                "NUMBER", change.split()[-1]
+                "NUMBER", str(fix["arguments"].get("memory_limit"))
             )
 
 
@@ -93,7 +95,7 @@ def test_cause_line_and_fix(tmp_path, name):
     assert line_named(answer, where) == job.blamed_line(), run.stderr
     fix = answer["fixes"][0]
     assert words in fix["change"] and fix["verified_by_replay"] == is_checked, run.stderr
-    job.apply(fix["change"])
+    job.apply(fix)
     assert causes_of(job.run().succeeded().explain()) == ["no_gpu_oom"]
 
 
@@ -133,4 +135,6 @@ def test_says_how_much_is_missing_when_no_setting_helps(tmp_path):
     run = job.run()
     short = run.explain()["failure"]["short_by_bytes"]
     assert "No allocator setting helps: you are" in run.stderr and 0 < short <= 64 * MIB
-    assert "It was parameters" in run.stderr and "ALLOC_CONF" not in str(run.explain()["fixes"])
+    assert "By category: parameters" in run.stderr and "ALLOC_CONF" not in str(
+        run.explain()["fixes"]
+    )

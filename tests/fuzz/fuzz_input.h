@@ -10,8 +10,10 @@
 #include <string>
 #include <vector>
 
-#include "tools/analysis/analyze.h"
+#include "tools/cli/inputs.h"
+#include "tools/diagnose/job_analyzer.h"
 #include "tools/render/json.h"
+#include "tools/render/lines.h"
 #include "tools/render/text.h"
 #include "trace_format/read/input_file.h"
 
@@ -26,10 +28,12 @@ inline InputFile FileWith(const uint8_t* bytes, size_t size) {
 }
 
 // Whatever a reader accepts has to be explained too.
-inline void ExplainFully(TraceReader& trace) {
-  std::vector<Diagnosis> processes = {Diagnose(trace)};
-  ConcludeJob(processes);
-  if (RenderText(processes).empty() || RenderJson(processes).empty()) std::abort();
+template <typename Input>
+void ExplainFully(Input input) {
+  JobAnalyzer analyzer;
+  analyzer.Add(0, std::move(input));
+  const Answer answer = std::move(analyzer).Finish().answer;
+  if (JoinLines(RenderText(answer).Whole()).empty() || RenderJson(answer).empty()) std::abort();
 }
 
 }  // namespace vramtrace

@@ -3,9 +3,9 @@
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
   vramtrace::InputFile file = vramtrace::FileWith(bytes, size);
-  const auto trace = vramtrace::ImportSnapshot("input", file);
+  auto trace = vramtrace::ImportSnapshot("input", file);
   if (!trace.ok()) return 0;
   if ((*trace)->coverage() != vramtrace::Coverage::kFinished) std::abort();
-  vramtrace::ExplainFully(**trace);
+  vramtrace::ExplainFully(*std::move(trace));
   return 0;
 }

@@ -9,7 +9,7 @@
 #include <thread>
 #include <vector>
 
-#include "preload/core/origins.h"
+#include "preload/core/recording.h"
 #include "preload/core/settings.h"
 #include "trace_format/read/reader.h"
 

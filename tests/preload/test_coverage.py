@@ -88,9 +88,10 @@ for api in sorted(set(api_of.values())):
     for question in [(api, version, flag) for version in versions for flag in (0, 1, 2)]:
         real = resolve(own, *question)
         # A symbol's wrapper is the one that dlsym gives for it.
-        wrappers = [address_of(driver[symbol]) for symbol in api_of
-                    if api_of[symbol] == api and real and dlsym(driver._handle, symbol.encode()) == real]
-        answers.append([question, bool(wrappers), resolve(ours, *question) in (wrappers or [real]), bool(real)])
+        wrappers = [address_of(driver[symbol]) for symbol in api_of if api_of[symbol] == api
+                    and real and dlsym(driver._handle, symbol.encode()) == real]
+        agrees = resolve(ours, *question) in (wrappers or [real])
+        answers.append([question, bool(wrappers), agrees, bool(real)])
 print(json.dumps(answers))
 """
 

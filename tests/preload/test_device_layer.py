@@ -19,7 +19,7 @@ def contexts_take_memory(monkeypatch):
     ("nvml", "pid_offset", "words"),
     [
         ("", 0, "neighbour.py (pid"),
-        ("foreign", 1_000_000, "of the device's 8 GiB: pid 1"),
+        ("foreign", 1_000_000, "of the GPU's 8 GiB: pid 1"),
         ("own", None, "NVML does not list"),
         ("absent", None, "held about"),
         ("zero", None, "held about"),

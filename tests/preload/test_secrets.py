@@ -54,7 +54,8 @@ def test_cell_magics(rig, stock):
     ],
 )
 def test_lines_quoted_from_logs(error):
-    log = f'Traceback (most recent call last):\n  File "/a/train.py", line 9, in f\n    f()\n{error}\n'
+    frame = '  File "/a/train.py", line 9, in f\n    f()'
+    log = f"Traceback (most recent call last):\n{frame}\n{error}\n"
     for flags in ([], ["--json"]):
         answer = subprocess.check_output([VRAMTRACE, "explain", "-", *flags], input=log, text=True)
         assert "sesame" not in answer

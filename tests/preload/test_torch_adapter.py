@@ -51,7 +51,7 @@ del unusual, pool
 """
     answer = trace(rig, body, {"FAKE_GPU_MALLOC_ROUTE": "private"}).succeeded().explain()
     assert answer["processes"][0]["devices"][0]["segments_without_driver_event_bytes"] == 30 * MIB
-    assert "no driver event" in answer["notes"][0]
+    assert "no recorded call to the driver" in answer["notes"][0]
 
 
 def test_unknown_trace_entry_layout_falls_back_to_the_reports(rig, script):

@@ -132,7 +132,8 @@ def outcomes(rig: Rig) -> str:
         run = rig.scenario("causes.py", job)
         failure = run.explain()["failure"]
         assert (run.status, failure["outcome"]) == (status, outcome)
-        assert f"The failure was {outcome}" in run.stderr
+        assert ("The failure was fatal" in run.stderr) == (outcome == "fatal")
+        assert ("continued after the failure" in run.stderr) == (outcome == "survived")
         assert_names_line(failure, f"# {job} fails")
     return "absorbed, survived and fatal told apart"
 

@@ -9,7 +9,6 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from bench.turns import WORKLOADS, time_in_turns
 from support.answers import Check, assert_adds_up, assert_names_line, facts_of
 from support.rig import (
     BUILD,
@@ -23,6 +22,7 @@ from support.rig import (
     causes_of,
     explain,
 )
+from support.turns import WORKLOADS, time_in_turns
 
 BESIDE = SCENARIOS / "beside_pytorch.py"
 FIGURES = ["driver", "reserved", "managed", "pinned_host", "imported"]

@@ -5,6 +5,7 @@
 
 #include "tests/support/trace_builder.h"
 #include "tools/analysis/analyze.h"
+#include "tools/diagnose/diagnose.h"
 
 namespace vramtrace {
 namespace {
@@ -42,12 +43,12 @@ void AddJob(TraceBuilder& builder, uint64_t seed, bool with_failure, uint64_t& l
 
 auto FactsOf(const Diagnosis& diagnosis) {
   std::vector<uint64_t> facts = {static_cast<uint64_t>(diagnosis.causes.front().kind),
-                                 diagnosis.failure ? diagnosis.failure->at.event : 0};
+                                 diagnosis.failure ? diagnosis.failure->event() : 0};
   for (const DeviceSummary& device : diagnosis.devices) {
     facts.insert(facts.end(),
                  {device.peaks.live.bytes, device.peaks.live.at.event, device.at_end.live});
   }
-  for (const AllocationGroup& owner : diagnosis.peak_owners)
+  for (const AllocationGroup& owner : diagnosis.at_peak.lines)
     facts.insert(facts.end(), {owner.bytes, owner.site.id});
   return facts;
 }
@@ -63,10 +64,10 @@ TEST_P(Dropping, ChangesNoPeakAndNoVerdict) {
   AddJob(whole, GetParam(), GetParam() % 2 == 0, largest_file);
 
   const auto trace = bounded.Open();
-  const Diagnosis diagnosis = Measure(*trace);
+  const Diagnosis diagnosis = Diagnose(*trace, Depth::kPeaks);
   EXPECT_EQ(trace->coverage(), Coverage::kFinished);
   EXPECT_GT(trace->begin_event(), kSteps);
-  EXPECT_EQ(FactsOf(diagnosis), FactsOf(Measure(*whole.Open())));
+  EXPECT_EQ(FactsOf(diagnosis), FactsOf(Diagnose(*whole.Open(), Depth::kPeaks)));
 
   const proto::Overview overview = trace->overview().value_or(proto::Overview());
   ASSERT_GT(overview.spans_size(), 100);
@@ -107,7 +108,7 @@ TEST(Retention, KeepsARealFailureAmongAbsorbedOnesThatTheDriverRefusedToo) {
   }
   const auto trace = builder.Open();
   EXPECT_GT(trace->begin_event(), real);
-  EXPECT_EQ(Measure(*trace).failure.value_or(Failure()).at.event, real);
+  EXPECT_EQ(Diagnose(*trace, Depth::kPeaks).failure.value_or(Failure()).event(), real);
 }
 
 TEST(Retention, GivesUpIfWhatIsLiveFillsTheTrace) {

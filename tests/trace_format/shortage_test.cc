@@ -7,6 +7,7 @@
 
 #include "tests/support/trace_builder.h"
 #include "tools/analysis/analyze.h"
+#include "tools/diagnose/diagnose.h"
 #include "trace_format/read/follower.h"
 
 namespace vramtrace {
@@ -143,7 +144,7 @@ TEST(Shortage, OfSpaceIsCountedWhileItLastsAndAFailureWithinItIsKept) {
   EXPECT_EQ(trace->coverage(), Coverage::kStillRunning);
   EXPECT_EQ(trace->header().lost_events, 0);
   EXPECT_EQ(trace->end_event(), job.events.size());
-  EXPECT_EQ(Measure(*trace).failure.value_or(Failure()).at.event, failure.index);
+  EXPECT_EQ(Diagnose(*trace, Depth::kPeaks).failure.value_or(Failure()).event(), failure.index);
 }
 
 }  // namespace

@@ -8,10 +8,10 @@
 #include <thread>
 
 #include "tests/support/trace_builder.h"
-#include "tools/analysis/analyze.h"
+#include "tools/analysis/ledger_cursor.h"
+#include "tools/diagnose/job_analyzer.h"
 #include "tools/render/json.h"
 #include "tools/render/text.h"
-#include "tools/analysis/ledger_cursor.h"
 #include "trace_format/read/finalize.h"
 
 namespace vramtrace {
@@ -184,20 +184,21 @@ TEST(Trace, AnyDamageStillGivesAnAnswerOrAnError) {
 
   std::mt19937 random(1);
   const ScratchFile damaged;
-  int with_pins = 0;
+  int fragmented = 0;
   for (int round = 0; round < 5'000; ++round) {
     std::string changed = bytes;
     for (int i = 0; i <= round % 3; ++i)
       changed[random() % changed.size()] = static_cast<char>(random());
     Save(damaged, changed);
-    const auto trace = TraceReader::Open(damaged.path());
+    auto trace = TraceReader::Open(damaged.path());
     if (!trace.ok()) continue;
-    std::vector diagnosis = {Diagnose(**trace)};
-    ConcludeJob(diagnosis);
-    ASSERT_FALSE(RenderText(diagnosis).empty() || RenderJson(diagnosis).empty());
-    with_pins += diagnosis[0].fragmentation ? 1 : 0;
+    JobAnalyzer analyzer;
+    analyzer.Add(0, *std::move(trace));
+    const Answer answer = std::move(analyzer).Finish().answer;
+    ASSERT_FALSE(RenderText(answer).verdict.empty() || RenderJson(answer).empty());
+    fragmented += answer.processes[0].fragmentation ? 1 : 0;
   }
-  EXPECT_GT(with_pins, 100);
+  EXPECT_GT(fragmented, 100);
 }
 
 TEST(Trace, AReaderBesideTheWriterAlwaysSeesAWholePrefix) {

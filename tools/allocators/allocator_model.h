@@ -35,7 +35,8 @@ class AllocatorModel {
   virtual void Retire(uint64_t /*private_pool*/) {}
 
   // Build the state in which a recording began, segments first. Null if there is no such place.
-  virtual void AdoptSegment(const AllocRequest& /*segment*/, uint64_t /*address*/, bool /*is_page*/) {}
+  virtual void AdoptSegment(const AllocRequest& /*segment*/, uint64_t /*address*/,
+                            bool /*is_page*/) {}
   virtual Chunk* AdoptBlock(uint64_t /*address*/, uint64_t /*size*/) { return nullptr; }
 
   void set_limit(std::optional<uint64_t> limit) { limit_ = limit; }

@@ -84,7 +84,8 @@ void BfcModel::EmptyCache(uint64_t /*private_pool*/) {
 
 void BfcModel::Free(Chunk* block) {
   block->state = Chunk::kFree;
-  free_.Insert(chunks_.Coalesce(block, [this](Chunk* other_process) { free_.Erase(other_process); }));
+  free_.Insert(
+      chunks_.Coalesce(block, [this](Chunk* other_process) { free_.Erase(other_process); }));
 }
 
 uint64_t BfcModel::LargestHole(const AllocRequest& /*ask*/) {

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "tools/allocators/free_chunks.h"
 #include "tools/allocators/allocator_model.h"
+#include "tools/allocators/free_chunks.h"
 
 namespace vramtrace {
 
@@ -22,7 +22,8 @@ struct BfcSettings {
 // XLA's best-fit allocator, which TensorFlow and JAX both use.
 class BfcModel final : public AllocatorModel {
  public:
-  BfcModel(ModelDevice& device, const BfcSettings& settings) : AllocatorModel(device), settings_(settings) {}
+  BfcModel(ModelDevice& device, const BfcSettings& settings)
+      : AllocatorModel(device), settings_(settings) {}
 
   Chunk* Allocate(const AllocRequest& ask) override;
   void Free(Chunk* block) override;

@@ -11,21 +11,12 @@ namespace vramtrace {
 const FrameworkFacts& FactsOf(proto::Framework framework) {
   // In the order of proto::Framework.
   static constexpr std::array<FrameworkFacts, proto::Framework_ARRAYSIZE> kFacts = {{
-      {512, true, "", "raise or remove torch.cuda.set_per_process_memory_fraction",
-       "call torch.cuda.empty_cache() before the line that failed"},
-      {1, false, "", "", "synchronise, then call cudaMemPoolTrimTo before the line that failed"},
-      {256, false, "TF_GPU_ALLOCATOR=cuda_malloc_async",
-       "raise or remove TensorFlow's memory_limit or per_process_gpu_memory_fraction",
-       "TF_FORCE_GPU_ALLOW_GROWTH=true"},
-      {256, false, "XLA_PYTHON_CLIENT_ALLOCATOR=cuda_async",
-       "raise XLA_PYTHON_CLIENT_MEM_FRACTION, which is 0.75 unless set",
-       "XLA_PYTHON_CLIENT_PREALLOCATE=false"},
-      {512, true, "cupy.cuda.set_allocator(cupy.cuda.MemoryAsyncPool().malloc)",
-       "raise or remove CUPY_GPU_MEMORY_LIMIT or the pool's set_limit",
-       "call cupy.get_default_memory_pool().free_all_blocks() before the line that failed"},
-      {256, false, "rmm.mr.set_current_device_resource(rmm.mr.CudaAsyncMemoryResource())",
-       "raise RMM's maximum_pool_size or arena_size",
-       "give RMM a smaller initial_pool_size and a maximum_pool_size"},
+      {512, true},
+      {1, false},
+      {256, false},
+      {256, false},
+      {512, true},
+      {256, false},
   }};
   return kFacts[framework];
 }

@@ -2,7 +2,6 @@
 #define VRAMTRACE_TOOLS_ALLOCATORS_FRAMEWORKS_H_
 
 #include <cstdint>
-#include <string_view>
 #include <utility>
 
 #include "trace_format/read/catalog.h"
@@ -13,14 +12,10 @@ namespace vramtrace {
 // come by address, at time 0, and are no requests.
 inline constexpr const char* kStartingStateApi = "starting state";
 
-// What the tools know of a kind of pool. PyTorch's finer rules are in torch_rules.h.
+// What the tools know of a kind of pool. PyTorch's finer rules are in torch_settings.h.
 struct FrameworkFacts {
   uint64_t alignment;
   bool keeps_streams_apart;
-  // What a user can change. Each is empty where there is no such thing.
-  std::string_view to_avoid_holes;
-  std::string_view to_raise_limit;
-  std::string_view to_share_device;
 };
 
 const FrameworkFacts& FactsOf(proto::Framework framework);

@@ -1,7 +1,6 @@
 #include "tools/allocators/free_chunks.h"
 
 #include <ranges>
-#include <utility>
 
 namespace vramtrace {
 

@@ -19,8 +19,8 @@ namespace vramtrace {
 // Free chunks in the order of best fit. A chunk must not change while it is here.
 //
 // Keeping one tree of them all would be most of a model's work. So each narrow class of size has a
-// bin. Most chunks are joined to a neighbour before any search reaches theirs, so a bin is put in
-// order only when a search finds it crowded.
+// bin. Most chunks are joined to another process before any search reaches theirs, so a bin is put
+// in order only when a search finds it crowded.
 class FreeChunks {
  public:
   void Insert(Chunk* chunk) {

@@ -20,7 +20,8 @@ uint64_t GrownSize(const Chunk* hole) {
 
 TorchModel::BlockPool& TorchModel::BlockPoolOf(const AllocRequest& ask, bool is_small) {
   BlockPool*& block_pool = latest_block_pools_[is_small ? 1 : 0];
-  if (block_pool != nullptr && block_pool->stream == ask.stream && block_pool->private_pool == ask.private_pool)
+  if (block_pool != nullptr && block_pool->stream == ask.stream &&
+      block_pool->private_pool == ask.private_pool)
     return *block_pool;
   BlockPool*& known = block_pool_of_[{ask.stream, ask.private_pool, is_small}];
   if (known == nullptr) {

@@ -10,8 +10,8 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "tools/allocators/free_chunks.h"
 #include "tools/allocators/allocator_model.h"
+#include "tools/allocators/free_chunks.h"
 #include "tools/allocators/torch_settings.h"
 
 namespace vramtrace {
@@ -51,7 +51,8 @@ class TorchModel final : public AllocatorModel {
   BlockPool& BlockPoolOf(const AllocRequest& ask, bool is_small);
   void List(Chunk* chunk);
   void ReleaseWhole(Chunk* segment);
-  Chunk* NewSegment(const BlockPool& block_pool, uint64_t address, uint64_t size, Chunk::State state);
+  Chunk* NewSegment(const BlockPool& block_pool, uint64_t address, uint64_t size,
+                    Chunk::State state);
 
   Chunk* FindFree(BlockPool& block_pool, uint64_t size);
   Chunk* ServeMiss(BlockPool& block_pool, uint64_t size);

@@ -27,7 +27,8 @@ uint64_t TorchModel::SpanOf(const BlockPool& block_pool) const {
 
 Chunk* TorchModel::GrowExpandable(BlockPool& block_pool, uint64_t size) {
   Chunk* run = nullptr;
-  for (auto each = block_pool.unmapped.begin(); run == nullptr && each != block_pool.unmapped.end(); ++each) {
+  for (auto each = block_pool.unmapped.begin(); run == nullptr && each != block_pool.unmapped.end();
+       ++each) {
     Chunk* gap = each->second;
     Chunk* start = IsIn(gap->previous, Chunk::kFree) ? gap->previous : gap;
     if (StartsRunOf(start, size)) run = start;
@@ -55,7 +56,8 @@ Chunk* TorchModel::MapStart(BlockPool& block_pool, Chunk* gap, uint64_t size) {
   block_pool.unmapped.erase(gap->address);
   if (size < gap->size) block_pool.unmapped[gap->address + size] = chunks_.Split(gap, size);
   gap->state = Chunk::kFree;
-  return chunks_.Coalesce(gap, [&block_pool](Chunk* other_process) { block_pool.free.Erase(other_process); });
+  return chunks_.Coalesce(
+      gap, [&block_pool](Chunk* other_process) { block_pool.free.Erase(other_process); });
 }
 
 void TorchModel::UnmapPages(BlockPool& block_pool, Chunk* hole) {
@@ -71,7 +73,8 @@ void TorchModel::UnmapPages(BlockPool& block_pool, Chunk* hole) {
   if (pages < hole->size) List(chunks_.Split(hole, pages));
   GiveBack(pages);
   hole->state = Chunk::kUnmapped;
-  hole = chunks_.Coalesce(hole, [&block_pool](Chunk* gap) { block_pool.unmapped.erase(gap->address); });
+  hole = chunks_.Coalesce(hole,
+                          [&block_pool](Chunk* gap) { block_pool.unmapped.erase(gap->address); });
   if (hole->is_whole_segment()) {
     device_.FreeAddresses(hole->address, hole->size);
     chunks_.Delete(hole);

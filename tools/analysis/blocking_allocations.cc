@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 #include <span>
+#include <utility>
 
 #include "absl/container/btree_map.h"
 #include "absl/container/btree_set.h"
@@ -53,38 +54,26 @@ std::vector<Region> ReleasableRegions(Blocks units, Blocks blocks, const FailedR
 }
 
 // How many of `regions` must go for a new segment to fit; nothing if all of them are too few.
-std::optional<size_t> CountToRelease(const std::vector<Region>& regions, const FailedRequest& request) {
+std::optional<size_t> CountToRelease(const std::vector<Region>& regions,
+                                     const FailedRequest& request) {
   uint64_t room = request.headroom();
   size_t count = 0;
   while (room < request.needed() && count < regions.size()) room += regions[count++].size();
   return room >= request.needed() ? std::optional(count) : std::nullopt;
 }
 
-// The ranges that a hole for the request could span: a segment, or adjacent pages.
-std::vector<Region> UsableStretches(Blocks units, Blocks blocks, const FailedRequest& request) {
-  std::vector<Region> stretches;
-  for (size_t first = 0, last = 0; first < units.size(); first = ++last) {
-    if (!request.CanUseHolesIn(*units[first])) continue;
-    while (last + 1 < units.size() && units[first]->kind == proto::MAP &&
-           units[last + 1]->kind == proto::MAP &&
-           units[last + 1]->address == units[last]->address + units[last]->size) {
-      ++last;
-    }
-    stretches.push_back(
-        RegionOf(blocks, units[first]->address, units[last]->address + units[last]->size));
-  }
-  return stretches;
-}
-
-std::optional<Region> CheapestRun(const std::vector<Region>& stretches, uint64_t length) {
+std::optional<Region> CheapestRun(Blocks units, Blocks all, const FailedRequest& request) {
+  const uint64_t length = request.size();
   std::optional<Region> best;
-  for (const Region& stretch : stretches) {
-    const Blocks blocks = stretch.blocks;
+  for (const Extent& extent : LayOut(request.catalog(), {units.begin(), units.end()}, {})) {
+    if (!request.CanUseHolesIn(*extent.first)) continue;
+    const Region segment = RegionOf(all, extent.first->address, extent.end);
+    const Blocks blocks = segment.blocks;
     // Freeing blocks [first, last) opens a hole up to the blocks on either side.
     uint64_t live = 0;
     for (size_t first = 0, last = 0; first < blocks.size(); live -= blocks[first++]->held()) {
-      const uint64_t start = first == 0 ? stretch.start : EndOf(blocks[first - 1]);
-      const auto end = [&] { return last == blocks.size() ? stretch.end : blocks[last]->address; };
+      const uint64_t start = first == 0 ? segment.start : EndOf(blocks[first - 1]);
+      const auto end = [&] { return last == blocks.size() ? segment.end : blocks[last]->address; };
       while (last < blocks.size() && (last == first || end() - start < length)) {
         live += blocks[last++]->held();
       }
@@ -111,7 +100,7 @@ std::vector<Region> RegionsToClear(Blocks units, Blocks blocks, const FailedRequ
     return regions;
   }
   if (request.knows_streams() || !enough) {
-    const auto run = CheapestRun(UsableStretches(units, blocks, request), request.size());
+    const auto run = CheapestRun(units, blocks, request);
     if (run && run->free_bytes != 0) return {*run};
   }
   regions.resize(enough.value_or(0));
@@ -120,7 +109,9 @@ std::vector<Region> RegionsToClear(Blocks units, Blocks blocks, const FailedRequ
 
 }  // namespace
 
-std::vector<BlockingGroup> FindBlockingAllocations(const Ledger& ledger, const FailedRequest& request, SiteResolver& sites) {
+std::vector<BlockingGroup> FindBlockingAllocations(const Ledger& ledger,
+                                                   const FailedRequest& request,
+                                                   SiteResolver& sites) {
   const auto units = ByAddress(ledger, request.pool(), {proto::SEGMENT_ADD, proto::MAP});
   const auto blocks = ByAddress(ledger, request.pool(), {proto::ALLOC});
 
@@ -151,9 +142,10 @@ std::vector<BlockingGroup> FindBlockingAllocations(const Ledger& ledger, const F
       group.in_private_pool |= request.IsInPrivatePool(*blocker);
     }
   }
-  // Among equals, the line that has pinned for longest is the likelier culprit.
+  // Among equals, the line that has been in the way for longest is the likelier culprit.
   std::ranges::sort(groups, {}, [](const BlockingGroup& group) {
-    return std::pair(~group.unusable_bytes, group.blocks.front().allocated.event);
+    return std::pair(~group.unusable_bytes,
+                     group.blocks.front().allocated.value_or(EventTime()).event);
   });
   return groups;
 }

@@ -3,9 +3,9 @@
 
 #include <vector>
 
-#include "tools/model/diagnosis.h"
-#include "tools/analysis/failed_request.h"
 #include "tools/analysis/call_sites.h"
+#include "tools/analysis/free_space.h"
+#include "tools/model/failure.h"
 #include "trace_format/ledger.h"
 
 namespace vramtrace {
@@ -15,8 +15,10 @@ namespace vramtrace {
 //   1. that keep mostly free segments from being released, if those segments are enough;
 //   2. in the run of addresses that is long enough and holds the fewest live bytes;
 //   3. of the emptiest segments, as many as it takes.
-// The free bytes of a segment or run are shared equally among the lines that pin it.
-std::vector<BlockingGroup> FindBlockingAllocations(const Ledger& ledger, const FailedRequest& request, SiteResolver& sites);
+// The free bytes of a segment or run are shared equally among the lines that have blocks in it.
+std::vector<BlockingGroup> FindBlockingAllocations(const Ledger& ledger,
+                                                   const FailedRequest& request,
+                                                   SiteResolver& sites);
 
 }  // namespace vramtrace
 

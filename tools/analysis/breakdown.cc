@@ -1,64 +1,60 @@
 #include "tools/analysis/breakdown.h"
 
 #include <algorithm>
+#include <array>
+#include <cstdlib>
 #include <functional>
-#include <ranges>
+#include <map>
+#include <string>
+#include <utility>
 
-#include "absl/container/flat_hash_map.h"
-#include "tools/analysis/categories.h"
-#include "tools/analysis/outside_pools.h"
-#include "tools/analysis/libraries.h"
-#include "tools/analysis/peaks.h"
+#include "absl/strings/str_cat.h"
 #include "tools/analysis/call_sites.h"
+#include "tools/analysis/categories.h"
 #include "tools/analysis/group_by.h"
 #include "tools/analysis/ledger_cursor.h"
+#include "tools/analysis/outside_pools.h"
+#include "tools/analysis/peaks.h"
 
 namespace vramtrace {
+
 namespace {
 
-// The class of the innermost `forward`, where Python names it. Otherwise the innermost file that is
-// the user's or a package's.
-std::string ModuleOf(const CallSite& site) {
-  const CallSite& code = site.forward ? *site.forward : site;
-  for (const ResolvedFrame& place : code.stack) {
-    const std::string& function = place.frame.function();
-    if (function.ends_with(".forward")) return function.substr(0, function.rfind('.'));
+// From the closest likeness to the loosest.
+enum class Likeness : uint8_t { kSameText, kSameTextMoved, kSameFunction, kSameLine };
+
+std::string KeyOf(const std::optional<ResolvedFrame>& place, Likeness likeness) {
+  if (!place) return "";
+  const proto::Frame& frame = place->frame;
+  const std::string function = absl::StrCat(frame.function(), place->symbol.function());
+  // Snapshots and native code have no text.
+  const std::string text = frame.source().empty()
+                               ? absl::StrCat(frame.line(), ":", place->symbol.line())
+                               : frame.source();
+  switch (likeness) {
+    case Likeness::kSameText:
+      return absl::StrCat(place->short_path, "\n", function, "\n", text);
+    case Likeness::kSameTextMoved:
+      return frame.source().empty() ? absl::StrCat(function, "\n", text) : text;
+    case Likeness::kSameLine:
+      return absl::StrCat(place->short_path, "\n", function, "\n", frame.line());
+    case Likeness::kSameFunction:
+      break;
   }
-  const std::optional<ResolvedFrame>& line = code.package ? code.package : code.user;
-  return line ? line->short_path : "(no stack)";
+  return absl::StrCat(place->short_path, "\n", function);
 }
 
-class Namer {
- public:
-  Namer(const Catalog& catalog, SiteResolver& sites, Grouping grouping)
-      : catalog_(catalog), sites_(sites), grouping_(grouping) {}
+std::string KeyOf(const CallSite& site, Likeness likeness) {
+  // A backward pass has one line of the user's, and is told apart by the lines that it derives.
+  return absl::StrCat(KeyOf(site.user, likeness), "\n", KeyOf(site.package, likeness), "\n",
+                      site.operation ? site.operation->operation() : "", "\n",
+                      site.forward ? KeyOf(*site.forward, likeness) : "");
+}
 
-  // Blocks of one share have the same number and name.
-  std::pair<size_t, std::string> KeyOf(const Event& block, Category category) {
-    switch (grouping_) {
-      case Grouping::kLine:
-        return {sites_.GroupOf(block.stack), ""};
-      case Grouping::kStack:
-        return {block.stack, ""};
-      case Grouping::kCategory:
-        return {static_cast<size_t>(category), ""};
-      case Grouping::kModule: {
-        auto [entry, is_new] = modules_.try_emplace(block.stack);
-        if (is_new) entry->second = ModuleOf(sites_.Describe(block.stack));
-        return {0, entry->second};
-      }
-      case Grouping::kLibrary:
-        break;
-    }
-    return {0, LibraryOf(block, catalog_)};
-  }
-
- private:
-  const Catalog& catalog_;
-  SiteResolver& sites_;
-  Grouping grouping_;
-  absl::flat_hash_map<StackId, std::string> modules_;
-};
+uint32_t LineNumberOf(const AllocationGroup* group) {
+  const CallSite& site = group->site.forward ? *group->site.forward : group->site;
+  return site.user ? site.user->frame.line() : 0;
+}
 
 }  // namespace
 
@@ -74,40 +70,64 @@ Breakdown BreakDown(TraceReader& trace, const DeviceSummary& device, uint64_t ev
   const std::vector<Category> categories = Categorize(blocks, last.stack, stages);
 
   Breakdown breakdown{grouping, device.ordinal, EventTime::Of(last), 0, {}};
-  std::vector<Share>& shares = breakdown.shares;
-  Namer namer(catalog, sites, grouping);
-  const auto key_of = [&namer](const Tally& each) {
-    return namer.KeyOf(*each.largest, each.category);
-  };
-  for (const Tally& group : Grouped(TallyEach(blocks, categories), key_of)) {
-    shares.push_back({key_of(group).second,
-                      group.category,
-                      {sites.Describe(group.largest->stack), group.bytes, group.blocks}});
-  }
+  std::vector<AllocationGroup>& groups = breakdown.groups;
+  Grouper grouper(catalog, sites);
+  for (const BlockGroup& group : grouper.By(grouping, GroupEach(blocks, categories)))
+    groups.push_back(grouper.Describe(group, grouping));
   if (grouping == Grouping::kLibrary && device.has_pool) {
-    for (Holder& group : GroupsOutsidePools(cursor.ledger(), catalog, device.ordinal, sites)) {
-      shares.push_back({ShareName(group),
-                        Category::kUnknown,
-                        {std::move(group.site), group.bytes, group.blocks}});
-    }
+    std::ranges::move(GroupsOutsidePools(cursor.ledger(), catalog, device.ordinal, sites),
+                      std::back_inserter(groups));
+    std::ranges::stable_sort(groups, std::greater(), &AllocationGroup::bytes);
   }
-  for (const Share& share : shares) breakdown.bytes += share.owner.bytes;
-  std::ranges::stable_sort(shares, std::greater(),
-                           [](const Share& share) { return share.owner.bytes; });
+  for (const AllocationGroup& group : groups) breakdown.bytes += group.bytes;
   return breakdown;
 }
 
 std::optional<uint64_t> EventAt(TraceReader& trace, int64_t time_us) {
   std::optional<uint64_t> found;
   std::vector<Event> events;
-  for (size_t part = 0; part < trace.parts().size(); ++part) {
-    if (trace.parts()[part].is_checkpoint() || !trace.Read(part, events)) continue;
+  for (EventStream stream(trace, trace.window(), 0); stream.Next(events);) {
     for (const Event& event : events) {
       if (event.time_us > time_us) return found;
       found = event.index;
     }
   }
   return found;
+}
+
+std::vector<Change> Compare(const Breakdown& before, const Breakdown& after) {
+  using Sides = std::array<std::vector<const AllocationGroup*>, 2>;
+  Sides unpaired;
+  for (const AllocationGroup& group : before.groups) unpaired[0].push_back(&group);
+  for (const AllocationGroup& group : after.groups) unpaired[1].push_back(&group);
+
+  std::vector<Change> changes;
+  for (const Likeness likeness : {Likeness::kSameText, Likeness::kSameTextMoved,
+                                  Likeness::kSameFunction, Likeness::kSameLine}) {
+    std::map<std::string, Sides> alike;
+    for (const int side : {0, 1}) {
+      std::ranges::stable_sort(unpaired[side], {}, LineNumberOf);
+      for (const AllocationGroup* group : std::exchange(unpaired[side], {})) {
+        alike[KeyOf(group->site, likeness)][side].push_back(group);
+      }
+    }
+    for (const auto& [key, sides] : alike) {
+      // With nothing but their order to go by, lines are paired only if none came or went.
+      const bool is_sure =
+          likeness != Likeness::kSameFunction || sides[0].size() == sides[1].size();
+      const size_t pairs = is_sure ? std::min(sides[0].size(), sides[1].size()) : 0;
+      for (size_t i = 0; i < pairs; ++i) changes.push_back({*sides[0][i], *sides[1][i]});
+      for (const int side : {0, 1}) {
+        std::ranges::copy(std::span(sides[side]).subspan(pairs),
+                          std::back_inserter(unpaired[side]));
+      }
+    }
+  }
+  for (const AllocationGroup* gone : unpaired[0]) changes.push_back({*gone, std::nullopt});
+  for (const AllocationGroup* added : unpaired[1]) changes.push_back({std::nullopt, *added});
+  std::ranges::stable_sort(changes, std::greater(),
+                           [](const Change& change) { return std::abs(change.growth()); });
+  return changes;
 }
 
 }  // namespace vramtrace

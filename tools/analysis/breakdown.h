@@ -2,28 +2,14 @@
 #define VRAMTRACE_TOOLS_ANALYSIS_BREAKDOWN_H_
 
 #include <cstdint>
-#include <string>
+#include <optional>
 #include <vector>
 
-#include "tools/model/diagnosis.h"
+#include "tools/model/breakdown.h"
+#include "tools/model/device.h"
+#include "trace_format/read/reader.h"
 
 namespace vramtrace {
-
-enum class Grouping : uint8_t { kLine, kStack, kModule, kCategory, kLibrary };
-
-struct Share {
-  std::string name;  // Of the module or the library.
-  Category category = Category::kUnknown;
-  AllocationGroup owner;
-};
-
-struct Breakdown {
-  Grouping grouping = Grouping::kLine;
-  int device = 0;
-  EventTime at;
-  uint64_t bytes = 0;
-  std::vector<Share> shares;  // Largest first.
-};
 
 // What is live on a device once event number `event` has happened. By library, that includes the
 // memory outside the pools.
@@ -32,6 +18,10 @@ Breakdown BreakDown(TraceReader& trace, const DeviceSummary& device, uint64_t ev
 
 // The number of the last event at or before this time, if there is one.
 std::optional<uint64_t> EventAt(TraceReader& trace, int64_t time_us);
+
+// Pairs the lines of two breakdowns, although they may have moved or been edited. The largest
+// change comes first.
+std::vector<Change> Compare(const Breakdown& before, const Breakdown& after);
 
 }  // namespace vramtrace
 

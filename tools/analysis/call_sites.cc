@@ -1,44 +1,18 @@
 #include "tools/analysis/call_sites.h"
 
-#include <algorithm>
-#include <optional>
-#include <string>
+#include <memory>
 
-#include "absl/strings/str_cat.h"
 #include "tools/analysis/libraries.h"
 
 namespace vramtrace {
 namespace {
-
-constexpr size_t kNone = std::string_view::npos;
-
-bool Contains(std::string_view text, std::string_view part) { return text.find(part) != kNone; }
-std::string_view FileName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
-std::string_view Folder(std::string_view path) { return path.substr(0, path.rfind('/') + 1); }
-
-// Inductor's cache can be anywhere, but its files are always ab/cab<49 more characters>.py.
-bool IsInductorOutput(std::string_view path) {
-  const std::string_view name = FileName(path);
-  return name.size() == 55 && name.starts_with('c') && name.ends_with(".py") &&
-         Folder(path).ends_with(std::string("/").append(name.substr(1, 2)).append("/"));
-}
-
-// TensorFlow's AutoGraph runs a rewritten copy of each tf.function.
-bool IsAutographOutput(std::string_view path) {
-  return FileName(path).starts_with("__autograph_generated_file");
-}
-
-bool IsTypedByUser(std::string_view path) {
-  return path.starts_with("<stdin") || path.starts_with("<python-input-") ||
-         path.starts_with("<ipython-input-");
-}
 
 // A static runtime lies in the user's own module, and only its functions' names give it away.
 bool IsInStaticRuntime(const proto::Symbol& symbol) {
   const std::string_view function = symbol.function();
   return function.starts_with("__cudart") || function.starts_with("libcudart_static") ||
          function.starts_with("cudaError cuda") ||
-         (function.starts_with("cuda") && !Contains(function, "(") && symbol.line() == 0);
+         (function.starts_with("cuda") && !ContainsAny(function, {"("}) && symbol.line() == 0);
 }
 
 // The folder of the outermost of the user's frames, which is usually in the script.
@@ -47,37 +21,6 @@ std::string_view ProjectOf(const std::vector<const proto::Frame*>& users) {
 }
 
 }  // namespace
-
-CodeKind KindOfCode(std::string_view path) {
-  if (const auto installed = InstalledPath(path)) {
-    const bool is_framework = std::ranges::any_of(
-        std::array{"torch/", "tensorflow/", "jax/", "cupy/", "rmm/", "cuda/", "numba_cuda/"},
-        [&](const char* folder) { return installed->starts_with(folder); });
-    return is_framework ? CodeKind::kFramework : CodeKind::kPackage;
-  }
-  if (path.starts_with("<frozen ") || Contains(path, "/lib/python3.") ||
-      Contains(path, "/lib64/python3.")) {
-    return CodeKind::kStandardLibrary;
-  }
-  const bool is_launcher = Folder(path).ends_with("/bin/") && !Contains(FileName(path), ".");
-  if ((path.starts_with('<') && !IsTypedByUser(path)) || is_launcher || IsInductorOutput(path) ||
-      Contains(path, "/torchinductor_") || IsAutographOutput(path)) {
-    return CodeKind::kGenerated;
-  }
-  return CodeKind::kUser;
-}
-
-std::string_view FunctionOf(const proto::Frame& frame) {
-  const std::string_view function = frame.function();
-  return function.substr(function.rfind('.') + 1);
-}
-
-std::string LineOf(const ResolvedFrame& place) {
-  const uint32_t line = place.frame.native_offset() != 0 ? place.symbol.line() : place.frame.line();
-  return line == 0 ? place.short_path : absl::StrCat(place.short_path, ":", line);
-}
-
-std::string LineOf(const CallSite& site) { return site.user ? LineOf(*site.user) : "the unknown line"; }
 
 CodeKind SiteResolver::KindOf(const proto::Frame& frame) {
   auto [entry, is_new] = kinds_.try_emplace(&frame);

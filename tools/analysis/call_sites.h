@@ -3,28 +3,17 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <string>
+#include <optional>
 #include <string_view>
 #include <tuple>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "tools/model/diagnosis.h"
+#include "tools/model/call_site.h"
+#include "tools/model/code_kind.h"
 #include "trace_format/read/catalog.h"
 
 namespace vramtrace {
-
-enum class CodeKind : uint8_t { kUser, kPackage, kFramework, kStandardLibrary, kGenerated };
-
-// Judged by the path alone, so that it works on any machine.
-CodeKind KindOfCode(std::string_view path);
-
-// Without its class.
-std::string_view FunctionOf(const proto::Frame& frame);
-
-// "train.py:61".
-std::string LineOf(const ResolvedFrame& place);
-std::string LineOf(const CallSite& site);
 
 // Finds the user's line in stacks, and which stacks share it.
 class SiteResolver {

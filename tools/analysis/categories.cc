@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "trace_format/bytes.h"
 
 namespace vramtrace {
 namespace {
@@ -21,7 +22,8 @@ bool IsOfOptimizer(TrainingStage phase) {
 // A block that is older than one from another phase has outlived its own.
 class Categorizer {
  public:
-  Categorizer(std::span<const Event* const> blocks, TrainingStage now, StageClassifier& stages) : stages_(stages) {
+  Categorizer(std::span<const Event* const> blocks, TrainingStage now, StageClassifier& stages)
+      : stages_(stages) {
     for (const Event* block : blocks) {
       const TrainingStage phase = stages.Of(*block);
       Note(phase, block->index);
@@ -60,7 +62,8 @@ class Categorizer {
   void Note(TrainingStage phase, uint64_t index) {
     const auto raise = [index](uint64_t& newest) { newest = std::max(newest, index); };
     if (!IsOfOptimizer(phase)) raise(newest_but_optimizer_);
-    if (phase != TrainingStage::kBackward && phase != TrainingStage::kForward) raise(newest_outside_passes_);
+    if (phase != TrainingStage::kBackward && phase != TrainingStage::kForward)
+      raise(newest_outside_passes_);
     if (IsOfOptimizer(phase) || phase == TrainingStage::kBackward) raise(newest_update_);
   }
 
@@ -76,7 +79,8 @@ class Categorizer {
       return Category::kGradients;
     }
     if (block.index > newest_outside_passes_) return Category::kTemporaries;
-    return IsWorkspace(block, TrainingStage::kBackward) ? Category::kWorkspaces : Category::kGradients;
+    return IsWorkspace(block, TrainingStage::kBackward) ? Category::kWorkspaces
+                                                        : Category::kGradients;
   }
 
   StageClassifier& stages_;
@@ -99,7 +103,7 @@ std::vector<Category> Categorize(std::span<const Event* const> blocks, StackId d
 }
 
 CategoryTotals TotalsByCategory(std::span<const Event* const> blocks,
-                          std::span<const Category> categories) {
+                                std::span<const Category> categories) {
   CategoryTotals totals;
   for (size_t i = 0; i < blocks.size(); ++i) totals[categories[i]] += blocks[i]->size;
   return totals;

@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "tools/model/diagnosis.h"
 #include "tools/analysis/training_stages.h"
+#include "tools/model/call_site.h"
 
 namespace vramtrace {
 
@@ -14,7 +14,7 @@ std::vector<Category> Categorize(std::span<const Event* const> blocks, StackId d
                                  StageClassifier& stages);
 
 CategoryTotals TotalsByCategory(std::span<const Event* const> blocks,
-                          std::span<const Category> categories);
+                                std::span<const Category> categories);
 
 }  // namespace vramtrace
 

@@ -4,8 +4,6 @@
 #include <functional>
 #include <utility>
 
-#include "tools/diagnose/causes.h"
-#include "tools/analysis/rank_env.h"
 #include "tools/allocators/frameworks.h"
 
 namespace vramtrace {
@@ -74,30 +72,6 @@ void DeviceUsageTracker::NotePoolInit(const Event& limit, const Ledger& ledger) 
 std::optional<PoolInitState> DeviceUsageTracker::InitStateOf(PoolIndex pool) const {
   const auto pool_init = pool_inits_.find(pool);
   return pool_init == pool_inits_.end() ? std::nullopt : std::optional(pool_init->second);
-}
-
-void RecognizeRanks(std::span<Diagnosis> processes) {
-  absl::flat_hash_map<std::pair<std::string_view, uint32_t>, const Diagnosis*> by_listed_pid;
-  for (const Diagnosis& each : processes) {
-    if (each.listed_pid != 0) by_listed_pid[{each.process.host(), each.listed_pid}] = &each;
-  }
-  for (Diagnosis& diagnosis : processes) {
-    const auto recognize = [&](DeviceUsage& sample) {
-      for (OtherProcess& other_process : sample.listed) {
-        const auto found = by_listed_pid.find(
-            std::pair<std::string_view, uint32_t>(diagnosis.process.host(), other_process.pid));
-        if (found == by_listed_pid.end()) continue;
-        const Diagnosis& other = *found->second;
-        if (!AreOneJob(diagnosis.process, other.process)) continue;
-        other_process = {other.process.pid(), other.process.program(), other_process.bytes, true,
-                     other.rank};
-      }
-    };
-    if (!diagnosis.failure) continue;
-    FailureState& state = diagnosis.failure->state;
-    recognize(state.usage);
-    if (state.pool_init) recognize(state.pool_init->usage);
-  }
 }
 
 }  // namespace vramtrace

@@ -2,11 +2,11 @@
 #define VRAMTRACE_TOOLS_ANALYSIS_DEVICE_USAGE_H_
 
 #include <array>
+#include <cstdint>
 #include <optional>
-#include <span>
 
 #include "absl/container/flat_hash_map.h"
-#include "tools/model/diagnosis.h"
+#include "tools/model/device.h"
 #include "trace_format/read/catalog.h"
 
 namespace vramtrace {
@@ -21,7 +21,8 @@ class DeviceUsageTracker {
 
   // `ledger` has the event applied.
   void Observe(const Event& event, const Ledger& ledger) {
-    if (event.pool_index == proto::DEVICE || event.kind == proto::LIMIT) ObserveClosely(event, ledger);
+    if (event.pool_index == proto::DEVICE || event.kind == proto::LIMIT)
+      ObserveClosely(event, ledger);
   }
 
   const std::optional<DeviceUsage>& latest(int device) const { return latest_[device]; }
@@ -38,9 +39,6 @@ class DeviceUsageTracker {
   std::array<std::optional<DeviceUsage>, kMaxDevices> latest_;
   absl::flat_hash_map<PoolIndex, PoolInitState> pool_inits_;
 };
-
-// Marks the neighbours of each failure that are among `processes` and belong to the same job.
-void RecognizeRanks(std::span<Diagnosis> processes);
 
 }  // namespace vramtrace
 

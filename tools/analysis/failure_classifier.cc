@@ -99,7 +99,9 @@ FailureClassifier::Result FailureClassifier::Finish(Outcome ending) {
     // The process ended while its pool still waited for memory.
     if (thread.for_a_pool) final_.push_back(*thread.for_a_pool);
   }
-  std::ranges::sort(final_, {}, [](const FailedAllocation& failed_allocation) { return failed_allocation.event.index; });
+  std::ranges::sort(final_, {}, [](const FailedAllocation& failed_allocation) {
+    return failed_allocation.event.index;
+  });
 
   Result result;
   result.counts.absorbed = absorbed_;
@@ -107,13 +109,15 @@ FailureClassifier::Result FailureClassifier::Finish(Outcome ending) {
   for (FailedAllocation& failed_allocation : final_) {
     const Event own_progress =
         threads_[catalog_.origin(failed_allocation.event.origin).thread()].last_progress;
-    const bool went_on =
-        GoesPast(main_progress, failed_allocation.event) || GoesPast(own_progress, failed_allocation.event);
-    failed_allocation.outcome = went_on || WasCaughtByNotebook(failed_allocation.event) ? Outcome::kSurvived : ending;
+    const bool went_on = GoesPast(main_progress, failed_allocation.event) ||
+                         GoesPast(own_progress, failed_allocation.event);
+    failed_allocation.outcome =
+        went_on || WasCaughtByNotebook(failed_allocation.event) ? Outcome::kSurvived : ending;
     result.counts.survived += failed_allocation.outcome == Outcome::kSurvived ? 1 : 0;
     result.counts.fatal += failed_allocation.outcome == Outcome::kFatal ? 1 : 0;
     result.counts.unknown += failed_allocation.outcome == Outcome::kUnknown ? 1 : 0;
-    if (!result.leading || result.leading->outcome == Outcome::kSurvived) result.leading = failed_allocation;
+    if (!result.leading || result.leading->outcome == Outcome::kSurvived)
+      result.leading = failed_allocation;
   }
   return result;
 }

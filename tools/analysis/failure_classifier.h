@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "tools/model/diagnosis.h"
+#include "tools/model/failure.h"
 #include "trace_format/read/catalog.h"
 
 namespace vramtrace {
@@ -22,9 +22,9 @@ struct FailedAllocation {
 // Sorts FAILURE events by what came after them:
 // - A driver's refusal that its pool, or a repeat of the same size, deals with is only a retry.
 // - One that was optional, or after which the same call succeeds with less, is absorbed.
-// - Any other is survived if its thread or the main one goes on to allocate outside an exception
-//   handler, and that shows anything in its framework, or if it came in a notebook's cell and the
-//   kernel did not crash. Otherwise the way that the process ended decides.
+// - Any other is survived if the job goes on: its thread or the main one allocates outside an
+//   exception handler (see GoesPast), or it came in a notebook's cell and the kernel did not crash.
+// - Otherwise the way that the process ended decides.
 class FailureClassifier {
  public:
   struct Result {

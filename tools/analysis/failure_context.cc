@@ -1,11 +1,11 @@
 #include "tools/analysis/failure_context.h"
 
 #include <algorithm>
+#include <utility>
 
-#include "tools/diagnose/causes.h"
-#include "tools/analysis/outside_pools.h"
 #include "tools/allocators/frameworks.h"
-#include "tools/allocators/torch_rules.h"
+#include "tools/allocators/torch_settings.h"
+#include "tools/analysis/outside_pools.h"
 
 namespace vramtrace {
 namespace {
@@ -16,10 +16,10 @@ uint64_t StartOfSample(const TraceReader& trace, const Event& failure) {
 }
 
 std::optional<PoolStats> PoolAtFault(const Catalog& catalog, const Ledger& ledger,
-                                       const Event& failure) {
+                                     const Event& failure) {
   if (failure.in_pool()) {
     return PoolStats{catalog.pool_table().pool(failure.pool_index).framework, failure.pool_index,
-                       ledger.pool(failure.pool_index)};
+                     ledger.pool(failure.pool_index)};
   }
   std::vector<PoolStats> pools = PoolsOf(ledger, catalog, failure.device);
   std::erase_if(pools, [](const PoolStats& pool) { return pool.stats.borrowed != 0; });
@@ -31,8 +31,10 @@ std::optional<PoolStats> PoolAtFault(const Catalog& catalog, const Ledger& ledge
 
 }  // namespace
 
-FailureContext::FailureContext(TraceReader& trace, const FailedAllocation& failed_allocation, const DeviceUsageTracker& survey)
-    : cursor_(trace, StartOfSample(trace, failed_allocation.event), trace.RunOf(failed_allocation.event.index)) {
+FailureContext::FailureContext(TraceReader& trace, const FailedAllocation& failed_allocation,
+                               const DeviceUsageTracker& survey)
+    : cursor_(trace, StartOfSample(trace, failed_allocation.event),
+              trace.RunOf(failed_allocation.event.index)) {
   const Catalog& catalog = trace.catalog();
   const Event& failure = failed_allocation.event;
   DeviceUsageTracker samples(catalog);
@@ -67,7 +69,8 @@ FailureContext::FailureContext(TraceReader& trace, const FailedAllocation& faile
   state_.needed = Needed(catalog, failed_allocation);
 }
 
-uint64_t FailureContext::Needed(const Catalog& catalog, const FailedAllocation& failed_allocation) const {
+uint64_t FailureContext::Needed(const Catalog& catalog,
+                                const FailedAllocation& failed_allocation) const {
   const uint64_t size = failed_allocation.event.size;
   if (size == 0) {
     // A context, a module or a launch wanted more than was free, if that is believable.
@@ -77,7 +80,8 @@ uint64_t FailureContext::Needed(const Catalog& catalog, const FailedAllocation& 
   if (!pool_ || !failed_allocation.event.in_pool()) return DriverBytesFor(size);
   if (pool_->framework != proto::PYTORCH) return RoundUp(size, FactsOf(pool_->framework).alignment);
   const TorchRules rules{TorchOptions(catalog.process())};
-  return is_expandable_ && failed_allocation.driver_refused ? rules.PagesFor(size) : rules.SegmentFor(size);
+  return is_expandable_ && failed_allocation.driver_refused ? rules.PagesFor(size)
+                                                            : rules.SegmentFor(size);
 }
 
 }  // namespace vramtrace

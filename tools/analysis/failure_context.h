@@ -3,10 +3,10 @@
 
 #include <optional>
 
-#include "tools/model/diagnosis.h"
-#include "tools/analysis/failure_classifier.h"
 #include "tools/analysis/device_usage.h"
+#include "tools/analysis/failure_classifier.h"
 #include "tools/analysis/ledger_cursor.h"
+#include "tools/model/diagnosis.h"
 
 namespace vramtrace {
 
@@ -14,7 +14,8 @@ namespace vramtrace {
 class FailureContext {
  public:
   // `survey` has seen the whole trace.
-  FailureContext(TraceReader& trace, const FailedAllocation& failed_allocation, const DeviceUsageTracker& survey);
+  FailureContext(TraceReader& trace, const FailedAllocation& failed_allocation,
+                 const DeviceUsageTracker& survey);
 
   const Ledger& ledger() const { return cursor_.ledger(); }
   const FailureState& state() const { return state_; }

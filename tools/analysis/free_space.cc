@@ -2,8 +2,56 @@
 
 #include <algorithm>
 #include <iterator>
+#include <ranges>
+
+#include "tools/allocators/frameworks.h"
+#include "tools/allocators/torch_settings.h"
+#include "tools/analysis/ledger_cursor.h"
 
 namespace vramtrace {
+
+namespace {
+
+uint64_t HeadroomWith(const MemoryStats& stats, const FailureState& at_failure) {
+  const MemoryStats& last = at_failure.stats;
+  const uint64_t free = SaturatingSub(UsableFree(at_failure) + last.reserved + last.outside_pools(),
+                                      stats.reserved + stats.outside_pools());
+  // A cap that we did not see set is at least what the pool had.
+  const std::optional<uint64_t> limit =
+      !last.limit && LimitBinds(at_failure) ? last.reserved : last.limit;
+  return limit && at_failure.refused_by_pool ? std::min(free, SaturatingSub(*limit, stats.reserved))
+                                             : free;
+}
+
+}  // namespace
+
+FailedRequest::FailedRequest(const Catalog& catalog, const Ledger& ledger, const Failure& failure)
+    : catalog_(catalog),
+      origin_(catalog.origin(failure.source.event.origin)),
+      pool_(failure.source.pool),
+      framework_(catalog.pool_table().pool(pool_).framework),
+      device_(failure.source.event.device),
+      size_(RoundUp(failure.state.request, FactsOf(framework_).alignment)),
+      needed_(failure.state.needed),
+      headroom_(Headroom(failure.state)),
+      knows_streams_(framework_ != proto::PYTORCH || !catalog.HasGap(proto::Gap::POOL_DETAILS)),
+      releases_segments_(ReleasesSegments(
+          framework_, std::ranges::distance(ledger.live().Of(pool_, proto::SEGMENT_ADD)),
+          ledger.pool(pool_).limit.has_value())) {}
+
+bool FailedRequest::CanUseHolesIn(const Event& unit) const {
+  const proto::Origin& owner = catalog_.origin(unit.origin);
+  if (origin_.layer() != proto::POOL) return false;
+  if (FactsOf(framework_).keeps_streams_apart && owner.stream() != origin_.stream()) return false;
+  return framework_ != proto::PYTORCH ||
+         (owner.private_pool() == origin_.private_pool() &&
+          TorchRules::IsSmallSegment(unit.size) == TorchRules::IsSmallRequest(size_));
+}
+
+// A private pool keeps its segments for as long as its graph lives, however empty they are.
+bool FailedRequest::CanRelease(const Event& unit) const {
+  return releases_segments_ && catalog_.origin(unit.origin).private_pool() == 0;
+}
 
 FreeSpace::FreeSpace(const FailedRequest& request, const Ledger& ledger) : request_(request) {
   for (const proto::Kind kind : {proto::SEGMENT_ADD, proto::MAP, proto::ALLOC}) {
@@ -96,6 +144,32 @@ void FreeSpace::Count(uint64_t start, const Hole& hole, int sign) {
   if (!hole.unit.is_releasable || length < size) return;
   const uint64_t to_first_boundary = (hole.unit_start % size + size - start % size) % size;
   releasable_bytes_ += sign * ((length - to_first_boundary) / size * size);
+}
+
+std::optional<EventTime> FindLastFit(TraceReader& trace, const FailedRequest& request,
+                                     const Failure& failure) {
+  // The answer is usually recent, so the search goes back one checkpoint at a time.
+  const size_t run = trace.RunOf(failure.event());
+  for (uint64_t end = failure.event(); end > trace.BeginOf(run);) {
+    const uint64_t begin = CheckpointAtOrBefore(trace, end - 1);
+    LedgerCursor cursor(trace, begin, run);
+    FreeSpace space(request, cursor.ledger());
+    std::optional<EventTime> last;
+    for (const Event* event = cursor.Next(); event != nullptr && event->index < end;
+         event = cursor.Next()) {
+      space.Apply(*event);
+      // Between a segment's events at the two layers, the state is one that no request can meet.
+      const bool is_settled = event->kind == proto::ALLOC || event->kind == proto::FREE;
+      if (is_settled && event->pool_index == request.pool() &&
+          space.Fits(HeadroomWith(cursor.ledger().Alone(request.pool(), request.device()),
+                                  failure.state))) {
+        last = EventTime::Of(*event);
+      }
+    }
+    if (last) return last;
+    end = begin;
+  }
+  return std::nullopt;
 }
 
 }  // namespace vramtrace

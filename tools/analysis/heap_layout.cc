@@ -1,11 +1,12 @@
 #include "tools/analysis/heap_layout.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace vramtrace {
 namespace {
 
-bool Continues(const PoolExtent& run, const Event& page, const Catalog& catalog) {
+bool Continues(const Extent& run, const Event& page, const Catalog& catalog) {
   const proto::Origin& before = catalog.origin(run.first->origin);
   const proto::Origin& after = catalog.origin(page.origin);
   return page.kind == proto::MAP && run.first->kind == proto::MAP && run.end == page.address &&
@@ -25,19 +26,24 @@ std::vector<const Event*> ByAddress(const Ledger& ledger, PoolIndex pool,
   return events;
 }
 
-std::vector<PoolExtent> LayOutPool(const Ledger& ledger, const Catalog& catalog, PoolIndex pool) {
-  std::vector<PoolExtent> extents;
-  for (const Event* unit : ByAddress(ledger, pool, {proto::SEGMENT_ADD, proto::MAP})) {
-    if (extents.empty() || !Continues(extents.back(), *unit, catalog)) {
+std::vector<Extent> LayOut(const Catalog& catalog, std::vector<const Event*> units,
+                           std::vector<const Event*> blocks) {
+  std::ranges::sort(units, {},
+                    [](const Event* unit) { return std::pair(unit->address, ~unit->size); });
+  if (!std::ranges::is_sorted(blocks, {}, &Event::address))
+    std::ranges::sort(blocks, {}, &Event::address);
+  std::vector<Extent> extents;
+  for (const Event* unit : units) {
+    if (unit->size == 0 || (!extents.empty() && unit->address < extents.back().end)) continue;
+    if (extents.empty() || !Continues(extents.back(), *unit, catalog))
       extents.push_back({unit, unit->address, {}});
-    }
     extents.back().end += unit->size;
   }
   const size_t segments = extents.size();
   size_t at = 0;
   uint64_t taken_to = 0;
-  for (const Event* block : ByAddress(ledger, pool, {proto::ALLOC})) {
-    const uint64_t end = block->address + block->held();
+  for (const Event* block : blocks) {
+    const uint64_t end = block->address + Extent::SpanOf(*block);
     while (at < segments && extents[at].end <= block->address) ++at;
     if (at < segments && std::max(taken_to, extents[at].first->address) <= block->address &&
         end <= extents[at].end) {
@@ -47,20 +53,22 @@ std::vector<PoolExtent> LayOutPool(const Ledger& ledger, const Catalog& catalog,
       extents.push_back({block, end, {block}});
     }
   }
-  std::ranges::stable_sort(extents, {}, [](const PoolExtent& each) { return each.first->address; });
+  std::ranges::stable_sort(extents, {}, [](const Extent& each) { return each.first->address; });
   return extents;
 }
 
-std::optional<uint64_t> LargestHoleIn(const std::vector<PoolExtent>& extents) {
+std::vector<Extent> LayOutPool(const Ledger& ledger, const Catalog& catalog, PoolIndex pool) {
+  return LayOut(catalog, ByAddress(ledger, pool, {proto::SEGMENT_ADD, proto::MAP}),
+                ByAddress(ledger, pool, {proto::ALLOC}));
+}
+
+std::optional<uint64_t> LargestHoleIn(const std::vector<Extent>& extents) {
   std::optional<uint64_t> largest;
-  for (const PoolExtent& extent : extents) {
-    if (extent.first->kind == proto::ALLOC) continue;
-    uint64_t start = extent.first->address;
-    for (const Event* block : extent.blocks) {
-      largest = std::max(largest.value_or(0), block->address - start);
-      start = block->address + block->held();
-    }
-    largest = std::max(largest.value_or(0), extent.end - start);
+  for (const Extent& extent : extents) {
+    if (!extent.is_segment()) continue;
+    extent.ForEachRange([&largest](uint64_t /*address*/, uint64_t size, const Event* block) {
+      largest = std::max(largest.value_or(0), block == nullptr ? size : 0);
+    });
   }
   return largest;
 }

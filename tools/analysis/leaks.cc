@@ -4,11 +4,12 @@
 #include <array>
 #include <functional>
 #include <map>
+#include <utility>
 
-#include "tools/diagnose/causes.h"
+#include "tools/analysis/group_by.h"
+#include "tools/analysis/ledger_cursor.h"
 #include "tools/analysis/peaks.h"
 #include "tools/analysis/steps.h"
-#include "tools/analysis/ledger_cursor.h"
 
 namespace vramtrace {
 namespace {
@@ -16,14 +17,14 @@ namespace {
 // Growth that would take longer than this to fill the device is no cause for alarm.
 constexpr uint64_t kHorizonSteps = 100'000;
 
-struct GroupTotal {
+struct Amount {
   uint64_t bytes = 0;
   uint64_t blocks = 0;
 };
 
 // The starts of the window's thirds, of its last tenth, and its end.
 enum Mark : uint8_t { kStart, kThird, kTwoThirds, kLate, kEnd, kMarks };
-using History = std::array<GroupTotal, kMarks>;
+using History = std::array<Amount, kMarks>;
 using Marks = std::array<const Step*, kMarks>;
 
 // A long run's first half is left out, since caches fill there.
@@ -41,7 +42,7 @@ std::optional<Marks> ChooseMarks(const std::vector<Step>& steps) {
                &steps[last - std::max<size_t>(1, span / 10)], &steps[last]};
 }
 
-bool KeepsRising(const History& history, const Marks& marks, uint64_t GroupTotal::*figure) {
+bool KeepsRising(const History& history, const Marks& marks, uint64_t Amount::*figure) {
   const auto at = [&](Mark mark) { return history[mark].*figure; };
   if (at(kStart) >= at(kThird) || at(kThird) >= at(kTwoThirds) || at(kTwoThirds) >= at(kEnd)) {
     return false;
@@ -77,9 +78,10 @@ std::optional<uint64_t> StepsLeft(const DeviceSummary& device, const Step& last,
 
 }  // namespace
 
-std::optional<Leak> FindLeak(TraceReader& trace, const Diagnosis& diagnosis,
-                             const DeviceSummary& device, SiteResolver& sites, StageClassifier& stages) {
-  const std::optional<Marks> marks = ChooseMarks(diagnosis.steps);
+std::optional<Leak> FindLeak(TraceReader& trace, const Analysis& analysis,
+                             const DeviceSummary& device, SiteResolver& sites,
+                             StageClassifier& stages) {
+  const std::optional<Marks> marks = ChooseMarks(analysis.trends.steps);
   if (!marks) return std::nullopt;
   const Step& first = *(*marks)[kStart];
   const Step& last = *(*marks)[kEnd];
@@ -88,10 +90,9 @@ std::optional<Leak> FindLeak(TraceReader& trace, const Diagnosis& diagnosis,
   std::map<StackId, History> histories;
   for (size_t mark = 0; mark < kMarks; ++mark) {
     const LedgerCursor cursor(trace, (*marks)[mark]->start.event);
-    for (const Event* block : LiveBlocks(cursor.ledger(), device)) {
-      GroupTotal& group = histories[block->stack][mark];
-      group.bytes += block->size;
-      ++group.blocks;
+    const BlockGroups blocks = GroupEach(LiveBlocks(cursor.ledger(), device));
+    for (const BlockGroup& group : Grouper(trace.catalog(), sites).By(Grouping::kStack, blocks)) {
+      histories[group.largest->stack][mark] = {group.bytes, group.blocks};
     }
   }
 
@@ -100,9 +101,9 @@ std::optional<Leak> FindLeak(TraceReader& trace, const Diagnosis& diagnosis,
   std::map<size_t, LeakingLine> lines;
   const uint64_t steps = last.number - first.number;
   for (const auto& [stack, history] : histories) {
-    const bool gains_blocks = KeepsRising(history, *marks, &GroupTotal::blocks);
+    const bool gains_blocks = KeepsRising(history, *marks, &Amount::blocks);
     if (gains_blocks ? history[kEnd].bytes <= history[kStart].bytes
-                     : !KeepsRising(history, *marks, &GroupTotal::bytes) || stages.IsInModule(stack) ||
+                     : !KeepsRising(history, *marks, &Amount::bytes) || stages.IsInModule(stack) ||
                            !Concatenates(sites.Describe(stack))) {
       continue;
     }
@@ -127,10 +128,10 @@ std::optional<Leak> FindLeak(TraceReader& trace, const Diagnosis& diagnosis,
                        return stages.Of(stack) == TrainingStage::kForward;
                      }) > 1;
   leak.events_per_step = (last.start.event - first.start.event) / steps;
-  if (!diagnosis.failure) {
-    const Step& last_whole = diagnosis.steps[diagnosis.steps.size() - 2];
-    const double packing =
-        static_cast<double>(SaturatingSub(last.reserved, first.reserved)) / static_cast<double>(gained);
+  if (!analysis.failure) {
+    const Step& last_whole = analysis.trends.steps[analysis.trends.steps.size() - 2];
+    const double packing = static_cast<double>(SaturatingSub(last.reserved, first.reserved)) /
+                           static_cast<double>(gained);
     if (const auto left = StepsLeft(device, last_whole, leak, std::clamp(packing, 1.0, 2.0))) {
       leak.runs_out_at_step = last_whole.peak_step + *left + 1;
       if (*left > kHorizonSteps) return std::nullopt;
@@ -139,22 +140,36 @@ std::optional<Leak> FindLeak(TraceReader& trace, const Diagnosis& diagnosis,
   return leak;
 }
 
-void BlameLeak(const Leak& leak, Diagnosis& diagnosis) {
-  std::vector<Cause>& causes = diagnosis.causes;
-  const Cause cause{CauseKind::kLeak, leak.bytes};
-  if (!diagnosis.failure) return causes.push_back(cause);
-  const FailureState& state = diagnosis.failure->state;
-  const CauseKind lead = causes.front().kind;
-  const uint64_t live =
-      std::max(state.device.live, state.device.reserved == 0 ? state.device.driver : 0);
-  const uint64_t lacking = SaturatingSub(state.request, Headroom(state) + state.stats.cached());
-  if (lead == CauseKind::kOversizedRequest || lead == CauseKind::kHostOom || leak.bytes < lacking ||
-      leak.bytes < live / 10) {
-    return;
+std::optional<GcFreed> FindGcFreed(TraceReader& trace, const DeviceSummary& device,
+                                   SiteResolver& sites) {
+  GcFreed gc_freed;
+  StackId worst = 0;
+  std::map<StackId, uint64_t> freed;  // By the collection that is under way.
+  uint64_t bytes = 0;
+  LedgerCursor cursor(trace, 0);
+  for (const Event* event = cursor.Peek(); event != nullptr; cursor.Next(), event = cursor.Peek()) {
+    if (event->kind == proto::FREE && event->extra != 0 && event->device == device.ordinal) {
+      if (const Event* block =
+              cursor.ledger().live().Find(event->pool_index, proto::ALLOC, event->address)) {
+        freed[block->stack] += block->size;
+        bytes += block->size;
+      }
+    }
+    // Only a collection that more work follows counts: at exit, the collector frees everything.
+    if (event->kind != proto::ALLOC || freed.empty()) continue;
+    ++gc_freed.collections;
+    if (bytes > gc_freed.bytes) {
+      gc_freed.bytes = bytes;
+      worst =
+          std::ranges::max_element(freed, {}, [](const auto& each) { return each.second; })->first;
+    }
+    freed.clear();
+    bytes = 0;
   }
-  // Whatever else is put right, a leak fills the room that was won. Only holes can be worse.
-  const bool leads = lead != CauseKind::kFragmentation || causes.front().bytes <= leak.bytes;
-  causes.insert(leads ? causes.begin() : causes.end(), cause);
+  if (gc_freed.collections < 2 || gc_freed.bytes <= device.peaks.live.bytes / 50)
+    return std::nullopt;
+  gc_freed.site = sites.Describe(worst);
+  return gc_freed;
 }
 
 }  // namespace vramtrace

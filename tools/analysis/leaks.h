@@ -3,18 +3,23 @@
 
 #include <optional>
 
-#include "tools/model/diagnosis.h"
-#include "tools/analysis/training_stages.h"
 #include "tools/analysis/call_sites.h"
+#include "tools/analysis/training_stages.h"
+#include "tools/model/device.h"
+#include "tools/model/diagnosis.h"
+#include "tools/model/trends.h"
+#include "trace_format/read/reader.h"
 
 namespace vramtrace {
 
 // Memory that the same stacks go on gaining, step after step, up to the last whole step.
-std::optional<Leak> FindLeak(TraceReader& trace, const Diagnosis& diagnosis,
-                             const DeviceSummary& device, SiteResolver& sites, StageClassifier& stages);
+std::optional<Leak> FindLeak(TraceReader& trace, const Analysis& analysis,
+                             const DeviceSummary& device, SiteResolver& sites,
+                             StageClassifier& stages);
 
-// Adds `leak` to the causes if it explains the failure, or is about to cause one.
-void BlameLeak(const Leak& leak, Diagnosis& diagnosis);
+// The run of Python's cycle collector that freed most of a device's memory, if that was much.
+std::optional<GcFreed> FindGcFreed(TraceReader& trace, const DeviceSummary& device,
+                                   SiteResolver& sites);
 
 }  // namespace vramtrace
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "tools/model/code_kind.h"
+
 namespace vramtrace {
 namespace {
 
@@ -50,8 +52,6 @@ constexpr std::array kLibraries = std::to_array<Library>({
     {"libggml", "ggml", true},
 });
 
-std::string_view FileName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
-
 // The file's name goes first, since a package may bundle others' libraries.
 const Library* Find(std::string_view path) {
   for (const std::string_view name : {FileName(path), InstalledPath(path).value_or("")}) {
@@ -63,17 +63,6 @@ const Library* Find(std::string_view path) {
 }
 
 }  // namespace
-
-std::optional<std::string_view> InstalledPath(std::string_view path) {
-  // The last holds the model code that Transformers downloads.
-  for (const std::string_view root :
-       {"/site-packages/", "/dist-packages/", "/modules/transformers_modules/"}) {
-    if (const size_t at = path.rfind(root); at != std::string_view::npos) {
-      return path.substr(at + root.size());
-    }
-  }
-  return std::nullopt;
-}
 
 std::string LibraryOf(std::span<const proto::Frame* const> frames) {
   for (const proto::Frame* frame : frames) {

@@ -1,19 +1,15 @@
 #ifndef VRAMTRACE_TOOLS_ANALYSIS_LIBRARIES_H_
 #define VRAMTRACE_TOOLS_ANALYSIS_LIBRARIES_H_
 
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
-#include "trace_format/read/catalog.h"
 #include "trace_format/event.h"
+#include "trace_format/read/catalog.h"
 
 // Tells from paths alone whose code a frame is, so that it works on any machine.
 namespace vramtrace {
-
-// "torch/nn/linear.py", if the file is installed.
-std::optional<std::string_view> InstalledPath(std::string_view path);
 
 // Who asked the driver: "NCCL", "Numba", "libmine.so". `frames` are innermost first.
 std::string LibraryOf(std::span<const proto::Frame* const> frames);

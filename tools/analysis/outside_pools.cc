@@ -1,13 +1,12 @@
 #include "tools/analysis/outside_pools.h"
 
 #include <algorithm>
-#include <functional>
-#include <map>
 #include <string>
+#include <utility>
 
 #include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "tools/analysis/libraries.h"
+#include "tools/analysis/group_by.h"
 
 namespace vramtrace {
 namespace {
@@ -41,16 +40,10 @@ class Segments {
   absl::btree_map<uint64_t, uint64_t> ends_;
 };
 
-struct Tally {
-  uint64_t bytes = 0;
-  uint64_t blocks = 0;
-  std::map<size_t, std::pair<uint64_t, StackId>> by_line;  // The bytes, and the first stack.
-};
-
 }  // namespace
 
-std::vector<Holder> GroupsOutsidePools(const Ledger& ledger, const Catalog& catalog, int device,
-                                        SiteResolver& sites) {
+std::vector<AllocationGroup> GroupsOutsidePools(const Ledger& ledger, const Catalog& catalog,
+                                                int device, SiteResolver& sites) {
   const Segments segments(ledger, catalog);
   absl::flat_hash_set<uint64_t> pools_handles;
   for (const Event& mapping : ledger.live().Of(proto::DRIVER, proto::MAP)) {
@@ -59,22 +52,10 @@ std::vector<Holder> GroupsOutsidePools(const Ledger& ledger, const Catalog& cata
     }
   }
 
-  std::map<std::string, Tally> tallies;
-  absl::flat_hash_map<StackId, std::string> libraries;
+  BlockGroups blocks;
   const auto count = [&](const Event& event, uint64_t bytes) {
-    if (bytes == 0 || event.device != device || event.memory != proto::ON_DEVICE) return;
-    const auto [library, is_new] = libraries.try_emplace(event.stack);
-    if (is_new) library->second = LibraryOf(catalog.Frames(event.stack));
-    const bool is_static = catalog.origin(event.origin).api() == kStaticMemoryApi;
-    Tally& tally = tallies[event.kind == proto::RESERVED ? "CUDA graphs"
-                           : is_static                   ? "modules' static memory"
-                                                         : library->second];
-    tally.bytes += bytes;
-    ++tally.blocks;
-    auto& [line_bytes, stack] =
-        tally.by_line.try_emplace(sites.GroupOf(event.stack), 0, event.stack).first->second;
-    line_bytes += bytes;
-    stack = std::min(stack, event.stack);
+    if (bytes != 0 && event.device == device && event.memory == proto::ON_DEVICE)
+      blocks.push_back({bytes, 1, &event});
   };
   for (const Event& block : ledger.live().Of(proto::DRIVER, proto::ALLOC)) {
     count(block, block.size - segments.BytesWithin(block.address, block.address + block.size));
@@ -86,13 +67,30 @@ std::vector<Holder> GroupsOutsidePools(const Ledger& ledger, const Catalog& cata
     count(graphs, graphs.size);
   }
 
-  std::vector<Holder> outside_pools;
-  for (const auto& [library, tally] : tallies) {
-    const auto largest = std::ranges::max(tally.by_line | std::views::values);
-    outside_pools.push_back({library, sites.Describe(largest.second), tally.bytes, tally.blocks});
+  Grouper grouper(catalog, sites);
+  const auto library_of = [&](const BlockGroup& group) -> std::string_view {
+    if (group.largest->kind == proto::RESERVED) return "CUDA graphs";
+    const bool is_static = catalog.origin(group.largest->origin).api() == kStaticMemoryApi;
+    return is_static ? "modules' static memory" : grouper.NameOf(group, Grouping::kLibrary);
+  };
+  const auto line_of = [&](const BlockGroup& each) {
+    return std::pair(library_of(each), sites.GroupOf(each.largest->stack));
+  };
+  // A line is shown by its first stack, and a library by its largest line.
+  std::ranges::sort(blocks, {}, [](const BlockGroup& each) { return each.largest->stack; });
+  BlockGroups lines = GroupBy(blocks, line_of);
+  std::ranges::stable_sort(lines, {}, &BlockGroup::bytes);
+  std::vector<AllocationGroup> groups;
+  for (const BlockGroup& library : GroupBy(lines, library_of)) {
+    const std::string name(library_of(library));
+    const auto line = line_of(*std::ranges::find(lines.rbegin(), lines.rend(), name, library_of));
+    const StackId stack = std::ranges::find(blocks, line, line_of)->largest->stack;
+    groups.push_back(
+        {sites.Describe(stack), library.bytes, library.blocks, name, Category::kUnknown, true});
   }
-  std::ranges::stable_sort(outside_pools, std::greater(), &Holder::bytes);
-  return outside_pools;
+  std::ranges::sort(groups, {},
+                    [](const AllocationGroup& each) { return std::pair(~each.bytes, each.name); });
+  return groups;
 }
 
 std::vector<PoolStats> PoolsOf(const Ledger& ledger, const Catalog& catalog, int device) {

@@ -2,9 +2,6 @@
 
 #include <algorithm>
 #include <functional>
-#include <utility>
-
-#include "absl/container/flat_hash_map.h"
 
 namespace vramtrace {
 
@@ -53,69 +50,6 @@ std::vector<const Event*> LiveBlocks(const Ledger& ledger, const DeviceSummary& 
   }
   std::ranges::sort(blocks, {}, &Event::index);
   return blocks;
-}
-
-std::vector<AllocationGroup> LargestOwners(std::span<const Event* const> blocks, SiteResolver& sites) {
-  constexpr size_t kMaxOwners = 10;
-  struct Tally {
-    uint64_t bytes = 0;
-    uint64_t blocks = 0;
-    const Event* largest = nullptr;
-  };
-  // Ties go to the earlier event, so that the answer does not depend on a table's order.
-  const auto rank = [](uint64_t bytes, const Event* event) {
-    return std::pair(~bytes, event->index);
-  };
-
-  absl::flat_hash_map<size_t, Tally> by_line;
-  for (const Event* block : blocks) {
-    Tally& tally = by_line[sites.GroupOf(block->stack)];
-    tally.bytes += block->size;
-    ++tally.blocks;
-    if (tally.largest == nullptr || block->size > tally.largest->size) tally.largest = block;
-  }
-  std::vector<Tally> tallies;
-  tallies.reserve(by_line.size());
-  for (const auto& [line, tally] : by_line) tallies.push_back(tally);
-  std::ranges::sort(tallies, {},
-                    [&](const Tally& tally) { return rank(tally.bytes, tally.largest); });
-  tallies.resize(std::min(tallies.size(), kMaxOwners));
-
-  std::vector<AllocationGroup> owners;
-  owners.reserve(tallies.size());
-  for (const Tally& tally : tallies) {
-    owners.push_back({sites.Describe(tally.largest->stack), tally.bytes, tally.blocks});
-  }
-  return owners;
-}
-
-std::vector<LineShare> LargestLines(std::span<const Event* const> blocks, const Event* request,
-                                    SiteResolver& sites) {
-  constexpr size_t kMaxLines = 32;
-  absl::flat_hash_map<StackId, uint64_t> by_stack;
-  for (const Event* block : blocks) by_stack[block->stack] += block->size;
-  if (request != nullptr) by_stack[request->stack] += std::min(request->size, UINT64_MAX / 2);
-
-  absl::flat_hash_map<const proto::Frame*, std::pair<uint64_t, StackId>> by_line;
-  for (const auto& [stack, bytes] : by_stack) {
-    const proto::Frame* line = sites.UserFrameOf(stack);
-    if (line == nullptr) continue;
-    auto& [total, example] = by_line[line];
-    total += bytes;
-    example = std::max(example, stack);
-  }
-  std::vector<std::pair<uint64_t, StackId>> totals;
-  totals.reserve(by_line.size());
-  for (const auto& [line, total] : by_line) totals.push_back(total);
-  std::ranges::sort(totals, std::greater());
-  totals.resize(std::min(totals.size(), kMaxLines));
-
-  std::vector<LineShare> lines;
-  for (const auto& [bytes, stack] : totals) {
-    if (std::optional<ResolvedFrame> line = sites.UserLineOf(stack))
-      lines.push_back({*std::move(line), bytes});
-  }
-  return lines;
 }
 
 }  // namespace vramtrace

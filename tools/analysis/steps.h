@@ -2,13 +2,34 @@
 #define VRAMTRACE_TOOLS_ANALYSIS_STEPS_H_
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
-#include "tools/model/diagnosis.h"
+#include "tools/analysis/training_stages.h"
 #include "tools/analysis/workload_traits.h"
+#include "tools/model/failure.h"
+#include "tools/model/trends.h"
 #include "trace_format/ledger.h"
+#include "trace_format/peak_finder.h"
+#include "trace_format/read/reader.h"
 
 namespace vramtrace {
+
+inline constexpr uint64_t kFewestSteps = 3;
+
+// 0 if there is no such loop. With a failure, it is that of the loop in which the failure came.
+StackId FindStepBoundary(const TraitCollector& traits, const std::optional<Failure>& failure,
+                         StageClassifier& stages);
+
+// A guess from the start of a long trace. If it is right, steps take no second pass.
+struct BoundaryGuess {
+  StackId boundary = 0;
+  int device = 0;
+};
+BoundaryGuess GuessStepBoundary(TraceReader& trace, StageClassifier& stages);
+
+// Whether two boundaries divide about the same events into about as many steps.
+bool AreAlike(const Recurrence& guessed, const Recurrence& found);
 
 // The first steps also make the optimizer's state and try out algorithms.
 inline constexpr size_t kWarmUpSteps = 2;
@@ -34,8 +55,8 @@ class StepTracker {
   // Observes the trace up to its failure, if it has one.
   void Follow(TraceReader& trace, std::optional<Failure>& failure);
 
-  // Fills in the steps and the spike.
-  void Finish(Diagnosis& diagnosis);
+  // The steps and the spike.
+  Trends Finish(const std::optional<Failure>& failure);
 
  private:
   void Begin(EventTime start, uint64_t reserved);

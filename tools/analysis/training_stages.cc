@@ -1,10 +1,9 @@
 #include "tools/analysis/training_stages.h"
 
-#include <algorithm>
 #include <iterator>
 
-#include "tools/analysis/call_sites.h"
 #include "tools/allocators/frameworks.h"
+#include "tools/model/code_kind.h"
 
 namespace vramtrace {
 namespace {
@@ -13,7 +12,8 @@ bool IsModuleCall(const proto::Frame* frame) {
   return FunctionOf(*frame) == "_call_impl" && frame->file().ends_with("nn/modules/module.py");
 }
 
-std::optional<TrainingStage> StageShownBy(const proto::Frame& frame, const proto::Frame& innermost) {
+std::optional<TrainingStage> StageShownBy(const proto::Frame& frame,
+                                          const proto::Frame& innermost) {
   const std::string_view file = frame.file();
   const std::string_view function = FunctionOf(frame);
   if (ContainsAny(file, {"torch/optim/"})) {
@@ -37,7 +37,8 @@ std::optional<TrainingStage> StageShownBy(const proto::Frame& frame, const proto
   if (ContainsAny(file, {"torch/serialization.py", "safetensors/torch.py"})) {
     return TrainingStage::kLoadingCheckpoint;
   }
-  if (IsModuleCall(&frame) || file.ends_with("torch/nn/functional.py")) return TrainingStage::kForward;
+  if (IsModuleCall(&frame) || file.ends_with("torch/nn/functional.py"))
+    return TrainingStage::kForward;
   // A snapshot has no autograd nodes, but may have the engine's own frames.
   if (function == "_engine_run_backward" ||
       ContainsAny(frame.function(), {"torch::autograd::Engine"})) {
@@ -47,11 +48,6 @@ std::optional<TrainingStage> StageShownBy(const proto::Frame& frame, const proto
 }
 
 }  // namespace
-
-bool ContainsAny(std::string_view text, std::initializer_list<std::string_view> parts) {
-  return std::ranges::any_of(
-      parts, [text](std::string_view part) { return text.find(part) != std::string_view::npos; });
-}
 
 StageClassifier::StageClassifier(const Catalog& catalog)
     : catalog_(catalog), digests_(catalog.stack_count()), stages_(catalog.stack_count()) {
@@ -90,17 +86,18 @@ TrainingStage StageClassifier::Of(const Event& block) {
 TrainingStage StageClassifier::Judge(StackId stack) const {
   // In a snapshot, autograd's threads are the ones without a stack.
   if (stack == 0) {
-    return catalog_.HasGap(proto::Gap::SNAPSHOT) && catalog_.stack_count() > 1 ? TrainingStage::kBackward
-                                                                               : TrainingStage::kOther;
+    return catalog_.HasGap(proto::Gap::SNAPSHOT) && catalog_.stack_count() > 1
+               ? TrainingStage::kBackward
+               : TrainingStage::kOther;
   }
   const auto [innermost, telling, in_backward, in_module] = digests_[stack];
   const bool makes_parameter =
       innermost != nullptr && !ContainsAny(innermost->file(), {"torch/optim/"}) &&
       ContainsAny(innermost->source(), {"Parameter(", "register_buffer(", "requires_grad=True"});
   if (makes_parameter || (innermost != nullptr && telling != nullptr)) {
-    const TrainingStage phase = makes_parameter
-                            ? TrainingStage::kMakingParameters
-                            : StageShownBy(*telling, *innermost).value_or(TrainingStage::kOther);
+    const TrainingStage phase =
+        makes_parameter ? TrainingStage::kMakingParameters
+                        : StageShownBy(*telling, *innermost).value_or(TrainingStage::kOther);
     // A checkpointed module runs forward again inside the backward pass.
     return in_backward && phase != TrainingStage::kForward ? TrainingStage::kBackward : phase;
   }

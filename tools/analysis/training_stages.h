@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
-#include <string_view>
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
@@ -23,8 +22,6 @@ enum class TrainingStage : uint8_t {
   kOptimizer,
   kMakingState,  // The optimizer's.
 };
-
-bool ContainsAny(std::string_view text, std::initializer_list<std::string_view> parts);
 
 // Judges by the stack alone.
 class StageClassifier {

@@ -1,11 +1,10 @@
 #ifndef VRAMTRACE_TOOLS_ANALYSIS_WORKLOAD_TRAITS_H_
 #define VRAMTRACE_TOOLS_ANALYSIS_WORKLOAD_TRAITS_H_
 
-#include <array>
 #include <cstdint>
 #include <vector>
 
-#include "tools/model/diagnosis.h"
+#include "tools/model/trends.h"
 #include "trace_format/read/catalog.h"
 
 namespace vramtrace {

@@ -1,6 +1,7 @@
 #ifndef VRAMTRACE_TOOLS_BASE_DESCRIPTOR_H_
 #define VRAMTRACE_TOOLS_BASE_DESCRIPTOR_H_
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -35,6 +36,14 @@ class Descriptor {
  private:
   int number_;
 };
+
+// Points the other two streams at /dev/null, and this one too if it is closed.
+inline void KeepOnlyStandardError() {
+  const int null = open("/dev/null", O_RDWR);
+  dup2(null, STDIN_FILENO);
+  dup2(null, STDOUT_FILENO);
+  if (fcntl(STDERR_FILENO, F_GETFD) < 0) dup2(null, STDERR_FILENO);
+}
 
 }  // namespace vramtrace
 

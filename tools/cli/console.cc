@@ -11,10 +11,6 @@
 #include <cstring>
 #include <mutex>
 
-#include "tools/cli/commands.h"
-#include "tools/render/lines.h"
-#include "tools/render/format.h"
-
 namespace vramtrace {
 namespace {
 
@@ -55,22 +51,11 @@ void ReplaceStatus(const std::string& line) {
   status_is_shown = !line.empty();
 }
 
-std::string ColouredFor(int descriptor, const std::string& answer) {
-  return TakesColor(descriptor) ? Coloured(answer) : answer;
-}
-
 }  // namespace
 
 bool IsScreen(int descriptor) { return isatty(descriptor) != 0 && Variable("TERM") != "dumb"; }
 
 bool TakesColor(int descriptor) { return IsScreen(descriptor) && Variable("NO_COLOR").empty(); }
-
-void KeepOnlyStandardError() {
-  const int null = open("/dev/null", O_RDWR);
-  dup2(null, STDIN_FILENO);
-  dup2(null, STDOUT_FILENO);
-  if (fcntl(STDERR_FILENO, F_GETFD) < 0) dup2(null, STDERR_FILENO);
-}
 
 int WriteAll(int descriptor, std::string_view bytes) {
   const int error = WriteOrFail(descriptor, bytes);
@@ -99,26 +84,29 @@ void StopShowingStatus() {
 }
 
 // A closed standard error is no reason to die: `run` still has to exit as its job did.
-void PrintStderr(const std::string& answer) {
+void PrintStderr(const Lines& lines) {
   const std::scoped_lock lock(status_mutex);
   ReplaceStatus("");
-  WriteOrFail(STDERR_FILENO, ColouredFor(STDERR_FILENO, answer));
+  WriteOrFail(STDERR_FILENO, JoinLines(lines, TakesColor(STDERR_FILENO)));
 }
 
-void Warn(const std::string& message) { PrintStderr("vramtrace: " + Printable(message) + "\n"); }
+void Warn(const std::string& message) { PrintStderr({"vramtrace: " + message}); }
 
 int UsageError(const std::string& reason) {
   Warn(reason);
   return kExitBadInput;
 }
 
-int Print(const std::string& answer) {
+int Print(const Lines& lines) { return Print(JoinLines(lines, TakesColor(STDOUT_FILENO))); }
+
+int Print(const std::string& raw_text) {
   if (isatty(STDOUT_FILENO) == 0) StopShowingStatus();
   std::unique_lock lock(status_mutex);
   ReplaceStatus("");
-  const int error = WriteAll(STDOUT_FILENO, ColouredFor(STDOUT_FILENO, answer));
+  const int error = WriteAll(STDOUT_FILENO, raw_text);
   lock.unlock();
-  return error == 0 ? 0 : UsageError(std::string("cannot write the answer: ") + std::strerror(error));
+  return error == 0 ? 0
+                    : UsageError(std::string("cannot write the answer: ") + std::strerror(error));
 }
 
 }  // namespace vramtrace

@@ -4,16 +4,25 @@
 #include <string>
 #include <string_view>
 
-// Standard output and error, shared between threads. Say, Refuse and Print are in commands.h.
+#include "tools/render/lines.h"
+
+// Standard output and error, shared between threads.
 namespace vramtrace {
+
+inline constexpr int kExitBadInput = 2;
+
+// Prints "vramtrace: <message>" to standard error.
+void Warn(const std::string& message);
+void PrintStderr(const Lines& lines);
+// These three return the exit status.
+int UsageError(const std::string& reason);
+int Print(const Lines& lines);
+int Print(const std::string& raw_text);
 
 // A terminal that understands escape sequences.
 bool IsScreen(int descriptor);
 // Such a terminal, unless NO_COLOR is set.
 bool TakesColor(int descriptor);
-
-// Points the other two streams at /dev/null, and this one too if it is closed.
-void KeepOnlyStandardError();
 
 // Writes all of `bytes`. Returns 0 or an errno, but dies quietly of SIGPIPE if the reader is gone.
 int WriteAll(int descriptor, std::string_view bytes);

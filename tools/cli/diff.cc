@@ -1,24 +1,34 @@
+#include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "tools/analysis/breakdown.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/console.h"
+#include "tools/cli/job_inputs.h"
+#include "tools/cli/progress_bar.h"
 #include "tools/cli/quantities.h"
-#include "tools/cli/subject.h"
-#include "tools/analysis/comparison.h"
 #include "tools/render/breakdown_text.h"
 #include "tools/render/format.h"
 
 namespace vramtrace {
 namespace {
 
+struct DiffOptions {
+  std::string before;
+  std::string after;
+  std::optional<std::string> fail_over;
+  size_t rows = 15;
+  bool json = false;
+};
+
 constexpr int kExitRegression = 1;
 
-Breakdown AtPeak(const SelectedTrace& subject) {
-  const DeviceSummary device = subject.measures.peak.value_or(DeviceSummary());
-  return BreakDown(*subject.trace, device, device.peaks.live.at.event, Grouping::kLine);
+Breakdown AtPeak(const SelectedTrace& selected) {
+  const DeviceSummary device = selected.diagnosis.main_device.value_or(DeviceSummary());
+  return BreakDown(*selected.trace, device, device.peaks.live.at.event, Grouping::kLine);
 }
 
-}  // namespace
-
 int Diff(const DiffOptions& options) {
+  const ProgressBar bar({options.before, options.after});
   const absl::StatusOr<uint64_t> allowed = ParseSize(options.fail_over.value_or("0"));
   if (!allowed.ok()) return UsageError(absl::StrCat("--fail-over: ", allowed.status().message()));
   const std::optional<SelectedTrace> before = SelectTrace(options.before);
@@ -28,24 +38,43 @@ int Diff(const DiffOptions& options) {
   const Breakdown first = AtPeak(*before);
   const Breakdown second = AtPeak(*after);
   const std::vector<Change> changes = Compare(first, second);
-  const Comparison comparison{before->measures, after->measures, changes};
+  const Comparison comparison{before->diagnosis, after->diagnosis, changes};
   const int status =
-      Print(options.json ? RenderJson(comparison) : RenderText(comparison, options.rows));
+      options.json ? Print(RenderJson(comparison)) : Print(RenderText(comparison, options.rows));
   if (status != 0 || !options.fail_over) return status;
 
   if (const uint64_t growth = SaturatingSub(second.bytes, first.bytes); growth > *allowed) {
     Warn(absl::StrCat("the peak grew by ", FormatBytes(growth), ", which is over ",
-                     FormatBytes(*allowed)));
+                      FormatBytes(*allowed)));
     return kExitRegression;
   }
-  if (after->measures.failure && !before->measures.failure) {
+  if (after->diagnosis.failure && !before->diagnosis.failure) {
     Warn("the second run ran out of memory, and the first did not");
     return kExitRegression;
   }
-  if (!after->measures.failure && after->measures.causes.front().kind == CauseKind::kUndetermined) {
-    return UsageError("the second trace does not show its whole run, so its peak may have been higher");
+  if (!after->diagnosis.failure &&
+      after->diagnosis.causes.front().kind == CauseKind::kUndetermined) {
+    return UsageError(
+        "the second trace does not show its whole run, so its peak may have been higher");
   }
   return 0;
+}
+
+}  // namespace
+
+Command AddDiff(CLI::App& app) {
+  static DiffOptions options;
+  CLI::App* command = app.add_subcommand("diff", "Compare two runs' peaks, line by line");
+  command->add_option("A", options.before, kOneInput)->required();
+  command->add_option("B", options.after, "The run to compare with it")->required();
+  command
+      ->add_option("--fail-over", options.fail_over,
+                   "Exit 1 if B's peak is higher by more than this")
+      ->type_name("SIZE");
+  command->add_option("-n,--rows", options.rows, "How many rows to show")->capture_default_str();
+  command->add_flag("--json", options.json, "Answer in JSON, with every row");
+  command->footer("Example:\n  vramtrace diff main-traces/ branch-traces/ --fail-over 200M");
+  return {command, [] { return Diff(options); }};
 }
 
 }  // namespace vramtrace

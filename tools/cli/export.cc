@@ -2,31 +2,40 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 
+#include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
-#include "tools/cli/commands.h"
-#include "tools/cli/inputs.h"
-#include "tools/cli/output_file.h"
-#include "tools/cli/subject.h"
 #include "tools/analysis/analyze.h"
-#include "tools/analysis/process_info.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/console.h"
+#include "tools/cli/inputs.h"
+#include "tools/cli/job_inputs.h"
+#include "tools/cli/output_file.h"
+#include "tools/cli/progress_bar.h"
+#include "tools/diagnose/diagnose.h"
 #include "tools/export/perfetto.h"
 #include "tools/export/pprof.h"
 #include "tools/export/table.h"
 #include "tools/export/torch_snapshot.h"
-#include "tools/render/ledger_text.h"
-#include "tools/render/format.h"
+#include "tools/render/locations.h"
+#include "tools/render/notes.h"
 
 namespace vramtrace {
 namespace {
+
+struct ExportOptions {
+  std::string input;
+  std::string format;
+  std::optional<std::string> output;
+};
 
 using absl::StrCat;
 
 // The other tool cannot know what the trace lacks. Damage shows only once the trace has been read.
 void WarnOfGaps(const TraceReader& trace) {
-  Diagnosis facts;
-  DescribeTrace(trace, facts);
-  for (const std::string& caveat : Notes(facts)) Warn(StrCat(trace.path(), ": ", caveat));
+  for (const std::string& note : CoverageNotes(DescribeTrace(trace)))
+    Warn(StrCat(trace.path(), ": ", note));
 }
 
 int ForEachTrace(const std::string& input,
@@ -58,41 +67,42 @@ int ToTable(const std::string& input, const ByteSink& sink) {
 
 int ToPerfetto(const std::string& input, const ByteSink& sink) {
   return ForEachTrace(input, [&sink](TraceReader& trace, uint32_t number) {
-    exports::WritePerfetto(trace, Examine(trace), number, sink);
+    exports::WritePerfetto(trace, Diagnose(trace), number, sink);
   });
 }
 
 int ToPprof(const std::string& input, const ByteSink& sink) {
-  const std::optional<SelectedTrace> subject = SelectTrace(input);
-  if (!subject) return kExitBadInput;
-  const Diagnosis& measures = subject->measures;
-  if (measures.peak && measures.devices.size() > 1) {
-    Warn(StrCat("of ", measures.devices.size(), " GPUs, this is GPU ", measures.peak->ordinal));
+  const std::optional<SelectedTrace> selected = SelectTrace(input);
+  if (!selected) return kExitBadInput;
+  const Diagnosis& diagnosis = selected->diagnosis;
+  if (diagnosis.main_device && diagnosis.devices.size() > 1) {
+    Warn(StrCat("of ", diagnosis.devices.size(), " GPUs, this is GPU ",
+                diagnosis.main_device->ordinal));
   }
-  exports::WritePprof(subject->trace->catalog(), TotalByStack(*subject->trace, measures), sink);
-  WarnOfGaps(*subject->trace);
+  exports::WritePprof(selected->trace->catalog(), TotalByStack(*selected->trace, diagnosis), sink);
+  WarnOfGaps(*selected->trace);
   return 0;
 }
 
 int ToSnapshot(const std::string& input, const ByteSink& sink) {
-  const std::optional<SelectedTrace> subject = SelectTrace(input);
-  if (!subject) return kExitBadInput;
-  const std::vector<PoolIndex> pools = exports::PoolsForSnapshot(subject->measures);
+  const std::optional<SelectedTrace> selected = SelectTrace(input);
+  if (!selected) return kExitBadInput;
+  const std::vector<PoolIndex> pools = exports::PoolsForSnapshot(selected->diagnosis);
   if (pools.empty()) {
     return UsageError(
         "a snapshot shows a framework's pool, and this trace has none; any other format will do");
   }
-  for (const DeviceSummary& device : subject->measures.devices) {
+  for (const DeviceSummary& device : selected->diagnosis.devices) {
     for (const PoolSummary& pool : device.pools) {
       if (std::ranges::count(pools, pool.pool_index) != 0) continue;
       Warn(StrCat(PoolName(pool.framework), " on GPU ", device.ordinal,
-                 " is left out, since a snapshot has one pool for each GPU"));
+                  " is left out, since a snapshot has one pool for each GPU"));
     }
   }
-  exports::WriteSnapshot(*subject->trace, pools, sink);
-  if (subject->trace->window() != 0)
+  exports::WriteSnapshot(*selected->trace, pools, sink);
+  if (selected->trace->window() != 0)
     Warn("a snapshot can have no gaps, so it starts after the last dropped event");
-  WarnOfGaps(*subject->trace);
+  WarnOfGaps(*selected->trace);
   return 0;
 }
 
@@ -113,8 +123,6 @@ std::array<Format, 5> Formats() {
   }};
 }
 
-}  // namespace
-
 std::vector<std::string> ExportFormats() {
   std::vector<std::string> names;
   for (const Format& format : Formats()) names.emplace_back(format.name);
@@ -122,6 +130,7 @@ std::vector<std::string> ExportFormats() {
 }
 
 int Export(const ExportOptions& options) {
+  const ProgressBar bar({options.input});
   const auto formats = Formats();
   const Format& format = *std::ranges::find(formats, options.format, &Format::name);
   const std::string path = options.output.value_or("-");
@@ -130,6 +139,23 @@ int Export(const ExportOptions& options) {
   }
   return WriteOutput(path, format.opening,
                      [&](const ByteSink& sink) { return format.write(options.input, sink); });
+}
+
+}  // namespace
+
+Command AddExport(CLI::App& app) {
+  static ExportOptions options;
+  CLI::App* command = app.add_subcommand("export", "Hand the data to another tool");
+  command->add_option("INPUT", options.input, kOneInput)->required();
+  command->add_option("-f,--format", options.format, "What to write")
+      ->check(CLI::IsMember(ExportFormats()))
+      ->required();
+  command->add_option("-o,--output", options.output, "The file to write (default: standard output)")
+      ->type_name("FILE");
+  command->footer(
+      "Examples:\n  vramtrace export traces/ --format perfetto -o job.pftrace\n"
+      "  vramtrace export traces/ --format csv | gzip > job.csv.gz");
+  return {command, [] { return Export(options); }};
 }
 
 }  // namespace vramtrace

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "tools/cli/commands.h"
+#include "tools/cli/console.h"
 #include "tools/import/snapshot/import.h"
 #include "tools/symbols/native_names.h"
 #include "trace_format/layout.h"

@@ -5,26 +5,30 @@
 #include <mutex>
 #include <utility>
 
-#include "tools/cli/commands.h"
-#include "tools/cli/inputs.h"
-#include "tools/diagnose/job_analyzer.h"
-#include "tools/model/exit_status.h"
-#include "tools/import/log/log_reader.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
 #include "tools/base/parallel.h"
+#include "tools/cli/console.h"
+#include "tools/cli/inputs.h"
+#include "tools/import/log/log_reader.h"
+#include "tools/model/exit_status.h"
 
 namespace vramtrace {
 namespace {
 
-class Intake {
+class JobLoader {
  public:
-  explicit Intake(const std::vector<std::string>& paths) : paths_(paths), statuses_(paths.size()) {
+  // Only at Depth::kFull may the files be logs.
+  JobLoader(const std::vector<std::string>& paths, Depth depth)
+      : paths_(paths), statuses_(paths.size()), depth_(depth), analyzer_(depth) {
     InParallel(paths.size(), [this](size_t number) { statuses_[number] = Read(number); });
-    findings = std::move(examination_).Finish();
-
+    traces = std::move(analyzer_).Finish();
     if (!logs_.empty()) {
       logs::LogReader reader;
       for (auto& [number, file] : logs_) statuses_[number] = reader.Read(file);
-      log = logs::Conclude(std::move(reader).Finish());
+      JobAnalyzer of_log;
+      of_log.Add(0, std::move(reader).Finish());
+      log = std::move(of_log).Finish();
     }
     for (size_t number = 0; number < paths.size(); ++number) {
       if (!statuses_[number].ok()) WarnUnreadable(paths[number], statuses_[number]);
@@ -33,61 +37,77 @@ class Intake {
 
   bool is_whole() const { return std::ranges::all_of(statuses_, &absl::Status::ok); }
 
-  Findings findings;
-  std::optional<logs::Answer> log;
+  AnalyzedJob traces;
+  std::optional<AnalyzedJob> log;
 
  private:
   absl::Status Read(size_t number) {
     absl::StatusOr<Input> input = OpenInput(paths_[number]);
     if (!input.ok()) return input.status();
-    if (input->kind == InputKind::kLog) {
+    if (input->kind == InputKind::kLog && depth_ == Depth::kFull) {
       const std::scoped_lock lock(mutex_);
       logs_.emplace(number, std::move(input->file));
       return absl::OkStatus();
     }
     auto trace = OpenEvents(*std::move(input));
     if (!trace.ok()) return trace.status();
-    examination_.Add(number, *std::move(trace));
+    analyzer_.Add(number, *std::move(trace));
     return absl::OkStatus();
   }
 
   const std::vector<std::string>& paths_;
   std::vector<absl::Status> statuses_;
-  Examination examination_;
+  Depth depth_;
+  JobAnalyzer analyzer_;
   std::mutex mutex_;
   std::map<size_t, InputFile> logs_;  // They are read in order, afterwards.
 };
 
-}  // namespace
-
-std::optional<JobAnswer> ReadJob(const std::vector<std::string>& inputs) {
+// Empty if an input is a folder with nothing to read, which is reported.
+std::vector<std::string> PathsOf(const std::vector<std::string>& inputs) {
   std::vector<std::string> paths;
   for (const std::string& input : inputs) {
     const absl::StatusOr<std::vector<std::string>> files = FilesOf(input);
     if (!files.ok()) {
       WarnUnreadable(input, files.status());
-      return std::nullopt;
+      return {};
     }
     paths.insert(paths.end(), files->begin(), files->end());
   }
-  Intake intake(paths);
-  std::vector<Diagnosis>& processes = intake.findings.processes;
+  return paths;
+}
+
+}  // namespace
+
+std::optional<AnalyzedJob> ReadJob(const std::vector<std::string>& inputs) {
+  const std::vector<std::string> paths = PathsOf(inputs);
+  JobLoader loader(paths, Depth::kFull);
+  const std::vector<Diagnosis>& processes = loader.traces.answer.processes;
   const bool has_failure = !processes.empty() && SeverityOf(processes.front()) < Severity::kCrash;
-  if (intake.log) {
-    const bool has_log_failure = intake.log->diagnosis.failure.has_value();
+  if (loader.log) {
+    const bool has_log_failure = loader.log->answer.processes.front().failure.has_value();
     if (processes.empty() || (has_log_failure && !has_failure)) {
-      if (!intake.is_whole() && !has_log_failure) return std::nullopt;
+      if (!loader.is_whole() && !has_log_failure) return std::nullopt;
       if (!processes.empty()) Warn("only the log shows a failure, so this explains the log");
-      return JobAnswer{std::move(intake.log), {}};
+      return std::move(loader.log);
     }
     Warn("the log is left out, since a trace or a snapshot shows more");
   }
-  if (processes.empty() || (!intake.is_whole() && !has_failure)) return std::nullopt;
-  return JobAnswer{std::nullopt, std::move(intake.findings)};
+  if (processes.empty() || (!loader.is_whole() && !has_failure)) return std::nullopt;
+  return std::move(loader.traces);
 }
 
-std::vector<Diagnosis> DiagnoseAll(const std::vector<std::string>& paths) {
-  return Intake(paths).findings.processes;
+Answer DiagnoseAll(const std::vector<std::string>& paths) {
+  return JobLoader(paths, Depth::kFull).traces.answer;
+}
+
+std::optional<SelectedTrace> SelectTrace(const std::string& input) {
+  const std::vector<std::string> paths = PathsOf({input});
+  JobLoader loader(paths, Depth::kPeaks);
+  if (paths.empty() || !loader.is_whole()) return std::nullopt;
+  Diagnosis& lead = loader.traces.answer.processes.front();
+  if (paths.size() > 1) Warn(absl::StrCat("of ", paths.size(), " processes, this is ", lead.path));
+  return SelectedTrace{std::move(loader.traces.lead_trace), std::move(lead)};
 }
 
 }  // namespace vramtrace

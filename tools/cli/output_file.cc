@@ -12,9 +12,9 @@
 #include <system_error>
 #include <utility>
 
+#include "tools/base/descriptor.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/console.h"
-#include "tools/base/descriptor.h"
 
 namespace vramtrace {
 namespace {
@@ -78,7 +78,8 @@ bool MayReplace(const fs::path& path, std::string_view opening) {
 int Replace(const std::string& path, std::string_view opening,
             const std::function<int(const ByteSink&)>& produce) {
   const auto refuse = [&path] {
-    return UsageError(path + " exists, and this command did not write it; choose another name with -o");
+    return UsageError(path +
+                      " exists, and this command did not write it; choose another name with -o");
   };
   const fs::path target = fs::weakly_canonical(fs::absolute(path));
   if (!MayReplace(target, opening)) return refuse();
@@ -107,7 +108,7 @@ int WriteOutput(const std::string& path, std::string_view opening,
   return produce(SinkFor(stream.get()));
 } catch (const std::system_error& error) {
   return UsageError("cannot write " + (path == "-" ? "the output" : path) + ": " +
-                error.code().message());
+                    error.code().message());
 }
 
 }  // namespace vramtrace

@@ -13,12 +13,13 @@
 #include <fstream>
 #include <sstream>
 #include <system_error>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "tools/run/environment.h"
 #include "tools/cli/inputs.h"
 #include "tools/cli/job_inputs.h"
+#include "tools/run/environment.h"
 
 namespace vramtrace {
 namespace {
@@ -77,7 +78,7 @@ Probe Prober::Run(std::vector<std::string> command) {
   if (WIFSIGNALED(status))
     probe.error = absl::StrCat("it was ended by: ", strsignal(WTERMSIG(status)));
   const std::vector<std::string> traces = ListTraces(folder_.path());
-  if (const std::vector<Diagnosis> processes = DiagnoseAll(traces); !processes.empty()) {
+  if (const std::vector<Diagnosis> processes = DiagnoseAll(traces).processes; !processes.empty()) {
     probe.recorded = processes.front();
   }
   for (const std::string& trace : traces) fs::remove(trace);

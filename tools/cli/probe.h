@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "tools/model/diagnosis.h"
 #include "tools/base/scratch_folder.h"
+#include "tools/model/diagnosis.h"
 
 namespace vramtrace {
 

@@ -7,10 +7,11 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "absl/status/statusor.h"
 #include "absl/strings/str_format.h"
+#include "tools/analysis/trace_pass.h"
 #include "tools/cli/console.h"
 #include "tools/cli/inputs.h"
-#include "tools/analysis/progress.h"
 
 namespace vramtrace {
 namespace {
@@ -36,8 +37,7 @@ std::string BarAfter(Clock::duration elapsed) {
 
 void Draw(const std::future<void>& finished) {
   const Clock::time_point start = Clock::now();
-  for (auto wait = kTimeout; finished.wait_for(wait) == std::future_status::timeout;
-       wait = kTick) {
+  for (auto wait = kTimeout; finished.wait_for(wait) == std::future_status::timeout; wait = kTick) {
     ShowStatus(BarAfter(Clock::now() - start));
   }
   ShowStatus("");

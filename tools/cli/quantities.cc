@@ -1,13 +1,11 @@
 #include "tools/cli/quantities.h"
 
 #include <cmath>
-#include <string_view>
-#include <vector>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/time.h"
-#include "trace_format/sizes.h"
+#include "trace_format/bytes.h"
 
 namespace vramtrace {
 

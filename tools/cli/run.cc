@@ -1,32 +1,83 @@
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <cstdint>
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
 
+#include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
-#include "tools/cli/live_reporter.h"
 #include "tools/cli/commands.h"
-#include "tools/run/environment.h"
+#include "tools/cli/console.h"
 #include "tools/cli/inputs.h"
-#include "tools/run/job.h"
 #include "tools/cli/job_inputs.h"
-#include "tools/run/nothing_recorded.h"
 #include "tools/cli/progress_bar.h"
 #include "tools/cli/quantities.h"
 #include "tools/cli/upload.h"
+#include "tools/diagnose/diagnose.h"
 #include "tools/model/exit_status.h"
-#include "tools/render/text.h"
 #include "tools/render/format.h"
+#include "tools/render/text.h"
+#include "tools/run/environment.h"
+#include "tools/run/job.h"
+#include "tools/run/nothing_recorded.h"
 #include "tools/run/supervisor.h"
 #include "tools/symbols/native_names.h"
 #include "trace_format/read/finalize.h"
 
 namespace vramtrace {
 namespace {
+
+// Says on standard error what has just gone wrong in a job that is still running, since a notebook
+// or a hung job may never end.
+class LiveReporter {
+ public:
+  // Says nothing if the trace shows nothing new.
+  void operator()(const std::string& path);
+
+ private:
+  struct Told {
+    std::optional<uint64_t> failure;
+    int count = 0;
+  };
+
+  std::map<std::string, Told> told_;  // By trace.
+};
+
+// A job that finds its batch size by failing must not fill its log with us.
+constexpr int kMostFailures = 20;
+
+void LiveReporter::operator()(const std::string& path) {
+  Told& told = told_[path];
+  const auto trace = OpenEvents(path);
+  if (!trace.ok()) return;
+  const bool is_running = (*trace)->coverage() != Coverage::kFinished;
+  if (is_running && told.count >= kMostFailures) return;
+  const Diagnosis diagnosis = Diagnose(**trace);
+  const auto failure = diagnosis.failure ? std::optional(diagnosis.failure->event()) : std::nullopt;
+  const bool has_died =
+      HostOomOf(diagnosis) != nullptr || (diagnosis.ending && diagnosis.ending->has_signal());
+  if (std::exchange(told.failure, failure) == failure && !has_died) return;
+  ++told.count;
+  PrintStderr(RenderLiveReport(diagnosis));
+}
+
+struct RunOptions {
+  std::string folder;
+  std::span<char*> command;  // The end of main's argv, so a null pointer follows it.
+  bool cupti = false;
+  bool no_cupti = false;
+  std::optional<std::string> max_size;
+  std::optional<std::string> upload;
+};
 
 namespace fs = std::filesystem;
 
@@ -42,7 +93,7 @@ fs::path ChooseFolder(const std::string& wanted, const std::string& run_name) {
   const std::string problem = std::strerror(errno);
   const fs::path elsewhere = fs::temp_directory_path() / fresh;
   Warn(absl::StrCat("cannot write to ", folder.string(), " (", problem, "); using ",
-                   elsewhere.string()));
+                    elsewhere.string()));
   return elsewhere;
 }
 
@@ -60,7 +111,7 @@ absl::Status LimitTraces(const std::string& size) {
 void MakePortable(const std::string& path) {
   auto trace = TraceReader::Open(path);
   if (!trace.ok() || !(*trace)->WriterIsGone()) return;
-  // The overseer never heard of a process in a network namespace of its own.
+  // The supervisor never heard of a process in a network namespace of its own.
   if ((*trace)->coverage() == Coverage::kUnfinished && FinalizeTrace(**trace, {}).ok()) {
     trace = TraceReader::Open(path);
     if (!trace.ok()) return;
@@ -69,8 +120,8 @@ void MakePortable(const std::string& path) {
   if (!symbols.empty()) AppendSymbols(**trace, symbols).IgnoreError();
 }
 
-void Conclude(const RunOptions& options, const Supervisor::Heard& heard, const fs::path& folder,
-              const std::string& prefix) {
+void ExplainRun(const RunOptions& options, const Supervisor::Heard& heard, const fs::path& folder,
+                const std::string& prefix) {
   const auto lost =
       std::ranges::count_if(heard.traces, [](const auto& path) { return !fs::exists(path); });
   if (lost != 0)
@@ -82,20 +133,20 @@ void Conclude(const RunOptions& options, const Supervisor::Heard& heard, const f
   }
   if (paths.empty() && heard.traces.empty() &&
       (heard.inner_folders.empty() || !heard.errors.empty())) {
-    Warn("no process was recorded. " + WhyNothingWasRecorded(options.command, folder, heard.errors));
+    Warn("no process was recorded. " +
+         WhyNothingWasRecorded(options.command, folder, heard.errors));
   }
   const ProgressBar bar(paths);
   std::ranges::for_each(paths, MakePortable);
-  const std::vector<Diagnosis> processes = DiagnoseAll(paths);
+  const Answer answer = DiagnoseAll(paths);
+  const std::vector<Diagnosis>& processes = answer.processes;
   if (processes.empty()) return;
   const bool ran_out = SeverityOf(processes.front()) < Severity::kCrash;
-  const std::string answer =
-      ran_out ? absl::StrCat("\n", RenderText(processes)) : RenderBrief(processes);
-  PrintStderr(answer);
-  Warn(paths.size() == 1 ? "The trace is " + paths.front() : "The traces are in " + folder.string());
+  if (ran_out) PrintStderr({Line()});
+  PrintStderr(ran_out ? RenderText(answer).Whole() : RenderBrief(processes));
+  Warn(paths.size() == 1 ? "The trace is " + paths.front()
+                         : "The traces are in " + folder.string());
 }
-
-}  // namespace
 
 int Run(const RunOptions& options) {
   if (const absl::Status status =
@@ -113,20 +164,45 @@ int Run(const RunOptions& options) {
   if (options.cupti || options.no_cupti) setenv("VRAMTRACE_CUPTI", options.cupti ? "1" : "0", 1);
 
   Supervisor supervisor(LiveReporter(), fs::absolute(folder).string() + "/" + prefix);
-  const JobResult job = RunJob(
-      options.command,
-      {.on_start = [&] { supervisor.Start(); }, .on_warning = [&] { uploader.StartInBackground(); }});
+  const JobResult job =
+      RunJob(options.command, {.on_start = [&] { supervisor.Start(); },
+                               .on_warning = [&] { uploader.StartInBackground(); }});
   try {
     if (job.start_error != 0) {
       Warn(absl::StrCat(options.command.front(), ": ", std::strerror(job.start_error)));
     } else {
-      Conclude(options, supervisor.Finish(job.pid, job.wait_status), folder, prefix);
+      ExplainRun(options, supervisor.Finish(job.pid, job.wait_status), folder, prefix);
     }
   } catch (const std::exception& error) {
     Warn(error.what());  // No trouble of ours may replace the job's exit status.
   }
   uploader.Finish();
   return EndAsJobDid(job);
+}
+
+}  // namespace
+
+Command AddRun(CLI::App& app) {
+  static RunOptions options;
+  CLI::App* command = app.add_subcommand("run", "Trace a command; on an OOM, explain it");
+  command
+      ->add_option("-o,--output", options.folder, "Folder for the traces (default: a new one here)")
+      ->type_name("DIR");
+  command
+      ->add_option("--max-size", options.max_size,
+                   "The most disk that one trace may take (default: 1G)")
+      ->type_name("SIZE");
+  command->add_option("--upload", options.upload, "Copy the traces there at the end, with rclone")
+      ->type_name("REMOTE");
+  CLI::Option* cupti = command->add_flag("--cupti", options.cupti,
+                                         "Also use CUPTI, which sees memory that the hooks miss");
+  command
+      ->add_flag("--no-cupti", options.no_cupti, "Never start CUPTI, even if the hooks miss memory")
+      ->excludes(cupti);
+  command->footer(
+      "The command follows the options.\nExamples:\n  vramtrace run python train.py --epochs 3\n"
+      "  vramtrace run -o traces torchrun --nproc-per-node 8 train.py");
+  return {command, [] { return Run(options); }, &options.command};
 }
 
 }  // namespace vramtrace

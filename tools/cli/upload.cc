@@ -10,13 +10,12 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "tools/cli/commands.h"
+#include "tools/base/scratch_folder.h"
 #include "tools/cli/console.h"
 #include "tools/cli/inputs.h"
-#include "tools/render/format.h"
-#include "tools/base/scratch_folder.h"
 #include "tools/collect/rclone.h"
 #include "tools/collect/staging.h"
+#include "tools/render/format.h"
 
 namespace vramtrace {
 namespace {

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <filesystem>
 #include <map>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
@@ -17,14 +18,20 @@
 #include "tools/cli/inputs.h"
 #include "tools/cli/progress_bar.h"
 #include "tools/cli/quantities.h"
-#include "tools/analysis/analyze.h"
-#include "tools/watch/live_job.h"
+#include "tools/diagnose/diagnose.h"
 #include "tools/render/lines.h"
+#include "tools/symbols/native_names.h"
+#include "tools/watch/live_job.h"
 #include "tools/watch/watch_text.h"
-#include "tools/render/format.h"
 
 namespace vramtrace {
 namespace {
+
+struct WatchOptions {
+  std::string folder;
+  std::string interval = "1s";
+  bool once = false;
+};
 
 namespace fs = std::filesystem;
 using absl::StrCat;
@@ -33,7 +40,7 @@ using Statuses = std::vector<const LiveStatus*>;
 constexpr int64_t kShortestIntervalUs = 10'000;
 constexpr winsize kUsualSize{24, 80, 0, 0};
 
-std::optional<Diagnosis> Review(const std::string& path) {
+std::optional<Diagnosis> DiagnoseTrace(const std::string& path) {
   const auto trace = OpenEvents(path);
   return trace.ok() ? std::optional(Diagnose(**trace)) : std::nullopt;
 }
@@ -74,16 +81,16 @@ int DrawFrame(const std::string& folder, const Statuses& job, bool is_first) {
   winsize size{};
   if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_row < 2) size = kUsualSize;
   const size_t height = size.ws_row;
-  std::vector<std::string> lines = WatchScreen(StrCat(Now("%H:%M:%S "), folder), job, height - 1);
-  for (std::string& line : lines) line = CutToWidth(line, size.ws_col);
-  std::string frame = JoinLines(lines);
-  if (TakesColor(STDOUT_FILENO)) frame = Coloured(frame);
+  Lines lines = WatchScreen(StrCat(Now("%H:%M:%S "), folder), job, height - 1);
+  for (Line& line : lines) line = CutToWidth(line, size.ws_col);
+  const std::string frame = JoinLines(lines, TakesColor(STDOUT_FILENO));
   // What was on the screen is scrolled away, not erased. Then: go home, keep wide characters from
   // wrapping, clear each line before it is written, clear the rest, and wrap again.
   const int error = WriteAll(
       STDOUT_FILENO, StrCat(std::string(is_first ? height - 1 : 0, '\n'), "\x1b[H\x1b[?7l\x1b[K",
                             absl::StrReplaceAll(frame, {{"\n", "\n\x1b[K"}}), "\x1b[J\x1b[?7h"));
-  return error == 0 ? 0 : UsageError(StrCat("cannot write to the terminal: ", std::strerror(error)));
+  return error == 0 ? 0
+                    : UsageError(StrCat("cannot write to the terminal: ", std::strerror(error)));
 }
 
 // Prints the lines that differ from the last time.
@@ -91,16 +98,17 @@ class Log {
  public:
   int Add(const Statuses& job) {
     const std::string time = Now("%Y-%m-%d %H:%M:%S ");
-    std::vector<std::string> news;
+    Lines news;
     for (const LiveStatus* status : job) {
-      std::vector<std::string> lines = WatchLog(*status);
+      std::vector<std::string> lines;
+      for (const Line& line : WatchLog(*status)) lines.push_back(line.text());
       std::vector<std::string>& last = last_[status->path];
       for (const std::string& line : lines) {
-        if (std::ranges::count(last, line) == 0) news.push_back(time + line);
+        if (std::ranges::count(last, line) == 0) news.emplace_back(time + line);
       }
       last = std::move(lines);
     }
-    return Print(JoinLines(news));
+    return Print(news);
   }
 
  private:
@@ -122,7 +130,7 @@ int LookOnce(const std::string& folder, LiveJob& job) {
   }
   const Statuses statuses = job.Statuses();
   if (const std::optional<int> refusal = RefuseIfUnreadable(folder, statuses)) return *refusal;
-  return IsScreen(STDOUT_FILENO) ? Print(JoinLines(WatchScreen(folder, statuses, SIZE_MAX)))
+  return IsScreen(STDOUT_FILENO) ? Print(WatchScreen(folder, statuses, SIZE_MAX))
                                  : Log().Add(statuses);
 }
 
@@ -150,21 +158,38 @@ int WatchInLog(const std::string& folder, int64_t interval_us, LiveJob& job) {
   return log.Add(job.Statuses());
 }
 
-}  // namespace
-
 int Watch(const WatchOptions& options) {
   const std::optional<int64_t> interval_us = ParseTime(options.interval);
   if (!interval_us || *interval_us < kShortestIntervalUs) {
     return UsageError("--interval takes a time of 10ms or more, such as 0.5s or 1m");
   }
   AllowManyFiles();
-  LiveJob job(Review);
+  LiveJob job(DiagnoseTrace, [](Catalog& catalog) {
+    for (const proto::Symbol& symbol : LookUpNativeNames(catalog, false)) catalog.AddSymbol(symbol);
+  });
   {
     const ProgressBar bar;
     job.Refresh(TracesIn(options.folder));
   }
   if (options.once) return LookOnce(options.folder, job);
   return (IsScreen(STDOUT_FILENO) ? WatchOnScreen : WatchInLog)(options.folder, *interval_us, job);
+}
+
+}  // namespace
+
+Command AddWatch(CLI::App& app) {
+  static WatchOptions options;
+  CLI::App* command = app.add_subcommand("watch", "Show a running job's memory");
+  command->add_option("DIR", options.folder, "The folder that the job's traces go to")->required();
+  command->add_option("--interval", options.interval, "How often to look")
+      ->type_name("TIME")
+      ->capture_default_str();
+  command->add_flag("--once", options.once, "Look once, and exit");
+  command->footer(
+      "Ctrl-C ends it. When piped, it prints a line for each change and ends with the job.\n"
+      "Examples:\n  vramtrace watch traces/\n  vramtrace watch traces/ --interval 1m >> "
+      "memory.log");
+  return {command, [] { return Watch(options); }};
 }
 
 }  // namespace vramtrace

@@ -3,7 +3,10 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
+
+#include "tools/collect/child.h"
 
 namespace vramtrace {
 
@@ -18,6 +21,9 @@ struct Address {
 
 // Takes HOST:PATH, slurm:JOB:PATH or rclone:REMOTE:PATH. An IPv6 address goes in brackets.
 std::optional<Address> ParseAddress(const std::string& text);
+
+// Every node that a job has run on, before a requeue too. Throws if Slurm names none.
+std::set<std::string> NodesOfSlurmJob(const std::string& job, Timeout timeout);
 
 }  // namespace vramtrace
 

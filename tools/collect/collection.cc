@@ -4,13 +4,15 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <fstream>
 #include <optional>
 #include <sstream>
 #include <tuple>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "tools/collect/local_trace.h"
+#include "tools/collect/trace_source.h"
 #include "trace_format/read/reader.h"
 
 namespace vramtrace {

@@ -4,10 +4,11 @@
 #include <exception>
 #include <filesystem>
 #include <random>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "tools/base/shell_quote.h"
 #include "trace_format/bytes.h"
 #include "trace_format/layout.h"
 
@@ -16,10 +17,6 @@ namespace {
 
 // The shell holds the trace open here, so a rename cannot swap it between two reads.
 constexpr const char* kHeldTrace = "/proc/self/fd/3";
-
-std::string Quoted(const std::string& text) {
-  return absl::StrCat("'", absl::StrReplaceAll(text, {{"'", R"('\'')"}}), "'");
-}
 
 // The shell starts in the home folder. The dot keeps a leading dash from being an option.
 std::string FromHome(const std::string& path) {
@@ -37,7 +34,7 @@ class SshTrace : public RemoteTrace {
   SshTrace(SshSession& session, const std::filesystem::path& path, std::string identity)
       : session_(session),
         // As SpoolPath has it, for the user over there.
-        spool_("/dev/shm/$(id -u)-" + Quoted(path.filename().string() + ".tail")),
+        spool_("/dev/shm/$(id -u)-" + ShellQuote(path.filename().string() + ".tail")),
         identity_(std::move(identity)) {}
 
   void Stream(Part part, uint64_t offset, uint64_t size, const Sink& sink) override {
@@ -74,7 +71,7 @@ SshSession::SshSession(const std::string& ssh, const std::string& host, Timeout 
 
 std::vector<std::string> SshSession::List(const std::string& path) {
   const std::string found = OutputOf(absl::StrCat(
-      "find -L ", Quoted(FromHome(path)), " -maxdepth 1 -type f -name '*.vramtrace' -print0"));
+      "find -L ", ShellQuote(FromHome(path)), " -maxdepth 1 -type f -name '*.vramtrace' -print0"));
   std::vector<std::string> paths = absl::StrSplit(found, '\0');
   // What the other machine says here becomes the name of a file of ours.
   std::erase_if(paths, [](const std::string& each) {
@@ -85,11 +82,11 @@ std::vector<std::string> SshSession::List(const std::string& path) {
 }
 
 std::unique_ptr<RemoteTrace> SshSession::Open(const std::string& path) {
-  shell_.Send(absl::StrCat("exec 3<&-; command exec 3<", Quoted(path), "\n"));
+  shell_.Send(absl::StrCat("exec 3<&-; command exec 3<", ShellQuote(path), "\n"));
   // The time of birth tells apart two files that had the same inode in turn.
   return std::make_unique<SshTrace>(
       *this, path,
-      OutputOf(absl::StrCat("true <", Quoted(path), " && stat -L -c '%i %w' ", kHeldTrace)));
+      OutputOf(absl::StrCat("true <", ShellQuote(path), " && stat -L -c '%i %w' ", kHeldTrace)));
 }
 
 void SshSession::Run(const std::string& command, const Sink& sink) {

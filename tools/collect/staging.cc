@@ -1,7 +1,7 @@
 #include "tools/collect/staging.h"
 
-#include "tools/collect/local_trace.h"
 #include "tools/collect/trace_copy.h"
+#include "tools/collect/trace_source.h"
 
 namespace vramtrace {
 namespace {

@@ -1,11 +1,16 @@
 #include "tools/collect/trace_copy.h"
 
 #include <algorithm>
+#include <cstring>
+#include <functional>
+#include <stdexcept>
+#include <utility>
 
-#include "tools/collect/local_trace.h"
+#include "absl/status/statusor.h"
+#include "tools/collect/trace_source.h"
 #include "trace_format/bytes.h"
-#include "trace_format/write/file.h"
 #include "trace_format/layout.h"
+#include "trace_format/write/file.h"
 
 namespace vramtrace {
 namespace {
@@ -40,6 +45,22 @@ uint64_t Extend(TraceSource& source, uint64_t kept, uint64_t chunks_end, const f
 }
 
 }  // namespace
+
+TraceState ReadState(TraceSource& trace) {
+  absl::StatusOr<CommittedState> committed =
+      ReadCommittedState(std::bind_front(&TraceSource::Read, &trace));
+  if (!committed.ok() || committed->header.chunks_end < Header::kSize) {
+    throw std::runtime_error("not a trace that this vramtrace can read");
+  }
+  TraceState state{std::move(committed->header_bytes), committed->header.chunks_end,
+                   std::move(committed->tail), committed->has_tail};
+  if (!state.is_open) return state;
+  // The other bytes stay, so that the copy has the version and the counts of its original.
+  const uint64_t commit = committed->header.commit();
+  std::memcpy(&state.header[Header::kCommitAt], &commit, sizeof commit);
+  std::memcpy(&state.header[Header::kTailOffsetAt], &state.chunks_end, sizeof state.chunks_end);
+  return state;
+}
 
 uint64_t CopyTrace(TraceSource& source, const TraceState& state, const fs::path& to,
                    const OnProgress& on_progress) {

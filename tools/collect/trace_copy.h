@@ -4,11 +4,22 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <string>
 
 #include "tools/collect/trace_source.h"
-#include "tools/collect/trace_state.h"
 
 namespace vramtrace {
+
+// A trace's CommittedState, as a copy of the trace is to have it.
+struct TraceState {
+  std::string header;  // For a copy, in which the tail follows the chunks at once.
+  uint64_t chunks_end = 0;
+  std::string tail;
+  bool is_open = false;  // Otherwise the trace has no tail, and a copy would equal it.
+};
+
+// Throws if this is not a trace.
+TraceState ReadState(TraceSource& trace);
 
 // Hears of the bytes that have come since the last call, and of how many are still to come.
 using OnProgress = std::function<void(uint64_t arrived, uint64_t left)>;

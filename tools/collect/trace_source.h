@@ -2,16 +2,20 @@
 #define VRAMTRACE_TOOLS_COLLECT_TRACE_SOURCE_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <string_view>
 
 #include "tools/collect/child.h"
+#include "trace_format/read/committed_state.h"
+#include "trace_format/read/input_file.h"
 
 namespace vramtrace {
 
 // The bytes of one trace, wherever it lies. Its writer may be at work. Failures throw.
 class TraceSource {
  public:
-  enum class Part : uint8_t { kTrace, kSpool };
+  using Part = TracePart;
 
   TraceSource() = default;
   TraceSource(const TraceSource&) = delete;
@@ -34,6 +38,18 @@ class RemoteTrace : public TraceSource {
   virtual std::string Identity() const = 0;
   // If not, any two reads may reach different files.
   virtual bool IsHeldOpen() const = 0;
+};
+
+// A trace on this machine, held open.
+class LocalTrace : public TraceSource {
+ public:
+  explicit LocalTrace(const std::string& path);
+
+  void Stream(Part part, uint64_t offset, uint64_t size, const Sink& sink) override;
+
+ private:
+  InputFile trace_;
+  std::optional<InputFile> spool_;
 };
 
 }  // namespace vramtrace

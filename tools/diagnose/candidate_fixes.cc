@@ -1,15 +1,20 @@
 #include "tools/diagnose/candidate_fixes.h"
 
 #include <algorithm>
+#include <functional>
 #include <memory>
 #include <set>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "tools/diagnose/causes.h"
+#include "tools/allocators/frameworks.h"
+#include "tools/analysis/call_sites.h"
+#include "tools/analysis/categories.h"
+#include "tools/analysis/ledger_cursor.h"
+#include "tools/analysis/peaks.h"
+#include "tools/diagnose/savings.h"
 #include "tools/replay/allocator_config.h"
 #include "tools/replay/predictor.h"
-#include "tools/analysis/call_sites.h"
-#include "tools/allocators/frameworks.h"
 
 namespace vramtrace {
 namespace {
@@ -19,12 +24,9 @@ using Kind = TriedChange::Kind;
 
 struct Candidate {
   Kind kind;
-  Choice choice;
+  std::optional<Fix> fix;
+  SimConfig config;
 };
-
-bool IsSameLine(const proto::Frame& a, const proto::Frame& b) {
-  return a.line() == b.line() && a.file() == b.file();
-}
 
 std::function<bool(StackId)> PassesThrough(const Catalog& catalog, const proto::Frame& line) {
   const auto passes = std::make_shared<std::vector<bool>>(catalog.stack_count());
@@ -33,6 +35,10 @@ std::function<bool(StackId)> PassesThrough(const Catalog& catalog, const proto::
         (*passes)[catalog.CallerOf(stack)] || IsSameLine(catalog.InnermostOf(stack), line);
   }
   return [passes](StackId stack) -> bool { return (*passes)[stack]; };
+}
+
+Fix SetLimit(Setting setting) {
+  return {.kind = FixKind::kSetLimit, .settings = {std::move(setting)}};
 }
 
 class Candidates {
@@ -46,37 +52,39 @@ class Candidates {
     if (failure.pool && HasModel(*failure.pool)) frameworks_.insert(*failure.pool);
     AddSettings();
     AddEdits(stages);
-    if (Blames(CauseKind::kLimit)) AddHigherLimits();
-    if (Blames(CauseKind::kOtherProcess)) Add(Kind::kStopNeighbour, "").stops_other_process = true;
+    if (diagnosis_.Blames(CauseKind::kLimit)) AddHigherLimits();
+    if (diagnosis_.Blames(CauseKind::kOtherProcess))
+      Add(Kind::kStopOtherProcess).edits.stops_other_process = true;
   }
 
   std::vector<Candidate> likely;
   std::vector<Candidate> unlikely;  // Settings worth a pass only if no likely one will do.
 
  private:
-  bool Blames(CauseKind kind) const {
-    return std::ranges::count(diagnosis_.causes, kind, &Cause::kind) != 0;
-  }
-  SimConfig& Add(Kind kind, std::string change) {
-    return likely.emplace_back(Candidate{kind, {std::move(change), recorded_}}).choice.config;
+  SimConfig& Add(Kind kind, const std::optional<Fix>& fix = std::nullopt) {
+    likely.push_back({kind, std::nullopt, recorded_});
+    likely.back().fix = fix;
+    return likely.back().config;
   }
 
   void AddSettings() {
     for (const proto::Framework framework : frameworks_) {
       bool is_first = true;
-      for (Choice& choice : ChoicesFor(diagnosis_.process, framework, recorded_,
-                                       failure_.state.stats.limit.has_value(),
-                                       diagnosis_.traits.largest_segment)) {
+      for (ConfigChange& choice :
+           ChoicesFor(diagnosis_.process, framework, recorded_,
+                      failure_.state.stats.limit.has_value(), diagnosis_.traits.largest_segment)) {
         (std::exchange(is_first, false) ? likely : unlikely)
-            .push_back({Kind::kSetting, std::move(choice)});
+            .push_back({Kind::kSetting,
+                        Fix{.kind = FixKind::kAllocatorSetting, .settings = choice.settings},
+                        std::move(choice.config)});
       }
     }
   }
 
   void AddEmptying(const std::optional<ResolvedFrame>& line) {
     if (!frameworks_.contains(proto::PYTORCH) || !line || line->frame.line() == 0) return;
-    Add(Kind::kEmptyCache, StrCat("call torch.cuda.empty_cache() before ", LineOf(*line)))
-        .empties_before = PassesThrough(catalog_, line->frame);
+    Add(Kind::kEmptyCache, Fix{FixKind::kEmptyCache, line}).edits.empties_before =
+        PassesThrough(catalog_, line->frame);
   }
 
   // Where a helper makes all of a job's tensors, its caller tells them apart.
@@ -97,20 +105,20 @@ class Candidates {
       if (!blockers.in_private_pool) AddEmptying(line);
       // A job cannot do without its parameters, gradients or optimizer state.
       const TrainingStage phase = stages.Of(blockers.site.id);
-      const bool is_dispensable = phase == TrainingStage::kOther || phase == TrainingStage::kForward;
+      const bool is_dispensable =
+          phase == TrainingStage::kOther || phase == TrainingStage::kForward;
       if (is_dispensable && line && line->frame.line() != 0 &&
           blockers.bytes <= blockers.unusable_bytes / 4) {
-        Add(Kind::kReleasePins,
-            StrCat("move what ", LineOf(*line), " allocates to the CPU, or drop it"))
-            .releases = [blocker = blockers.site.id](StackId stack) { return stack == blocker; };
+        Add(Kind::kReleaseBlockers, Fix{FixKind::kOffloadBlockers, line}).edits.releases =
+            [blocker = blockers.site.id](StackId stack) { return stack == blocker; };
       }
     }
-    if (const auto& leak = diagnosis_.leak; leak && !leak->is_one_growing_block) {
-      SimConfig& config = Add(Kind::kReleaseLeak, "");
-      config.releases = [&stacks = leak->stacks](StackId stack) {
+    if (const auto& leak = diagnosis_.trends.leak; leak && !leak->is_one_growing_block) {
+      SimConfig& config = Add(Kind::kReleaseLeak);
+      config.edits.releases = [&stacks = leak->stacks](StackId stack) {
         return std::ranges::binary_search(stacks, stack);
       };
-      config.lifetime = 2 * leak->events_per_step;
+      config.edits.lifetime = 2 * leak->events_per_step;
     }
   }
 
@@ -122,22 +130,24 @@ class Candidates {
       const TorchOptions options(process);
       const char* key = "per_process_memory_fraction";
       Add(Kind::kRaiseLimit, options.Get(key)
-                                 ? Assignment(process, TorchOptions::VariableIn(process),
-                                              options.With(key, "1.0").Text())
-                                 : "remove the call of torch.cuda.set_per_process_memory_fraction")
-          .lifts_limit = true;
+                                 ? SetLimit(TorchSetting(process, options.With(key, "1.0")))
+                                 : Fix{FixKind::kRemoveMemoryFraction})
+          .edits.lifts_limit = true;
     } else if (const uint64_t total = state.total.value_or(0);
                failure_.pool == proto::JAX && total != 0) {
       // Libraries and modules that load later need some of the device too.
       const uint64_t percent = SaturatingSub(available, total / 20) * 100 / total;
       const double fraction = static_cast<double>(percent) / 100;
-      Add(Kind::kRaiseLimit, JaxFraction(process, fraction)).settings.jax.fraction = fraction;
-    } else if (const proto::Device* device = catalog_.FindDevice(failure_.device);
+      Add(Kind::kRaiseLimit, SetLimit(JaxFraction(process, fraction))).settings.jax.fraction =
+          fraction;
+    } else if (const proto::Device* device = catalog_.FindDevice(failure_.device.value_or(0));
                failure_.pool == proto::TENSORFLOW && device != nullptr) {
       const uint64_t mebibytes =
           SaturatingSub(available, TensorFlowsReserve(available, device->compute_major())) / kMiB;
-      Add(Kind::kRaiseLimit, StrCat("raise TensorFlow's memory_limit to ", mebibytes))
-          .settings.tensorflow.limit = mebibytes * kMiB;
+      Fix fix = SetLimit({Setting::kArgument, "memory_limit", StrCat(mebibytes)});
+      fix.framework = proto::TENSORFLOW;
+      fix.number = mebibytes;
+      Add(Kind::kRaiseLimit, fix).settings.tensorflow.limit = mebibytes * kMiB;
     }
   }
 
@@ -148,50 +158,71 @@ class Candidates {
   std::set<proto::Framework> frameworks_;
 };
 
-void Try(const Predictor& predictor, const std::vector<Candidate>& candidates, Trials& configs) {
+void Try(const Predictor& predictor, const std::vector<Candidate>& candidates,
+         FixEvidence& evidence) {
   std::vector<SimConfig> each;
   each.reserve(candidates.size());
-  for (const Candidate& candidate : candidates) each.push_back(candidate.choice.config);
+  for (const Candidate& candidate : candidates) each.push_back(candidate.config);
   const std::vector<Prediction> predictions = predictor.Predict(each);
   for (size_t i = 0; i < candidates.size(); ++i) {
-    configs.changes.push_back({candidates[i].kind, candidates[i].choice.change, predictions[i]});
+    evidence.tried.push_back({candidates[i].kind, candidates[i].fix, predictions[i]});
   }
 }
 
 // By how much the best of the settings misses; nothing if one of them might do.
-std::optional<uint64_t> Shortfall(const Trials& configs, const Failure& failure,
-                                  bool by_any_packing) {
+std::optional<uint64_t> LeastShortfall(const FixEvidence& evidence, const Failure& failure,
+                                       bool by_any_packing) {
   std::optional<uint64_t> least;
-  for (const TriedChange& tried : configs.changes) {
+  for (const TriedChange& tried : evidence.tried) {
     if (tried.kind != Kind::kSetting) continue;
     const SimResult& result = tried.prediction.result;
     if (result.succeeds()) return std::nullopt;
-    if (result.at.index != failure.at.event || (by_any_packing && result.overfull == 0)) continue;
-    const uint64_t lacking =
-        result.overfull != 0 ? result.overfull : SaturatingSub(failure.state.needed, result.room_left);
+    if (result.at.index != failure.event() || (by_any_packing && result.overfull == 0)) continue;
+    const uint64_t lacking = result.overfull != 0
+                                 ? result.overfull
+                                 : SaturatingSub(failure.state.needed, result.room_left);
     least = std::min(lacking, least.value_or(lacking));
   }
   return least;
 }
 
-}  // namespace
-
-Trials TryChanges(TraceReader& trace, const Diagnosis& diagnosis, const Failure& failure,
-                  StageClassifier& stages) {
-  if (!ModelledFramework(diagnosis) || failure.state.request == 0) return {UnverifiedReason::kNoModel};
+void TryChanges(TraceReader& trace, const Diagnosis& diagnosis, const Failure& failure,
+                StageClassifier& stages, FixEvidence& evidence) {
+  evidence.unverified = UnverifiedReason::kNoModel;
+  if (!ModelledFramework(diagnosis) || !failure.requested) return;
   const Predictor predictor(trace, diagnosis);
-  if (!predictor.is_informative()) return {predictor.unverified()};
+  evidence.unverified = predictor.is_informative() ? std::nullopt : predictor.unverified();
+  if (evidence.unverified) return;
 
-  Trials configs;
   const Candidates candidates(trace.catalog(), diagnosis, failure, predictor.recorded(), stages);
-  Try(predictor, candidates.likely, configs);
-  const bool has_setting = std::ranges::any_of(configs.changes, [](const TriedChange& tried) {
+  Try(predictor, candidates.likely, evidence);
+  const bool has_setting = std::ranges::any_of(evidence.tried, [](const TriedChange& tried) {
     return tried.kind == Kind::kSetting && tried.prediction.is_checked_success();
   });
-  if (!has_setting && !Shortfall(configs, failure, true))
-    Try(predictor, candidates.unlikely, configs);
-  if (!predictor.unverified()) configs.shortfall = Shortfall(configs, failure, false);
-  return configs;
+  if (!has_setting && !LeastShortfall(evidence, failure, true))
+    Try(predictor, candidates.unlikely, evidence);
+  if (!predictor.unverified()) evidence.shortfall = LeastShortfall(evidence, failure, false);
+}
+
+}  // namespace
+
+FixEvidence GatherFixEvidence(TraceReader& trace, const Diagnosis& diagnosis) {
+  FixEvidence evidence;
+  if (!diagnosis.failure || !diagnosis.main_device) return evidence;
+  const Failure& failure = *diagnosis.failure;
+  CategoryTotals& categories = evidence.categories.emplace();
+  if (failure.state.memory != proto::ON_DEVICE) return evidence;
+
+  SiteResolver sites(trace.catalog());
+  StageClassifier stages(trace.catalog());
+  const LedgerCursor cursor(trace, failure.event(), trace.RunOf(failure.event()));
+  const std::vector<const Event*> blocks = LiveBlocks(cursor.ledger(), *diagnosis.main_device);
+  categories = TotalsByCategory(blocks, Categorize(blocks, failure.site.id, stages));
+  evidence.idle_in_graph_pools =
+      IdleInGraphPools(cursor.ledger(), trace.catalog(), *diagnosis.main_device);
+  evidence.savings = EstimateSavings(diagnosis, failure, blocks, categories, stages, sites);
+  TryChanges(trace, diagnosis, failure, stages, evidence);
+  return evidence;
 }
 
 }  // namespace vramtrace

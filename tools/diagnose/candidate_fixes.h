@@ -1,14 +1,44 @@
 #ifndef VRAMTRACE_TOOLS_DIAGNOSE_CANDIDATE_FIXES_H_
 #define VRAMTRACE_TOOLS_DIAGNOSE_CANDIDATE_FIXES_H_
 
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "tools/model/call_site.h"
 #include "tools/model/diagnosis.h"
-#include "tools/analysis/training_stages.h"
+#include "tools/model/fix.h"
+#include "tools/model/replay_result.h"
+#include "trace_format/read/reader.h"
 
 namespace vramtrace {
 
-// Replays the trace under each change that might get past its failure.
-Trials TryChanges(TraceReader& trace, const Diagnosis& diagnosis, const Failure& failure,
-                  StageClassifier& stages);
+struct TriedChange {
+  enum Kind : uint8_t {
+    kSetting,
+    kEmptyCache,
+    kReleaseBlockers,
+    kReleaseLeak,
+    kStopOtherProcess,
+    kRaiseLimit
+  };
+  Kind kind;
+  std::optional<Fix> fix;  // For a leak or another process, the fix is chosen later.
+  Prediction prediction = {};
+};
+
+// What the trace shows about possible fixes.
+struct FixEvidence {
+  std::optional<UnverifiedReason> unverified;  // Why nothing was replayed.
+  std::vector<TriedChange> tried;
+  std::optional<uint64_t> shortfall;  // If no allocator setting helps.
+  std::vector<Fix> savings;           // Estimates, the most apt first.
+  std::optional<CategoryTotals> categories;
+  uint64_t idle_in_graph_pools = 0;  // In all but the idlest, which the others could share.
+};
+
+// Replays the trace under each change that might get past its failure, and estimates other savings.
+FixEvidence GatherFixEvidence(TraceReader& trace, const Diagnosis& diagnosis);
 
 }  // namespace vramtrace
 

@@ -1,227 +1,257 @@
 #include "tools/diagnose/fixes.h"
 
 #include <algorithm>
-#include <iterator>
+#include <utility>
 
-#include "absl/strings/str_cat.h"
-#include "tools/diagnose/causes.h"
+#include "tools/model/exit_status.h"
 #include "tools/replay/allocator_config.h"
-#include "tools/diagnose/savings.h"
-#include "tools/analysis/call_sites.h"
-#include "tools/allocators/frameworks.h"
-#include "tools/allocators/torch_rules.h"
 
 namespace vramtrace {
 namespace {
 
-using absl::StrCat;
 using Kind = TriedChange::Kind;
 
-std::string ToGetRoomFromOthers(const Failure& failure) {
-  const DeviceUsage& usage_then = DecisiveUsage(failure.state);
-  const std::string elsewhere = "choose a free GPU with CUDA_VISIBLE_DEVICES";
-  if (usage_then.listed.empty() || usage_then.unlisted > usage_then.listed.front().bytes) {
-    return StrCat("run `nvidia-smi` on the host to see who else is on the GPU, or ", elsewhere);
-  }
-  const OtherProcess& largest = usage_then.listed.front();
-  if (largest.rank) {
-    return "give each rank a GPU of its own before it first uses CUDA, and load checkpoints onto "
-           "the "
-           "CPU";
-  }
-  if (&usage_then != &failure.state.usage) {
-    return StrCat("start the job while the GPU is free, or ", elsewhere);
-  }
-  return StrCat("stop or wait for pid ", largest.pid, ", or ", elsewhere);
+Fix ToGetRoomFromOthers(const FailureState& state) {
+  const DeviceUsage& usage = DecisiveUsage(state);
+  if (usage.listed.empty() || usage.unlisted > usage.listed.front().bytes)
+    return {FixKind::kFindOtherProcesses};
+  const OtherProcess& largest = usage.listed.front();
+  if (largest.rank) return {FixKind::kGpuPerRank};
+  if (&usage != &state.usage) return {FixKind::kStartWhenFree};
+  return {.kind = FixKind::kStopProcess, .number = largest.pid};
 }
 
-std::string ToStop(const Leak& leak, const std::optional<GcFreed>& gc_freed) {
-  const std::string line = LineOf(leak.lines.front().site);
-  if (gc_freed && LineOf(gc_freed->site) == line) return ToBreakCycle(*gc_freed);
-  if (leak.keeps_graph) {
-    return StrCat("keep loss.item() or a .detach() of what comes from ", line,
-                  ", not a tensor that holds its graph");
-  }
-  return StrCat("stop keeping what ", line, " allocates in each step, or move it to the CPU");
+bool AreAlike(const std::optional<ResolvedFrame>& a, const std::optional<ResolvedFrame>& b) {
+  return a && b ? IsSameLine(a->frame, b->frame) : !a && !b;
 }
 
-class Adviser {
+Fix ToStop(const Leak& leak, const std::optional<GcFreed>& gc_freed) {
+  const std::optional<ResolvedFrame>& line = leak.lines.front().site.user;
+  if (gc_freed && AreAlike(gc_freed->site.user, line)) return {FixKind::kBreakCycle, line};
+  return {leak.keeps_graph ? FixKind::kDetach : FixKind::kStopKeeping, line};
+}
+
+class FixGenerator {
  public:
-  Adviser(const Diagnosis& diagnosis, const Failure& failure)
-      : diagnosis_(diagnosis),
+  FixGenerator(const FixEvidence& evidence, const Failure& failure, Diagnosis& diagnosis)
+      : evidence_(evidence),
         failure_(failure),
-        framework_(failure.pool.value_or(proto::PYTORCH)),
-        was_replayed_(!diagnosis.configs.changes.empty()) {}
+        diagnosis_(diagnosis),
+        process_(diagnosis.process),
+        logged_(diagnosis.logged_failure()),
+        fixes_(diagnosis.fixes),
+        framework_(logged_ != nullptr ? failure.pool : failure.pool.value_or(proto::PYTORCH)) {}
 
-  std::vector<Fix> Advise() {
+  void AddAll() {
+    const size_t before_any = fixes_.size();
     for (const Cause& cause : diagnosis_.causes) {
       const size_t first = fixes_.size();
-      AdviseOn(cause.kind);
+      AddFor(cause.kind);
       std::ranges::stable_partition(std::span(fixes_).subspan(first), &Fix::is_checked);
-      // Room won in any other way only puts the failure off.
-      if (cause.kind == CauseKind::kLeak && first == 0) return fixes_;
+      // With a leak, room that is won in any other way only puts the failure off.
+      if (cause.kind == CauseKind::kLeak && first == before_any) return;
     }
     AddTried(Kind::kEmptyCache);
     AddTried(Kind::kSetting);
-    return fixes_;
   }
 
  private:
-  void AdviseOn(CauseKind cause) {
+  void AddFor(CauseKind cause) {
     switch (cause) {
       case CauseKind::kFragmentation:
-        return OnFragmentation();
+        return ForFragmentation();
       case CauseKind::kLimit:
-        return OnLimit();
-      case CauseKind::kOtherProcess:
-        return AddEvenIfNotEnough(Kind::kStopNeighbour, ToGetRoomFromOthers(failure_));
+        return ForLimit();
       case CauseKind::kNonFramework:
-        return OnNonFramework();
+        return logged_ != nullptr ? Add({FixKind::kFindOtherFramework}) : ForNonFramework();
+      case CauseKind::kCapacity:
+        return ForCapacity();
+      case CauseKind::kOtherProcess:
+        AddEvenIfNotEnough(Kind::kStopOtherProcess, ToGetRoomFromOthers(failure_.state));
+        if (logged_ != nullptr && logged_->wanted) AddFromLogSource();
+        return;
       case CauseKind::kLeak:
-        if (diagnosis_.leak)
-          AddEvenIfNotEnough(Kind::kReleaseLeak, ToStop(*diagnosis_.leak, diagnosis_.gc_freed));
+        if (const Trends& trends = diagnosis_.trends; trends.leak)
+          AddEvenIfNotEnough(Kind::kReleaseLeak, ToStop(*trends.leak, trends.gc_freed));
         return;
       case CauseKind::kOversizedRequest:
-        return Add("check the sizes on the line that failed, or do its work in pieces");
-      case CauseKind::kCapacity:
-        return OnCapacity();
+        return Add({FixKind::kCheckSizes});
       case CauseKind::kHostOom:
-        return Add("pin less host memory, or give the job more RAM");
+        if (AddFromLogSource()) return;
+        return Add({logged_ == nullptr && HostOomOf(diagnosis_) == nullptr ? FixKind::kPinLess
+                                                                           : FixKind::kUseLessRam});
       case CauseKind::kNoGpuOom:
       case CauseKind::kUndetermined:
-        return;
+        AddFromLogSource();
     }
   }
 
-  void OnFragmentation() {
-    const FrameworkFacts& facts = FactsOf(framework_);
+  void ForFragmentation() {
     const bool is_torch = framework_ == proto::PYTORCH;
+    const bool refused_by_pool = failure_.state.refused_by_pool;
     const size_t before = fixes_.size();
-    if (!failure_.state.refused_by_pool) AddTried(Kind::kEmptyCache);
-    if (failure_.idle_in_graph_pools > failure_.state.stats.cached() / 2) {
-      Add({.change = "capture CUDA graphs that never run at once with one "
-                     "pool=torch.cuda.graph_pool_handle()",
-           .saving = failure_.idle_in_graph_pools});
+    if (!refused_by_pool) AddTried(Kind::kEmptyCache);
+    if (evidence_.idle_in_graph_pools > failure_.state.stats.cached() / 2) {
+      Add({.kind = FixKind::kShareGraphPool, .saving = evidence_.idle_in_graph_pools});
     }
-    for (const Kind kind : {Kind::kSetting, Kind::kEmptyCache, Kind::kReleasePins}) AddTried(kind);
-    if (!is_torch && failure_.state.refused_by_pool) Add(facts.to_avoid_holes, UnverifiedReason::kNoModel);
-    if (was_replayed_ && HasModel(framework_)) {
-      if (fixes_.size() == before) OnCapacity();
+    for (const Kind kind : {Kind::kSetting, Kind::kEmptyCache, Kind::kReleaseBlockers})
+      AddTried(kind);
+    if (!framework_) return;
+    if (!is_torch && refused_by_pool) AddAsyncAllocator(*framework_);
+    if (WasReplayed(*framework_)) {
+      if (fixes_.size() == before) ForCapacity();
       return;
     }
-    const std::optional<UnverifiedReason> unverified = diagnosis_.configs.unverified;
-    if (!failure_.state.refused_by_pool && (!is_torch || failure_.releasable != 0)) {
-      Add(facts.to_share_device, unverified);
+    if (!refused_by_pool && (!is_torch || failure_.releasable != 0))
+      Add(ToReleaseCache(*framework_), evidence_.unverified);
+    const std::optional<Fragmentation>& fragmentation = diagnosis_.fragmentation;
+    if (is_torch && !failure_.is_expandable && (fragmentation || logged_ != nullptr)) {
+      Add(ToSet(TorchSetting(process_, TorchOptions(process_).With("expandable_segments", "True"))),
+          evidence_.unverified);
     }
-    if (!diagnosis_.fragmentation) return;
-    if (const proto::Process& process = diagnosis_.process; is_torch && !failure_.is_expandable) {
-      Add(Assignment(process, TorchOptions::VariableIn(process),
-                     TorchOptions(process).With("expandable_segments", "True").Text()),
-          unverified);
-    }
-    const auto& user = diagnosis_.fragmentation->blockers.front().site.user;
-    if (user && user->frame.line() != 0) {
-      Add(StrCat("free what ", LineOf(*user),
-                 " allocates sooner, move it to the CPU, or allocate it up front"),
-          unverified);
+    if (!fragmentation) return;
+    if (const auto& line = fragmentation->blockers.front().site.user;
+        line && line->frame.line() != 0) {
+      Add({FixKind::kFreeBlockersSooner, line}, evidence_.unverified);
     }
   }
 
-  void OnLimit() {
-    const proto::Process& process = diagnosis_.process;
-    const std::optional<UnverifiedReason> unverified = diagnosis_.configs.unverified;
-    if (std::ranges::count(diagnosis_.configs.changes, Kind::kRaiseLimit, &TriedChange::kind) != 0) {
-      if (!AddTried(Kind::kRaiseLimit)) OnCapacity();
-    } else if (framework_ == proto::PYTORCH &&
-               TorchOptions(process).Get("per_process_memory_fraction")) {
-      Add("raise or remove the allocator option per_process_memory_fraction", unverified);
-    } else if (framework_ == proto::JAX && VariableOf(process, "XLA_CLIENT_MEM_FRACTION")) {
-      Add("raise XLA_CLIENT_MEM_FRACTION", unverified);
-    } else {
-      Add(FactsOf(framework_).to_raise_limit, unverified);
+  void ForLimit() {
+    const logs::LogSource* source = logged_ != nullptr ? logged_->source : nullptr;
+    const auto framework = source != nullptr && source->pool ? source->pool : framework_;
+    if (source != nullptr && source->to_raise_limit) {
+      Add({*source->to_raise_limit});
+    } else if (std::ranges::count(evidence_.tried, Kind::kRaiseLimit, &TriedChange::kind) != 0) {
+      if (!AddTried(Kind::kRaiseLimit)) ForCapacity();
+    } else if (framework == proto::PYTORCH &&
+               TorchOptions(process_).Get("per_process_memory_fraction")) {
+      Add({.kind = FixKind::kRaiseLimitOption, .name = "per_process_memory_fraction"},
+          evidence_.unverified);
+    } else if (framework == proto::JAX && VariableOf(process_, "XLA_CLIENT_MEM_FRACTION")) {
+      Add({.kind = FixKind::kRaiseLimitOption, .name = "XLA_CLIENT_MEM_FRACTION"},
+          evidence_.unverified);
+    } else if (framework && framework != proto::STREAM_ORDERED) {
+      Add({.kind = FixKind::kRaiseLimit, .framework = framework}, evidence_.unverified);
     }
   }
 
-  void OnNonFramework() {
+  void ForNonFramework() {
     const PoolStats* largest = nullptr;
     for (const PoolStats& pool : failure_.pools) {
       if (pool.framework == failure_.pool || pool.stats.borrowed != 0) continue;
       if (largest == nullptr || pool.stats.cached() > largest->stats.cached()) largest = &pool;
     }
-    const uint64_t held = failure_.outside_pools.empty() ? 0 : failure_.outside_pools.front().bytes;
+    const std::vector<AllocationGroup>& libraries = failure_.outside_pools;
+    const uint64_t held = libraries.empty() ? 0 : libraries.front().bytes;
     if (largest == nullptr || largest->stats.cached() <= held) {
-      if (held == 0) return;
-      Add(StrCat("make ", failure_.outside_pools.front().library,
-                 " take less, or free its memory sooner"));
-    } else if (!was_replayed_ || !HasModel(largest->framework)) {
-      Add(FactsOf(largest->framework).to_share_device,
-          diagnosis_.configs.unverified.value_or(UnverifiedReason::kNoModel));
+      if (held != 0) Add({.kind = FixKind::kShrinkLibrary, .name = libraries.front().name});
+    } else if (!WasReplayed(largest->framework)) {
+      Add(ToReleaseCache(largest->framework),
+          evidence_.unverified.value_or(UnverifiedReason::kNoModel));
     } else {
       AddTried(Kind::kEmptyCache);
       AddTried(Kind::kSetting);
     }
   }
 
-  void OnCapacity() {
+  void ForCapacity() {
+    if (logged_ != nullptr) {
+      if (!AddFromLogSource()) Add({FixKind::kSmallerWorkload});
+      if (framework_ == proto::JAX) Add({.kind = FixKind::kRaiseLimit, .framework = framework_});
+      return;
+    }
+    const MemoryStats& device = failure_.state.device;
     // Blocks that only wait on a stream count as live, and emptying the cache waits for them.
-    if (failure_.state.device.awaiting_stream != 0) AddTried(Kind::kEmptyCache);
-    if (DriverRoundingMatters(failure_.state)) {
-      Add({.change = "take fewer, larger buffers from the driver and divide them, or ask in "
-                     "multiples of 2 MiB",
-           .saving = failure_.state.device.driver_rounding});
-    }
-    for (const Fix& saving : diagnosis_.savings) Add(saving);
-    if (diagnosis_.savings.empty()) {
-      Add("keep less alive at once, starting with the largest owners at the peak");
-    }
+    if (device.awaiting_stream != 0) AddTried(Kind::kEmptyCache);
+    if (DriverRoundingMatters(failure_.state))
+      Add({.kind = FixKind::kFewerDriverBuffers, .saving = device.driver_rounding});
+    for (const Fix& saving : evidence_.savings) Add(saving);
+    if (evidence_.savings.empty()) Add({FixKind::kKeepLessAlive});
   }
 
-  // The first of its kind that is checked, else the first that gets past at all.
-  const TriedChange* Best(Kind kind) const {
+  static Fix ToSet(Setting setting) {
+    return {.kind = FixKind::kAllocatorSetting, .settings = {std::move(setting)}};
+  }
+
+  Fix ToReleaseCache(proto::Framework framework) const {
+    if (framework == proto::TENSORFLOW || framework == proto::JAX)
+      return ToSet(GrowthSetting(process_, framework, true));
+    return {.kind = FixKind::kReleaseCachedMemory, .framework = framework};
+  }
+
+  void AddAsyncAllocator(proto::Framework framework) {
+    if (framework == proto::STREAM_ORDERED) return;
+    Fix fix{.kind = FixKind::kUseAsyncAllocator, .framework = framework};
+    if (framework == proto::TENSORFLOW)
+      fix = ToSet(VariableSetting(process_, "TF_GPU_ALLOCATOR", "cuda_malloc_async"));
+    if (framework == proto::JAX)
+      fix = ToSet(VariableSetting(process_, "XLA_PYTHON_CLIENT_ALLOCATOR", "cuda_async"));
+    Add(std::move(fix),
+        logged_ == nullptr ? std::optional(UnverifiedReason::kNoModel) : std::nullopt);
+  }
+
+  bool WasReplayed(proto::Framework framework) const {
+    return !evidence_.tried.empty() && HasModel(framework);
+  }
+
+  // The advice of the program that printed the log, if it has any.
+  bool AddFromLogSource() {
+    const auto kind = logged_ != nullptr ? logged_->source->to_need_less : std::nullopt;
+    if (kind) Add({*kind});
+    return kind.has_value();
+  }
+
+  // Adds the first change of this kind that is checked, else the first that gets past at all.
+  bool AddTried(Kind kind, const std::optional<Fix>& chosen = std::nullopt) {
     const TriedChange* best = nullptr;
-    for (const TriedChange& tried : diagnosis_.configs.changes) {
+    for (const TriedChange& tried : evidence_.tried) {
       if (tried.kind != kind || !tried.prediction.result.succeeds()) continue;
-      if (best == nullptr || (best->prediction.unverified && !tried.prediction.unverified)) best = &tried;
+      if (best == nullptr || (best->prediction.unverified && !tried.prediction.unverified))
+        best = &tried;
     }
-    return best;
-  }
-
-  bool AddTried(Kind kind, const std::string& change = "") {
-    const TriedChange* best = Best(kind);
-    if (best == nullptr) return false;
-    Add({.change = change.empty() ? best->change : change,
-         .room_left = best->prediction.result.room_left,
-         .unverified = best->prediction.unverified});
+    std::optional<Fix> fix = best == nullptr ? std::nullopt : chosen ? chosen : best->fix;
+    if (!fix) return false;
+    fix->room_left = best->prediction.result.room_left;
+    Add(*std::move(fix), best->prediction.unverified);
     return true;
   }
 
-  void AddEvenIfNotEnough(Kind kind, const std::string& change) {
-    if (!AddTried(kind, change)) Add(change, diagnosis_.configs.unverified);
+  void AddEvenIfNotEnough(Kind kind, const Fix& fix) {
+    if (!AddTried(kind, fix)) Add(fix, evidence_.unverified);
   }
 
-  void Add(std::string_view change, std::optional<UnverifiedReason> unverified = std::nullopt) {
-    Add({.change = std::string(change), .unverified = unverified});
+  void Add(Fix fix, std::optional<UnverifiedReason> unverified = std::nullopt) {
+    const auto is_same = [&fix](const Fix& other) {
+      return fix.kind == other.kind && fix.framework == other.framework &&
+             fix.settings == other.settings && AreAlike(fix.line, other.line);
+    };
+    fix.unverified = unverified;
+    if (std::ranges::none_of(fixes_, is_same)) fixes_.push_back(std::move(fix));
   }
 
-  void Add(const Fix& fix) {
-    if (!fix.change.empty() && std::ranges::count(fixes_, fix.change, &Fix::change) == 0) {
-      fixes_.push_back(fix);
-    }
-  }
-
-  const Diagnosis& diagnosis_;
+  const FixEvidence& evidence_;
   const Failure& failure_;
-  proto::Framework framework_;
-  bool was_replayed_;
-  std::vector<Fix> fixes_;
+  const Diagnosis& diagnosis_;
+  const proto::Process& process_;
+  const logs::LoggedFailure* logged_;
+  std::vector<Fix>& fixes_;
+  std::optional<proto::Framework> framework_;
 };
 
 }  // namespace
 
-std::vector<Fix> SuggestFixes(const Diagnosis& diagnosis) {
-  if (diagnosis.failure) return Adviser(diagnosis, *diagnosis.failure).Advise();
-  if (diagnosis.leak) return {{ToStop(*diagnosis.leak, diagnosis.gc_freed)}};
-  return {};
+void SuggestFixes(const FixEvidence& evidence, Diagnosis& diagnosis) {
+  if (diagnosis.failure) {
+    FixGenerator(evidence, *diagnosis.failure, diagnosis).AddAll();
+  } else if (const Trends& trends = diagnosis.trends; trends.leak) {
+    diagnosis.fixes.push_back(ToStop(*trends.leak, trends.gc_freed));
+  }
+  diagnosis.categories_at_failure = evidence.categories;
+  const CauseKind lead = diagnosis.causes.front().kind;
+  if ((lead == CauseKind::kCapacity || lead == CauseKind::kFragmentation) &&
+      std::ranges::none_of(diagnosis.fixes, &Fix::is_checked)) {
+    diagnosis.shortfall = evidence.shortfall;
+  }
 }
 
 }  // namespace vramtrace

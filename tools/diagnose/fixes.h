@@ -1,15 +1,14 @@
 #ifndef VRAMTRACE_TOOLS_DIAGNOSE_FIXES_H_
 #define VRAMTRACE_TOOLS_DIAGNOSE_FIXES_H_
 
-#include <vector>
-
+#include "tools/diagnose/candidate_fixes.h"
 #include "tools/model/diagnosis.h"
 
 namespace vramtrace {
 
-// What follows from each cause, in the causes' order. A change that replay found useless is left
-// out.
-std::vector<Fix> SuggestFixes(const Diagnosis& diagnosis);
+// Adds the fixes that follow from each cause, in the causes' order, whatever the input. A change
+// that replay found useless is left out.
+void SuggestFixes(const FixEvidence& evidence, Diagnosis& diagnosis);
 
 }  // namespace vramtrace
 

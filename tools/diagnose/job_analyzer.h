@@ -4,31 +4,37 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <vector>
+#include <optional>
 
+#include "tools/analysis/analyze.h"
 #include "tools/model/diagnosis.h"
-#include "trace_format/read/reader.h"
 
 namespace vramtrace {
 
-struct Findings {
-  std::vector<Diagnosis> processes;  // The most relevant first.
-  std::unique_ptr<TraceReader> lead_trace;
+struct AnalyzedJob {
+  Answer answer;
+  std::unique_ptr<TraceReader> lead_trace;  // Null for a log.
 };
 
-// Diagnoses a job's traces, keeping only one of them open: fixes are sought for the process that
-// leads, and for no other.
-class Examination {
+// Diagnoses a job's processes, and chooses the one that leads. Only that one's trace stays open,
+// and only its fixes are replayed.
+class JobAnalyzer {
  public:
-  // Thread-safe. `number` is the trace's place among the inputs, and settles ties.
-  void Add(size_t number, std::unique_ptr<TraceReader> trace);
+  explicit JobAnalyzer(Depth depth = Depth::kFull) : depth_(depth) {}
 
-  Findings Finish() &&;
+  // Thread-safe. `number` is the input's place among the inputs, and settles ties.
+  void Add(size_t number, std::unique_ptr<TraceReader> trace);
+  void Add(size_t number, Analysis log);
+
+  AnalyzedJob Finish() &&;
 
  private:
+  void Keep(size_t number, Diagnosis diagnosis, std::unique_ptr<TraceReader> trace);
+
+  Depth depth_;
   std::mutex mutex_;
   std::map<size_t, Diagnosis> processes_;
-  size_t lead_ = 0;
+  std::optional<size_t> lead_;
   std::unique_ptr<TraceReader> lead_trace_;
 };
 

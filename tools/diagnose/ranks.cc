@@ -5,10 +5,13 @@
 #include <set>
 #include <string_view>
 #include <tuple>
+#include <utility>
 #include <vector>
 
-#include "tools/model/exit_status.h"
+#include "absl/container/flat_hash_map.h"
 #include "tools/analysis/rank_env.h"
+#include "tools/model/exit_status.h"
+#include "trace_format/write/row_encoder.h"
 
 namespace vramtrace {
 namespace {
@@ -21,10 +24,9 @@ using RankMap = std::map<int, const Diagnosis*>;
 
 // Live at its peak or, with the request, at its failure.
 uint64_t Demand(const Diagnosis& process) {
-  if (!process.failure) return process.peak ? process.peak->peaks.live.bytes : 0;
+  if (!process.failure) return process.main_device ? process.main_device->peaks.live.bytes : 0;
   const FailureState& state = process.failure->state;
-  const uint64_t live =
-      state.device.reserved != 0 ? state.device.live : state.device.driver;
+  const uint64_t live = state.device.reserved != 0 ? state.device.live : state.device.driver;
   return live + std::min(state.request, UINT64_MAX - live);
 }
 
@@ -54,27 +56,32 @@ uint64_t Median(const std::vector<const Diagnosis*>& peers, Figure figure) {
   return *middle;
 }
 
-uint64_t BytesAt(const Diagnosis& process, const ResolvedFrame& line) {
-  const auto share = std::ranges::find_if(process.lines, [&line](const LineShare& each) {
-    return each.line.frame.line() == line.frame.line() && each.line.short_path == line.short_path &&
-           each.line.frame.native_offset() == line.frame.native_offset();
-  });
-  return share == process.lines.end() ? 0 : share->bytes;
+uint64_t BytesAt(const Diagnosis& process, const CallSite& site) {
+  // Ranks may have the script in different folders.
+  const auto key = [](const CallSite& each) {
+    using Key = std::tuple<uint32_t, uint64_t, std::string_view>;
+    const auto& line = each.user;
+    return line ? Key(line->frame.line(), line->frame.native_offset(), line->short_path) : Key();
+  };
+  const auto found =
+      std::ranges::find(process.user_lines, key(site),
+                        [&key](const AllocationGroup& each) { return key(each.site); });
+  return found == process.user_lines.end() ? 0 : found->bytes;
 }
 
 std::optional<Ranks::Difference> DifferenceOf(const Diagnosis& lead, const RankMap& by_rank) {
   std::vector<const Diagnosis*> peers;
   for (const auto& [rank, member] : by_rank) {
-    if (!member->failure && member->peak) peers.push_back(member);
+    if (!member->failure && member->main_device) peers.push_back(member);
   }
   if (!lead.failure || peers.empty()) return std::nullopt;
   Ranks::Difference difference{.bytes = Demand(lead), .usual_bytes = Median(peers, Demand)};
   const uint64_t excess = SaturatingSub(difference.bytes, difference.usual_bytes);
   if (excess <= difference.bytes / 20) return difference;
   uint64_t largest = 0;
-  for (const LineShare& share : lead.lines) {
+  for (const AllocationGroup& share : lead.user_lines) {
     const uint64_t usual =
-        Median(peers, [&share](const Diagnosis& peer) { return BytesAt(peer, share.line); });
+        Median(peers, [&share](const Diagnosis& peer) { return BytesAt(peer, share.site); });
     if (SaturatingSub(share.bytes, usual) <= largest) continue;
     largest = share.bytes - usual;
     difference.line = share;
@@ -167,6 +174,30 @@ std::optional<Ranks> CompareRanks(std::span<const Diagnosis> processes) {
   }
   ranks.hosts = hosts.size();
   return ranks;
+}
+
+void RecognizeRanks(std::span<Diagnosis> processes) {
+  absl::flat_hash_map<std::pair<std::string_view, uint32_t>, const Diagnosis*> by_listed_pid;
+  for (const Diagnosis& each : processes) {
+    if (each.listed_pid) by_listed_pid[{each.process.host(), *each.listed_pid}] = &each;
+  }
+  for (Diagnosis& diagnosis : processes) {
+    const auto recognize = [&](DeviceUsage& sample) {
+      for (OtherProcess& other_process : sample.listed) {
+        const auto found = by_listed_pid.find(
+            std::pair<std::string_view, uint32_t>(diagnosis.process.host(), other_process.pid));
+        if (found == by_listed_pid.end()) continue;
+        const Diagnosis& other = *found->second;
+        if (!AreOneJob(diagnosis.process, other.process)) continue;
+        other_process = {other.process.pid(), other.process.program(), other_process.bytes, true,
+                         other.rank};
+      }
+    };
+    if (!diagnosis.failure) continue;
+    FailureState& state = diagnosis.failure->state;
+    recognize(state.usage);
+    if (state.pool_init) recognize(state.pool_init->usage);
+  }
 }
 
 }  // namespace vramtrace

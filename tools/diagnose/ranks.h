@@ -5,6 +5,7 @@
 #include <span>
 
 #include "tools/model/diagnosis.h"
+#include "tools/model/ranks.h"
 
 namespace vramtrace {
 
@@ -14,6 +15,9 @@ void CountRestarts(std::span<Diagnosis> processes);
 // Holds the first process against the other ranks of its job, in the same restart. Nothing unless
 // it has some.
 std::optional<Ranks> CompareRanks(std::span<const Diagnosis> processes);
+
+// Marks the other processes at each failure that are among `processes` and belong to the same job.
+void RecognizeRanks(std::span<Diagnosis> processes);
 
 }  // namespace vramtrace
 

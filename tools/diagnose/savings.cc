@@ -3,14 +3,12 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <utility>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_cat.h"
 
 namespace vramtrace {
 namespace {
-
-using absl::StrCat;
 
 bool NamesEvaluation(const CallSite& site) {
   return std::ranges::any_of(site.stack, [](const ResolvedFrame& place) {
@@ -38,12 +36,13 @@ bool ComputesLoss(const CallSite& site) {
 class Estimator {
  public:
   Estimator(const Diagnosis& diagnosis, const Failure& failure,
-            std::span<const Event* const> blocks, StageClassifier& stages)
+            std::span<const Event* const> blocks, const CategoryTotals& held,
+            StageClassifier& stages)
       : diagnosis_(diagnosis),
         failure_(failure),
         blocks_(blocks),
         stages_(stages),
-        held_(failure.categories),
+        held_(held),
         phase_(stages.Of(failure.site.id)),
         request_(failure.state.request) {}
 
@@ -54,29 +53,26 @@ class Estimator {
     };
     const auto loaded = std::ranges::find_if(blocks_, is_loaded);
     if (loaded != blocks_.end()) {
-      Add(StrCat("pass map_location=\"cpu\" to the load at ",
-                 LineOf(sites.Describe((*loaded)->stack))),
+      Add({FixKind::kLoadOnCpu, sites.UserLineOf((*loaded)->stack)},
           BytesWhere(is_loaded) + (phase_ == TrainingStage::kLoadingCheckpoint ? request_ : 0));
     }
-    if (const auto& gc_freed = diagnosis_.gc_freed) {
-      Add(ToBreakCycle(*gc_freed), BytesWhere([&](const Event* block) {
+    if (const auto& gc_freed = diagnosis_.trends.gc_freed) {
+      Add({FixKind::kBreakCycle, gc_freed->site.user}, BytesWhere([&](const Event* block) {
             return sites.GroupOf(block->stack) == sites.GroupOf(gc_freed->site.id);
           }));
     }
-    if (phase_ == TrainingStage::kForward && !failure_.grad_disabled && IsEvaluation()) AddNoGrad("");
-    if (const auto& spike = diagnosis_.spike) {
-      Add(StrCat("cap the size of a batch or the length of its items: step ", spike->step,
-                 " is far larger than the others"),
-          spike->bytes - spike->usual_bytes);
+    if (phase_ == TrainingStage::kForward && !failure_.grad_disabled && IsEvaluation())
+      AddNoGrad(FixKind::kNoGrad);
+    if (const auto& spike = diagnosis_.trends.spike) {
+      Add({.kind = FixKind::kCapBatch, .number = spike->step}, spike->bytes - spike->usual_bytes);
     }
     if (phase_ == TrainingStage::kOptimizer) {
-      Add("give the optimizer foreach=False or fused=True",
-          held_[Category::kTemporaries] + request_);
+      Add({FixKind::kLeanOptimizerStep}, held_[Category::kTemporaries] + request_);
     }
     if (ComputesLoss(failure_.site)) {
       const uint64_t logits =
           BytesWhere([this](const Event* block) { return block->size >= request_ / 2; });
-      Add("compute the logits and their loss in chunks, four or more", (logits + request_) / 4 * 3);
+      Add({FixKind::kChunkLogits}, (logits + request_) / 4 * 3);
     }
   }
 
@@ -85,24 +81,22 @@ class Estimator {
     const bool is_in_pass = phase_ == TrainingStage::kForward || phase_ == TrainingStage::kBackward;
     const uint64_t activations = held_[Category::kActivations];
     if (is_in_pass) {
-      Add("halve the batch size, and accumulate gradients over two steps",
-          (activations + held_[Category::kTemporaries] + request_) / 2);
-      if (!failure_.grad_disabled) Add("turn on activation checkpointing", activations / 2);
+      Add({FixKind::kHalveBatch}, (activations + held_[Category::kTemporaries] + request_) / 2);
+      if (!failure_.grad_disabled) Add({FixKind::kCheckpointActivations}, activations / 2);
     }
     // Adam's will be twice the gradients once it is all there.
     const uint64_t state =
         std::max(held_[Category::kOptimizerState],
                  phase_ == TrainingStage::kMakingState ? 2 * held_[Category::kGradients] : 0);
-    Add("use an optimizer with less state (8-bit Adam, Adafactor), or shard it", state / 4 * 3);
-    Add("hold the parameters in half as many bits, or shard them",
+    Add({FixKind::kSmallerOptimizerState}, state / 4 * 3);
+    Add({FixKind::kLowerPrecision},
         (held_[Category::kParameters] + held_[Category::kGradients]) / 2);
-    Add("freeze half of the layers, or train adapters instead",
-        (held_[Category::kGradients] + state) / 2);
+    Add({FixKind::kFreezeLayers}, (held_[Category::kGradients] + state) / 2);
     std::ranges::stable_sort(std::span(fixes_).subspan(first), std::greater(), &Fix::saving);
     // Before any backward pass, training and inference look alike.
     if (phase_ == TrainingStage::kForward && !failure_.grad_disabled && !IsEvaluation() &&
         diagnosis_.traits.backward_passes == 0 && held_[Category::kOptimizerState] == 0) {
-      AddNoGrad("if no backward pass is to follow, ");
+      AddNoGrad(FixKind::kNoGradIfInference);
     }
   }
 
@@ -123,24 +117,22 @@ class Estimator {
            (diagnosis_.traits.backward_passes != 0 || NamesEvaluation(failure_.site));
   }
 
-  void AddNoGrad(const char* condition) {
+  void AddNoGrad(FixKind kind) {
     // The call of the outermost module, since the user's own line may be inside one.
-    std::string line = LineOf(failure_.site);
+    std::optional<ResolvedFrame> line = failure_.site.user;
     bool follows_module = false;
     for (const ResolvedFrame& place : failure_.site.stack) {
       const bool is_users = KindOfCode(place.frame.file()) == CodeKind::kUser;
-      if (is_users && follows_module) line = LineOf(place);
+      if (is_users && follows_module) line = place;
       follows_module = !is_users && (follows_module || place.frame.file().ends_with("module.py"));
     }
-    Add(StrCat(condition, "run ", line, " under torch.no_grad()"),
-        SaturatingSub(held_[Category::kActivations], request_));
+    Add({kind, line}, SaturatingSub(held_[Category::kActivations], request_));
   }
 
-  void Add(std::string change, uint64_t saving) {
+  void Add(Fix fix, uint64_t saving) {
     if (saving == 0 || saving < failure_.state.device.live / 10) return;
-    Fix& fix = fixes_.emplace_back();
-    fix.change = std::move(change);
     fix.saving = saving;
+    fixes_.push_back(std::move(fix));
   }
 
   const Diagnosis& diagnosis_;
@@ -154,11 +146,6 @@ class Estimator {
 };
 
 }  // namespace
-
-std::string ToBreakCycle(const GcFreed& gc_freed) {
-  return StrCat("break the reference cycle that holds what ", LineOf(gc_freed.site),
-                " allocates, or call gc.collect() in each step");
-}
 
 uint64_t IdleInGraphPools(const Ledger& ledger, const Catalog& catalog,
                           const DeviceSummary& device) {
@@ -182,9 +169,9 @@ uint64_t IdleInGraphPools(const Ledger& ledger, const Catalog& catalog,
 }
 
 std::vector<Fix> EstimateSavings(const Diagnosis& diagnosis, const Failure& failure,
-                                 std::span<const Event* const> blocks, StageClassifier& stages,
-                                 SiteResolver& sites) {
-  Estimator estimator(diagnosis, failure, blocks, stages);
+                                 std::span<const Event* const> blocks, const CategoryTotals& held,
+                                 StageClassifier& stages, SiteResolver& sites) {
+  Estimator estimator(diagnosis, failure, blocks, held, stages);
   estimator.AddParticular(sites);
   estimator.AddByCategory();
   return estimator.Take();

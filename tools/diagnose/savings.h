@@ -1,17 +1,18 @@
 #ifndef VRAMTRACE_TOOLS_DIAGNOSE_SAVINGS_H_
 #define VRAMTRACE_TOOLS_DIAGNOSE_SAVINGS_H_
 
+#include <cstdint>
 #include <span>
-#include <string>
 #include <vector>
 
-#include "tools/model/diagnosis.h"
-#include "tools/analysis/training_stages.h"
 #include "tools/analysis/call_sites.h"
+#include "tools/analysis/training_stages.h"
+#include "tools/model/device.h"
+#include "tools/model/diagnosis.h"
+#include "tools/model/failure.h"
+#include "tools/model/fix.h"
 
 namespace vramtrace {
-
-std::string ToBreakCycle(const GcFreed& gc_freed);
 
 uint64_t IdleInGraphPools(const Ledger& ledger, const Catalog& catalog,
                           const DeviceSummary& device);
@@ -19,8 +20,8 @@ uint64_t IdleInGraphPools(const Ledger& ledger, const Catalog& catalog,
 // Changes to a PyTorch job that would keep less alive at its failure, the most apt first. `blocks`
 // are those live then.
 std::vector<Fix> EstimateSavings(const Diagnosis& diagnosis, const Failure& failure,
-                                 std::span<const Event* const> blocks, StageClassifier& stages,
-                                 SiteResolver& sites);
+                                 std::span<const Event* const> blocks, const CategoryTotals& held,
+                                 StageClassifier& stages, SiteResolver& sites);
 
 }  // namespace vramtrace
 

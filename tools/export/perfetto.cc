@@ -8,10 +8,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "tools/analysis/device_usage.h"
-#include "tools/export/buffer.h"
-#include "tools/render/verdict_text.h"
-#include "tools/render/format.h"
 #include "tools/analysis/ledger_cursor.h"
+#include "tools/export/buffer.h"
+#include "tools/render/format.h"
+#include "tools/render/locations.h"
+#include "tools/render/verdict_text.h"
 
 namespace vramtrace::exports {
 namespace {
@@ -195,13 +196,14 @@ void AddCounters(LedgerCursor& cursor, const Catalog& catalog, Tracks& tracks) {
 }
 
 void AddSteps(const Diagnosis& diagnosis, int64_t end_us, Tracks& tracks) {
-  const std::vector<Step>& steps = diagnosis.steps;
+  const std::vector<Step>& steps = diagnosis.trends.steps;
   if (steps.empty()) return;
   const uint64_t track = tracks.Add("steps");
   for (size_t i = 0; i < steps.size(); ++i) {
     const bool is_last = i + 1 == steps.size();
     const uint64_t first = steps[i].number;
-    const uint64_t last = (is_last ? diagnosis.step_count : steps[i + 1].number) - 1;
+    const uint64_t last =
+        (is_last ? diagnosis.trends.step_count.value_or(0) : steps[i + 1].number) - 1;
     tracks.Mark(track, kSliceBegin, steps[i].start.time_us,
                 first == last ? StrCat("step ", first) : StrCat("steps ", first, " to ", last));
     tracks.Mark(track, kSliceEnd, is_last ? end_us : steps[i + 1].start.time_us);
@@ -218,12 +220,12 @@ void AddFindings(const Diagnosis& diagnosis, Tracks& tracks) {
   }
   if (const auto& fragmentation = diagnosis.fragmentation) {
     const BlockingGroup& blockers = fragmentation->blockers.front();
-    tracks.Mark(track, kInstant, blockers.blocks.front().allocated.time_us, "Fragmentation point",
-                FormatLocation(blockers.site));
+    tracks.Mark(track, kInstant, blockers.blocks.front().allocated.value_or(EventTime()).time_us,
+                "Fragmentation point", FormatLocation(blockers.site));
   }
   if (const auto& failure = diagnosis.failure) {
-    tracks.Mark(track, kInstant, failure->at.time_us, VerdictLines(diagnosis).front(),
-                FormatLocation(failure->site));
+    tracks.Mark(track, kInstant, failure->at.value_or(EventTime()).time_us,
+                Headline(diagnosis, *failure).text(), FormatLocation(failure->site));
   }
 }
 

@@ -4,8 +4,9 @@
 #include <cstdint>
 #include <string_view>
 
-#include "tools/model/diagnosis.h"
 #include "tools/base/byte_sink.h"
+#include "tools/model/diagnosis.h"
+#include "trace_format/read/reader.h"
 
 namespace vramtrace::exports {
 

@@ -1,22 +1,23 @@
 // Field numbers are those of pprof's profile.proto.
 #include "tools/export/pprof.h"
 
+#define ZLIB_CONST
+#include <zlib.h>
+
 #include <algorithm>
 #include <array>
 #include <iterator>
 #include <new>
 #include <protozero/pbf_writer.hpp>
 #include <string>
+#include <utility>
 #include <vector>
-
-#define ZLIB_CONST
-#include <zlib.h>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "tools/export/buffer.h"
-#include "tools/export/frame_names.h"
 #include "tools/render/format.h"
+#include "tools/render/locations.h"
 
 namespace vramtrace::exports {
 namespace {

@@ -4,8 +4,9 @@
 #include <span>
 #include <string_view>
 
-#include "tools/export/stack_totals.h"
 #include "tools/base/byte_sink.h"
+#include "tools/export/stack_totals.h"
+#include "trace_format/read/catalog.h"
 
 namespace vramtrace::exports {
 

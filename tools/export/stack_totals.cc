@@ -1,21 +1,21 @@
 #include "tools/export/stack_totals.h"
 
-#include "tools/analysis/peaks.h"
 #include "tools/analysis/ledger_cursor.h"
+#include "tools/analysis/peaks.h"
 
 namespace vramtrace {
 
-std::vector<StackTotals> TotalByStack(TraceReader& trace, const Diagnosis& measures) {
+std::vector<StackTotals> TotalByStack(TraceReader& trace, const Analysis& analysis) {
   std::vector<StackTotals> totals(trace.catalog().stack_count());
-  if (!measures.peak) return totals;
-  const DeviceSummary& device = *measures.peak;
+  if (!analysis.main_device) return totals;
+  const DeviceSummary& device = *analysis.main_device;
   const auto add = [&](StackTotals::Amount StackTotals::*which, const Event& block) {
     StackTotals::Amount& amount = totals[block.stack].*which;
     ++amount.blocks;
     amount.bytes += block.size;
   };
 
-  const uint64_t failure = measures.failure ? measures.failure->at.event : UINT64_MAX;
+  const uint64_t failure = analysis.failure ? analysis.failure->event() : UINT64_MAX;
   for (size_t run = 0; run < trace.runs().size(); ++run) {
     LedgerCursor cursor(trace, 0, run);
     const auto add_live = [&](StackTotals::Amount StackTotals::*which) {

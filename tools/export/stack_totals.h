@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "tools/model/diagnosis.h"
+#include "trace_format/read/reader.h"
 
 namespace vramtrace {
 
@@ -20,8 +21,8 @@ struct StackTotals {
   Amount at_end;
 };
 
-// What each stack took of the device that `measures` gives the peak of, by stack number.
-std::vector<StackTotals> TotalByStack(TraceReader& trace, const Diagnosis& measures);
+// What each stack took of the device that `analysis` gives the peak of, by stack number.
+std::vector<StackTotals> TotalByStack(TraceReader& trace, const Analysis& analysis);
 
 }  // namespace vramtrace
 

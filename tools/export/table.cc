@@ -5,18 +5,19 @@
 #include <map>
 #include <nlohmann/json.hpp>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "tools/analysis/rank_env.h"
 #include "tools/analysis/call_sites.h"
-#include "tools/export/buffer.h"
-#include "tools/export/frame_names.h"
-#include "tools/render/format.h"
 #include "tools/analysis/ledger_cursor.h"
+#include "tools/analysis/rank_env.h"
+#include "tools/export/buffer.h"
+#include "tools/render/format.h"
+#include "tools/render/locations.h"
 
 namespace vramtrace::exports {
 namespace {
@@ -153,8 +154,8 @@ class Table {
     const std::pair now(stats.reserved, stats.driver);
     if (last_.empty() || now != last_figures_) {
       last_figures_ = now;
-      last_ = StrCat(Label("reserved_bytes"), stats.reserved, Label("driver_bytes"),
-                     stats.driver, End());
+      last_ = StrCat(Label("reserved_bytes"), stats.reserved, Label("driver_bytes"), stats.driver,
+                     End());
     }
     return last_;
   }

@@ -5,68 +5,56 @@
 #include <array>
 #include <iterator>
 #include <optional>
+#include <ranges>
+#include <utility>
 
+#include "tools/allocators/torch_settings.h"
 #include "tools/analysis/heap_layout.h"
-#include "tools/export/frame_names.h"
+#include "tools/analysis/ledger_cursor.h"
 #include "tools/export/pickler.h"
 #include "tools/render/format.h"
-#include "tools/analysis/ledger_cursor.h"
-#include "tools/allocators/torch_rules.h"
+#include "tools/render/locations.h"
 
 namespace vramtrace::exports {
 namespace {
 
-// The texts that repeat. They are remembered first, so each one's memo is its number here.
-enum Word : uint8_t {
-  kOwnKey,
-  kAction,
-  kAddr,
-  kSize,
-  kStream,
-  kTime,
-  kFrames,
-  kAlloc,
-  kFreeRequested,
-  kFreeCompleted,
-  kSegmentAlloc,
-  kSegmentFree,
-  kSegmentMap,
-  kSegmentUnmap,
-  kOom,
-  kFilename,
-  kLine,
-  kName,
-  kAddress,
-  kRequestedSize,
-  kState,
-  kAllocated,
-  kPendingFree,
-  kInactive
+// The texts that repeat. They are remembered first, so each one's memo is its place here.
+constexpr std::array<std::string_view, 24> kWords = {
+    "vramtrace",
+    "action",
+    "addr",
+    "size",
+    "stream",
+    "time_us",
+    "frames",
+    "alloc",
+    "free_requested",
+    "free_completed",
+    "segment_alloc",
+    "segment_free",
+    "segment_map",
+    "segment_unmap",
+    "oom",
+    "filename",
+    "line",
+    "name",
+    "address",
+    "requested_size",
+    "state",
+    "active_allocated",
+    "active_pending_free",
+    "inactive",
 };
-constexpr std::array kWordsAfterOwnKey = {"action",
-                                          "addr",
-                                          "size",
-                                          "stream",
-                                          "time_us",
-                                          "frames",
-                                          "alloc",
-                                          "free_requested",
-                                          "free_completed",
-                                          "segment_alloc",
-                                          "segment_free",
-                                          "segment_map",
-                                          "segment_unmap",
-                                          "oom",
-                                          "filename",
-                                          "line",
-                                          "name",
-                                          "address",
-                                          "requested_size",
-                                          "state",
-                                          "active_allocated",
-                                          "active_pending_free",
-                                          "inactive"};
-static_assert(kWordsAfterOwnKey.size() == kInactive);
+
+// One of kWords. Any other text does not compile.
+struct Word {
+  // NOLINTNEXTLINE(google-explicit-constructor): callers name it by its text.
+  consteval Word(const char* text) {
+    while (kWords.at(memo) != text) ++memo;
+  }
+  Pickler::Memo memo = 0;
+};
+constexpr Pickler::Memo kOwnKey = Word("vramtrace").memo;
 
 // MemoryViz.js passes a batch of items as the arguments of one call.
 constexpr int kMostItemsInBatch = 1000;
@@ -84,7 +72,7 @@ class SnapshotWriter {
     out_.Append(kSnapshotOpening);
     pickle_.Remember();
     OpenList();
-    for (const char* word : kWordsAfterOwnKey) {
+    for (const std::string_view word : kWords | std::views::drop(1)) {
       pickle_.Text(word);
       pickle_.Remember();
     }
@@ -113,20 +101,20 @@ class SnapshotWriter {
   void AddEvent(const Event& event, const Ledger& before) {
     switch (event.kind) {
       case proto::ALLOC:
-        return AddEntry(kAlloc, event, event);
+        return AddEntry("alloc", event, event);
       case proto::FREE_DEFERRED:
       case proto::FREE:
         return AddFree(event, before.live());
       case proto::SEGMENT_ADD:
-        return AddEntry(kSegmentAlloc, event, event);
+        return AddEntry("segment_alloc", event, event);
       case proto::SEGMENT_REMOVE:
-        return AddEntry(kSegmentFree, event, event);
+        return AddEntry("segment_free", event, event);
       case proto::MAP:
-        return AddEntry(kSegmentMap, event, event);
+        return AddEntry("segment_map", event, event);
       case proto::UNMAP:
-        return AddEntry(kSegmentUnmap, event, event);
+        return AddEntry("segment_unmap", event, event);
       case proto::FAILURE:
-        if (event.extra == proto::FINAL) AddEntry(kOom, event, event);
+        if (event.extra == proto::FINAL) AddEntry("oom", event, event);
         return;
       default:
         return;
@@ -135,15 +123,15 @@ class SnapshotWriter {
 
   void NoteSample(const Event& sample) { device_free_[sample.device] = sample.size; }
 
-  void AddSegment(const PoolExtent& extent, const LiveSet& live) {
+  void AddSegment(const Extent& extent, const LiveSet& live) {
     const Event& first = *extent.first;
     const proto::Origin& origin = catalog_.origin(first.origin);
     AddTo(segments_);
     OpenDict();
-    Field("device", first.device);
-    Field(kAddress, first.address);
-    Field("total_size", extent.end - first.address);
-    Field(kStream, origin.stream());
+    RareField("device", first.device);
+    Field("address", first.address);
+    RareField("total_size", extent.end - first.address);
+    Field("stream", origin.stream());
     pickle_.Text("segment_type");
     pickle_.Text(TorchRules::IsSmallSegment(first.size) ? "small" : "large");
     pickle_.Text("segment_pool_id");
@@ -180,10 +168,10 @@ class SnapshotWriter {
     return pickle_.Remember();
   }
   void Field(Word key, uint64_t number) {
-    pickle_.Recall(key);
+    pickle_.Recall(key.memo);
     pickle_.Integer(number);
   }
-  void Field(const char* key, uint64_t number) {
+  void RareField(const char* key, uint64_t number) {
     pickle_.Text(key);
     pickle_.Integer(number);
   }
@@ -209,65 +197,64 @@ class SnapshotWriter {
     if (block == nullptr) return;
     // An event from before a checkpoint is in force already, and finds itself.
     const Event* request = live.Find(event.pool_index, proto::FREE_DEFERRED, event.address);
-    if (request == nullptr || request == &event) AddEntry(kFreeRequested, event, *block);
-    if (event.kind == proto::FREE) AddEntry(kFreeCompleted, event, *block);
+    if (request == nullptr || request == &event) AddEntry("free_requested", event, *block);
+    if (event.kind == proto::FREE) AddEntry("free_completed", event, *block);
   }
 
   // Frees have the size, stream and frames of their block, as in PyTorch's `context="alloc"`.
   void AddEntry(Word action, const Event& event, const Event& block) {
     AddTo(histories_[event.device]);
     OpenDict();
-    pickle_.Recall(kAction);
-    pickle_.Recall(action);
-    action == kOom ? Field("device_free", device_free_[event.device]) : Field(kAddr, block.address);
-    Field(kSize, block.size);
-    Field(kStream, catalog_.origin(block.origin).stream());
-    Field(kTime, static_cast<uint64_t>(catalog_.process().start_unix_us()) + event.time_us);
+    pickle_.Recall(Word("action").memo);
+    pickle_.Recall(action.memo);
+    event.kind == proto::FAILURE ? RareField("device_free", device_free_[event.device])
+                                 : Field("addr", block.address);
+    Field("size", block.size);
+    Field("stream", catalog_.origin(block.origin).stream());
+    Field("time_us", static_cast<uint64_t>(catalog_.process().start_unix_us()) + event.time_us);
     FramesField(block.stack);
     pickle_.Put(pickle::kSetItems);
   }
 
   // Blocks tile their segment, so the holes are blocks too.
-  void BlockFields(const PoolExtent& extent, const LiveSet& live) {
+  void BlockFields(const Extent& extent, const LiveSet& live) {
     uint64_t active = 0;
     uint64_t allocated = 0;
     uint64_t requested = 0;
-    uint64_t address = extent.first->address;
     size_t count = 0;
-    const auto add = [&](uint64_t size, Word state, const Event& block) {
-      if (size == 0) return;
+    const auto add = [&](uint64_t address, uint64_t size, Word state, const Event& block) {
       if (++count % kMostItemsInBatch == 0) {
         pickle_.Put(pickle::kAppends);
         pickle_.Put(pickle::kMark);
       }
       OpenDict();
-      Field(kAddress, std::exchange(address, address + size));
-      Field(kSize, size);
-      Field(kRequestedSize, block.size);
-      pickle_.Recall(kState);
-      pickle_.Recall(state);
+      Field("address", address);
+      Field("size", size);
+      Field("requested_size", block.size);
+      pickle_.Recall(Word("state").memo);
+      pickle_.Recall(state.memo);
       FramesField(block.stack);
       pickle_.Put(pickle::kSetItems);
     };
     pickle_.Text("blocks");
     OpenList();
-    for (const Event* block : extent.blocks) {
-      const bool waits = live.Find(block->pool_index, proto::FREE_DEFERRED, block->address) != nullptr;
-      add(block->address - address, kInactive, {});
-      add(block->held(), waits ? kPendingFree : kAllocated, *block);
-      active += block->held();
-      allocated += waits ? 0 : block->held();
+    extent.ForEachRange([&](uint64_t address, uint64_t size, const Event* block) {
+      if (block == nullptr) return add(address, size, "inactive", {});
+      const bool waits = live.Find(block->pool_index, proto::FREE_DEFERRED, address) != nullptr;
+      if (size != 0)
+        add(address, size, waits ? Word("active_pending_free") : Word("active_allocated"), *block);
+      active += size;
+      allocated += waits ? 0 : size;
       requested += block->size;
-    }
-    add(extent.end - address, kInactive, {});
+    });
     pickle_.Put(pickle::kAppends);
-    Field("active_size", active);
-    Field("allocated_size", allocated);
-    Field(kRequestedSize, requested);
+    RareField("active_size", active);
+    RareField("allocated_size", allocated);
+    Field("requested_size", requested);
   }
 
   void FramesField(StackId stack) {
-    pickle_.Recall(kFrames);
+    pickle_.Recall(Word("frames").memo);
     stacks_[stack] != 0 ? pickle_.Recall(stacks_[stack]) : DefineStack(stack);
   }
 
@@ -282,11 +269,11 @@ class SnapshotWriter {
       }
       const FrameNames names = NamesOf(*frame, catalog_.SymbolOf(*frame));
       OpenDict();
-      pickle_.Recall(kFilename);
+      pickle_.Recall(Word("filename").memo);
       pickle_.Text(names.file);
-      pickle_.Recall(kName);
+      pickle_.Recall(Word("name").memo);
       pickle_.Text(names.function);
-      Field(kLine, names.line);
+      Field("line", names.line);
       pickle_.Put(pickle::kSetItems);
       memo = pickle_.Remember();
     }
@@ -307,9 +294,9 @@ class SnapshotWriter {
 
 }  // namespace
 
-std::vector<PoolIndex> PoolsForSnapshot(const Diagnosis& measures) {
+std::vector<PoolIndex> PoolsForSnapshot(const Analysis& analysis) {
   std::vector<PoolIndex> pools;
-  for (const DeviceSummary& device : measures.devices) {
+  for (const DeviceSummary& device : analysis.devices) {
     if (device.pools.empty()) continue;
     const auto torchs = std::ranges::find(device.pools, proto::PYTORCH, &PoolSummary::framework);
     pools.push_back((torchs != device.pools.end() ? *torchs : device.pools.front()).pool_index);
@@ -332,7 +319,7 @@ void WriteSnapshot(TraceReader& trace, const std::vector<PoolIndex>& pools, cons
   for (const Event* older : ledger.live().All()) add(*older);
   for (; const Event* event = cursor.Peek(); cursor.Next()) add(*event);
   for (const PoolIndex pool : pools) {
-    for (const PoolExtent& extent : LayOutPool(ledger, catalog, pool)) {
+    for (const Extent& extent : LayOutPool(ledger, catalog, pool)) {
       snapshot.AddSegment(extent, ledger.live());
     }
   }

@@ -4,8 +4,10 @@
 #include <string_view>
 #include <vector>
 
-#include "tools/model/diagnosis.h"
 #include "tools/base/byte_sink.h"
+#include "tools/model/diagnosis.h"
+#include "trace_format/event.h"
+#include "trace_format/read/reader.h"
 
 namespace vramtrace::exports {
 
@@ -13,7 +15,7 @@ namespace vramtrace::exports {
 inline constexpr std::string_view kSnapshotOpening = "\x80\x04}\x8c\x09vramtrace";
 
 // A snapshot has room for one pool on each device: PyTorch's, else the largest.
-std::vector<PoolIndex> PoolsForSnapshot(const Diagnosis& measures);
+std::vector<PoolIndex> PoolsForSnapshot(const Analysis& analysis);
 
 // What torch.cuda.memory._dump_snapshot would have saved at the trace's end, with all its history.
 void WriteSnapshot(TraceReader& trace, const std::vector<PoolIndex>& pools, const ByteSink& sink);

@@ -7,7 +7,7 @@ namespace vramtrace {
 namespace {
 
 // Times come from a file, and may be anything.
-int64_t UnixTimeOf(const Diagnosis& process, int64_t time_us) {
+int64_t UnixTimeOf(const Analysis& process, int64_t time_us) {
   return static_cast<int64_t>(static_cast<uint64_t>(process.process.start_unix_us()) + time_us);
 }
 
@@ -15,11 +15,11 @@ int64_t UnixTimeOf(const Diagnosis& process, int64_t time_us) {
 
 bool AsksToStop(int signal) { return signal == SIGTERM || signal == SIGINT || signal == SIGHUP; }
 
-bool EndedBadly(const Diagnosis& process) {
+bool EndedBadly(const Analysis& process) {
   return process.ending && (process.ending->has_signal() || process.ending->exit_code() != 0);
 }
 
-const proto::HostOom* HostOomOf(const Diagnosis& process) {
+const proto::HostOom* HostOomOf(const Analysis& process) {
   if (!process.ending || !process.ending->has_host_oom()) return nullptr;
   const proto::HostOom& kill = process.ending->host_oom();
   const bool has_own_failure = process.failure && process.failure->outcome == Outcome::kFatal;
@@ -28,21 +28,7 @@ const proto::HostOom* HostOomOf(const Diagnosis& process) {
   return ended_it ? &kill : nullptr;
 }
 
-void BlameOomKiller(Diagnosis& process) {
-  const proto::HostOom* kill = HostOomOf(process);
-  if (kill == nullptr) return;
-  std::erase_if(process.causes, [&process](const Cause& cause) {
-    return cause.kind == CauseKind::kHostOom ||
-           (!process.failure && cause.kind != CauseKind::kLeak);
-  });
-  const auto limit = kill->limit_bytes() != 0 ? std::optional(kill->limit_bytes()) : std::nullopt;
-  process.causes.insert(process.causes.begin(), {CauseKind::kHostOom, limit});
-  process.fixes.emplace(process.fixes.begin())->change =
-      "give the job more RAM, or have it use less: fewer data-loading workers, "
-      "less prefetching, or a data set that is read as it is needed";
-}
-
-Severity SeverityOf(const Diagnosis& process) {
+Severity SeverityOf(const Analysis& process) {
   if (HostOomOf(process) != nullptr) return Severity::kOutOfMemory;
   if (const auto& failure = process.failure) {
     return failure->outcome == Outcome::kFatal     ? Severity::kOutOfMemory
@@ -54,22 +40,23 @@ Severity SeverityOf(const Diagnosis& process) {
   return crashed ? Severity::kCrash : Severity::kNone;
 }
 
-int64_t TimeOfEnd(const Diagnosis& process) {
+int64_t TimeOfEnd(const Analysis& process) {
   if (process.ending && process.ending->unix_us() != 0) return process.ending->unix_us();
   return UnixTimeOf(process, process.last_event.time_us);
 }
 
-int64_t TimeOfFailure(const Diagnosis& process) {
+int64_t TimeOfFailure(const Analysis& process) {
   if (SeverityOf(process) == Severity::kNone) return 0;
   if (!process.failure || HostOomOf(process) != nullptr) return TimeOfEnd(process);
-  return UnixTimeOf(process, process.failure->at.time_us);
+  return UnixTimeOf(process, process.failure->at.value_or(EventTime()).time_us);
 }
 
 bool IsMoreSevere(const Diagnosis& first, const Diagnosis& second) {
   const auto order = [](const Diagnosis& process) {
-    return std::tuple(SeverityOf(process), TimeOfFailure(process), !process.leak,
-                      process.causes.front().kind != CauseKind::kUndetermined,
-                      process.peak ? ~process.peak->peaks.reserved.bytes : UINT64_MAX);
+    return std::tuple(
+        SeverityOf(process), TimeOfFailure(process), !process.trends.leak,
+        process.causes.front().kind != CauseKind::kUndetermined,
+        process.main_device ? ~process.main_device->peaks.reserved.bytes : UINT64_MAX);
   };
   return order(first) < order(second);
 }

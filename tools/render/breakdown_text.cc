@@ -5,40 +5,41 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "tools/render/json_parts.h"
-#include "tools/render/verdict_text.h"
 #include "tools/render/format.h"
+#include "tools/render/json_parts.h"
+#include "tools/render/locations.h"
 
 namespace vramtrace {
 namespace {
 
 using absl::StrCat;
-using Lines = std::vector<std::string>;
+using Label = std::vector<std::string>;
 
 // The first goes beside the figures, and the rest below it.
-Lines LinesOf(const CallSite& site) {
-  Lines lines = {FormatLocation(site)};
-  if (const std::string inner = FormatInnerLocation(site); !inner.empty()) lines.push_back("  " + inner);
+Label LinesOf(const CallSite& site) {
+  Label lines = {FormatLocation(site)};
+  if (const std::string inner = FormatInnerLocation(site); !inner.empty())
+    lines.push_back("  " + inner);
   return lines;
 }
 
-Lines LinesOf(const Share& share, Grouping grouping) {
-  const CallSite& site = share.owner.site;
-  if (grouping == Grouping::kCategory) return {WordsFor(share.category)};
-  if (grouping == Grouping::kModule || grouping == Grouping::kLibrary) return {share.name};
+Label LinesOf(const AllocationGroup& group, Grouping grouping) {
+  const CallSite& site = group.site;
+  if (grouping == Grouping::kCategory) return {WordsFor(group.category)};
+  if (grouping == Grouping::kModule || grouping == Grouping::kLibrary) return {NameOf(group)};
   if (grouping == Grouping::kLine || site.stack.empty()) return LinesOf(site);
-  Lines lines;
+  Label lines;
   for (const ResolvedFrame& place : site.stack) {
     const std::string& operation = place.frame.operation();
-    lines.push_back(
+    lines.emplace_back(
         StrCat(lines.empty() ? "" : "  ", operation.empty() ? FormatLocation(place) : operation));
   }
   return lines;
 }
 
-void AddRow(const std::string& stats, const Lines& label, Lines& lines) {
+void AddRow(const std::string& stats, const Label& label, Lines& lines) {
   for (const std::string& line : label) {
-    lines.push_back((&line == &label.front() ? stats : std::string(stats.size(), ' ')) + line);
+    lines.emplace_back((&line == &label.front() ? stats : std::string(stats.size(), ' ')) + line);
   }
 }
 
@@ -47,7 +48,7 @@ std::string Signed(int64_t bytes) {
 }
 
 Peaks PeaksOf(const Diagnosis& diagnosis) {
-  return diagnosis.peak ? diagnosis.peak->peaks : Peaks();
+  return diagnosis.main_device ? diagnosis.main_device->peaks : Peaks();
 }
 
 std::string Movement(uint64_t before, uint64_t after) {
@@ -65,53 +66,56 @@ Json SideJson(const Diagnosis& diagnosis) {
 
 }  // namespace
 
-std::string RenderText(const Breakdown& breakdown, const std::string& moment, size_t rows) {
-  Lines lines = {StrCat("GPU ", breakdown.device, " at ", moment, " (event ", breakdown.at.event,
-                        "): ", FormatBytes(breakdown.bytes), " live.")};
-  const auto shown = std::span(breakdown.shares).first(std::min(rows, breakdown.shares.size()));
+Lines RenderText(const Breakdown& breakdown, const std::string& moment, size_t rows) {
+  Lines lines = {
+      {Role::kHeading,
+       StrCat("GPU ", breakdown.device, " at ", moment, " (event ", breakdown.at.event, ")"),
+       StrCat(": ", FormatBytes(breakdown.bytes), " live.")}};
+  const auto shown = std::span(breakdown.groups).first(std::min(rows, breakdown.groups.size()));
   uint64_t rest = breakdown.bytes;
-  for (const Share& share : shown) {
-    const AllocationGroup& owner = share.owner;
-    rest -= owner.bytes;
+  for (const AllocationGroup& group : shown) {
+    rest -= group.bytes;
     AddRow(absl::StrFormat(
-               "%10s %5.1f%% %13s  ", FormatBytes(owner.bytes),
-               100 * static_cast<double>(owner.bytes) / static_cast<double>(breakdown.bytes),
-               Counted(owner.blocks, "block")),
-           LinesOf(share, breakdown.grouping), lines);
+               "%10s %5.1f%% %13s  ", FormatBytes(group.bytes),
+               100 * static_cast<double>(group.bytes) / static_cast<double>(breakdown.bytes),
+               Counted(group.blocks, "block")),
+           LinesOf(group, breakdown.grouping), lines);
   }
-  if (shown.size() < breakdown.shares.size()) {
-    lines.push_back(absl::StrFormat("%10s in %s; -n shows more", FormatBytes(rest),
-                                    Counted(breakdown.shares.size() - shown.size(), "other row")));
+  if (shown.size() < breakdown.groups.size()) {
+    lines.emplace_back(
+        absl::StrFormat("%10s in %s; -n shows more", FormatBytes(rest),
+                        Counted(breakdown.groups.size() - shown.size(), "other row")));
   }
-  return JoinLines(lines);
+  return lines;
 }
 
 std::string RenderJson(const Breakdown& breakdown) {
-  const auto row = [&breakdown](const Share& share) {
-    const Json owner = OwnerJson(share.owner);
+  const auto row = [&breakdown](const AllocationGroup& group) {
+    const Json json = GroupJson(group);
     switch (breakdown.grouping) {
       case Grouping::kLine:
       case Grouping::kStack:
-        return With({{"category", NameOf(share.category)}}, owner);
+        return With({{"category", NameOf(group.category)}}, json);
       case Grouping::kCategory:
-        return With({{"name", NameOf(share.category)}}, owner);
+        return With({{"name", NameOf(group.category)}}, json);
       default:
-        return With({{"name", share.name}}, owner);
+        return With({{"name", NameOf(group)}}, json);
     }
   };
-  return Dump(With(With({{"device", breakdown.device}}, MomentJson(breakdown.at)),
-                   {{"live_bytes", breakdown.bytes}, {"rows", ArrayOf(breakdown.shares, row)}}));
+  return Dump(With(With({{"device", breakdown.device}}, TimeJson(breakdown.at)),
+                   {{"live_bytes", breakdown.bytes}, {"rows", ArrayOf(breakdown.groups, row)}}));
 }
 
-std::string RenderText(const Comparison& comparison, size_t rows) {
+Lines RenderText(const Comparison& comparison, size_t rows) {
   const Peaks before = PeaksOf(comparison.before);
   const Peaks after = PeaksOf(comparison.after);
   Lines lines = {StrCat("Peak live:     ", Movement(before.live.bytes, after.live.bytes)),
                  StrCat("Peak reserved: ", Movement(before.reserved.bytes, after.reserved.bytes))};
   for (const Diagnosis* side : {&comparison.before, &comparison.after}) {
     if (!side->failure) continue;
-    lines.push_back(StrCat("The ", side == &comparison.before ? "first" : "second",
-                           " run ran out of memory, so it would have needed more than its peak."));
+    lines.emplace_back(
+        StrCat("The ", side == &comparison.before ? "first" : "second",
+               " run ran out of memory, so it would have needed more than its peak."));
   }
   const auto changed = static_cast<size_t>(std::ranges::count_if(
       comparison.changes, [](const Change& each) { return each.growth() != 0; }));
@@ -124,18 +128,19 @@ std::string RenderText(const Comparison& comparison, size_t rows) {
   for (const Change& change : comparison.changes.first(std::min(rows, changed))) {
     AddRow(absl::StrFormat("%11s %10s %10s  ", Signed(change.growth()), bytes(change.before),
                            bytes(change.after)),
-           LinesOf((change.after ? change.after : change.before).value_or(AllocationGroup()).site), lines);
+           LinesOf((change.after ? change.after : change.before).value_or(AllocationGroup()).site),
+           lines);
   }
   if (rows < changed)
-    lines.push_back(StrCat("and ", Counted(changed - rows, "other line"), "; -n shows more"));
-  return JoinLines(lines);
+    lines.emplace_back(StrCat("and ", Counted(changed - rows, "other line"), "; -n shows more"));
+  return lines;
 }
 
 std::string RenderJson(const Comparison& comparison) {
   const auto row = [](const Change& change) -> Json {
     return {{"growth_bytes", change.growth()},
-            {"before", OrNull(change.before, OwnerJson)},
-            {"after", OrNull(change.after, OwnerJson)}};
+            {"before", OrNull(change.before, GroupJson)},
+            {"after", OrNull(change.after, GroupJson)}};
   };
   const auto growth = static_cast<int64_t>(PeaksOf(comparison.after).live.bytes -
                                            PeaksOf(comparison.before).live.bytes);

@@ -5,13 +5,14 @@
 #include <span>
 #include <string>
 
-#include "tools/analysis/breakdown.h"
-#include "tools/analysis/comparison.h"
+#include "tools/model/breakdown.h"
+#include "tools/model/diagnosis.h"
+#include "tools/render/lines.h"
 
 namespace vramtrace {
 
 // `moment` is as the user would name it: "the peak".
-std::string RenderText(const Breakdown& breakdown, const std::string& moment, size_t rows);
+Lines RenderText(const Breakdown& breakdown, const std::string& moment, size_t rows);
 std::string RenderJson(const Breakdown& breakdown);
 
 struct Comparison {
@@ -19,7 +20,7 @@ struct Comparison {
   const Diagnosis& after;
   std::span<const Change> changes;
 };
-std::string RenderText(const Comparison& comparison, size_t rows);
+Lines RenderText(const Comparison& comparison, size_t rows);
 std::string RenderJson(const Comparison& comparison);
 
 }  // namespace vramtrace

@@ -1,10 +1,28 @@
 #include "tools/render/json.h"
 
-#include "tools/render/json_parts.h"
+#include <algorithm>
+#include <ranges>
+
+#include "tools/render/fix_text.h"
 #include "tools/render/format.h"
+#include "tools/render/json_parts.h"
+#include "tools/render/log_text.h"
+#include "tools/render/notes.h"
+#include "tools/render/reasons.h"
+#include "trace_format/write/row_encoder.h"
 
 namespace vramtrace {
 namespace {
+
+constexpr size_t kMaxGroupsOfDump = 20;
+constexpr size_t kMaxBlocksOfDump = 500;
+constexpr size_t kMaxHolesOfDump = 10'000;
+
+// For figures that the input does not give: the same keys, each with null.
+Json Unknown(Json object) {
+  for (Json& value : object) value = nullptr;
+  return object;
+}
 
 Json PoolStatsJson(const MemoryStats& stats) {
   return {{"live_bytes", stats.live},
@@ -19,18 +37,18 @@ Json PoolStatsJson(const MemoryStats& stats) {
 
 Json StatsJson(const MemoryStats& stats) {
   return With(PoolStatsJson(stats), {{"outside_pools_bytes", stats.outside_pools()},
-                                         {"driver_bytes", stats.driver},
-                                         {"driver_rounding_bytes", stats.driver_rounding},
-                                         {"managed_bytes", stats.managed},
-                                         {"pinned_host_bytes", stats.pinned_host},
-                                         {"imported_bytes", stats.imported}});
+                                     {"driver_bytes", stats.driver},
+                                     {"driver_rounding_bytes", stats.driver_rounding},
+                                     {"managed_bytes", stats.managed},
+                                     {"pinned_host_bytes", stats.pinned_host},
+                                     {"imported_bytes", stats.imported}});
 }
 
 Json PeaksJson(const Peaks& peaks) {
   return With({{"live_bytes", peaks.live.bytes},
                {"allocated_bytes", peaks.allocated.bytes},
                {"reserved_bytes", peaks.reserved.bytes}},
-              MomentJson(peaks.live.at));
+              TimeJson(peaks.live.at));
 }
 
 Json PeakJson(const DeviceSummary& device) {
@@ -52,8 +70,8 @@ Json PoolSummaryJson(const PoolSummary& pool) {
           {"end", PoolJson({pool.framework, pool.pool_index, pool.at_end})}};
 }
 
-Json HolderJson(const Holder& group) {
-  return With({{"library", group.library}, {"bytes", group.bytes}, {"blocks", group.blocks}},
+Json LibraryJson(const AllocationGroup& group) {
+  return With({{"library", group.name}, {"bytes", group.bytes}, {"blocks", group.blocks}},
               SiteJson(group.site));
 }
 
@@ -65,21 +83,23 @@ Json OtherProcessJson(const OtherProcess& other_process) {
           {"rank", OrNull(other_process.rank)}};
 }
 
-Json LedgerJson(std::optional<uint64_t> total, std::optional<uint64_t> free,
-                const DeviceUsage& usage, const MemoryStats& stats) {
-  return With(
-      {{"total_bytes", OrNull(total)},
-       {"free_bytes", OrNull(free)},
-       {"other_processes_bytes", usage.others},
-       {"other_processes", ArrayOf(usage.listed, OtherProcessJson)},
-       {"nvml_bytes", usage.own_pid != 0 ? OrNull(usage.own) : Json()},
-       {"unattributed_bytes",
-        total && free ? Json(Unattributed(*total, *free, usage.others, stats)) : Json()}},
-      StatsJson(stats));
+Json LedgerJson(const DeviceLedger& ledger, const std::vector<OtherProcess>& processes) {
+  const Json device = {{"total_bytes", OrNull(ledger.total)},
+                       {"free_bytes", OrNull(ledger.free)},
+                       {"other_processes_bytes", OrNull(ledger.other_processes)},
+                       {"other_processes", ArrayOf(processes, OtherProcessJson)},
+                       {"nvml_bytes", OrNull(ledger.nvml)},
+                       {"unattributed_bytes", OrNull(ledger.unattributed)}};
+  return With(With(device, ledger.stats ? StatsJson(*ledger.stats) : Unknown(StatsJson({}))),
+              {{"live_bytes", OrNull(ledger.live)},
+               {"cached_bytes", OrNull(ledger.cached)},
+               {"reserved_bytes", OrNull(ledger.reserved)},
+               {"limit_bytes", OrNull(ledger.limit)}});
 }
 
 Json SampleJson(std::optional<uint64_t> total, const DeviceUsage& sample) {
-  return With(MomentJson(sample.at), LedgerJson(total, sample.free, sample, sample.stats));
+  return With(TimeJson(sample.at),
+              LedgerJson(LedgerOf(total, sample.free, sample, sample.stats), sample.listed));
 }
 
 Json DeviceJson(const DeviceSummary& device) {
@@ -104,13 +124,12 @@ Json CategoriesJson(const CategoryTotals& categories) {
 
 Json FailureJson(const Failure& failure, const Diagnosis& diagnosis) {
   const FailureState& state = failure.state;
-  const Json ledger =
-      With(LedgerJson(state.total, state.free, state.usage, state.device),
-           {{"pools", ArrayOf(failure.pools, PoolJson)},
-            {"outside_pools", ArrayOf(failure.outside_pools, HolderJson)}});
+  const Json ledger = With(LedgerJson(failure.ledger, state.usage.listed),
+                           {{"pools", ArrayOf(failure.pools, PoolJson)},
+                            {"outside_pools", ArrayOf(failure.outside_pools, LibraryJson)}});
   const Json json = {
-      {"requested_bytes", UnlessZero(state.request)},
-      {"device", failure.device},
+      {"requested_bytes", OrNull(failure.requested)},
+      {"device", OrNull(failure.device)},
       {"pid", UnlessZero(diagnosis.process.pid())},
       {"rank", OrNull(diagnosis.rank)},
       {"fatal",
@@ -120,31 +139,35 @@ Json FailureJson(const Failure& failure, const Diagnosis& diagnosis) {
       {"step", failure.step ? Json(static_cast<int64_t>(*failure.step)) : Json()},
       {"phase", UnlessEmpty(failure.phase)},
       {"loop_step", OrNull(failure.loop_step)},
-      {"categories", CategoriesJson(failure.categories)},
-      {"short_by_bytes", HasShortfall(diagnosis) ? OrNull(diagnosis.configs.shortfall) : Json()},
-      {"largest_hole_bytes", failure.largest_hole},
+      {"categories", OrNull(diagnosis.categories_at_failure, CategoriesJson)},
+      {"short_by_bytes", OrNull(diagnosis.shortfall)},
+      {"largest_hole_bytes", OrNull(failure.largest_hole)},
       {"ledger", ledger},
       {"ledger_at_pool_start",
-       state.pool_init ? SampleJson(state.total, state.pool_init->usage) : Json()}};
-  return With(With(json, MomentJson(failure.at)), SiteJson(failure.site));
+       state.pool_init && failure.at ? SampleJson(state.total, state.pool_init->usage) : Json()}};
+  return With(With(json, TimeJson(failure.at)), SiteJson(failure.site));
 }
 
 Json BlockJson(const Block& block) {
-  return With({{"address", block.address}, {"bytes", block.bytes}}, MomentJson(block.allocated));
+  return With({{"address", block.address}, {"bytes", block.bytes}}, TimeJson(block.allocated));
 }
 
-Json PinsJson(const BlockingGroup& blockers) {
-  return With({{"stranded_bytes", blockers.unusable_bytes},
-               {"bytes", blockers.bytes},
-               {"blocks", ArrayOf(blockers.blocks, BlockJson)}},
-              SiteJson(blockers.site));
+Json BlockersJson(const BlockingGroup& group) {
+  // A log's dump can list more blocks than are worth the memory. The group keeps its totals.
+  const size_t most = group.blocks.front().allocated ? group.blocks.size() : kMaxBlocksOfDump;
+  return With({{"stranded_bytes", group.unusable_bytes},
+               {"bytes", group.bytes},
+               {"blocks", ArrayOf(group.blocks | std::views::take(most), BlockJson)}},
+              SiteJson(group.site));
 }
 
 Json FragmentationJson(const Fragmentation& fragmentation) {
   const BlockingGroup& worst = fragmentation.blockers.front();
+  const size_t most =
+      worst.blocks.front().allocated ? fragmentation.blockers.size() : kMaxGroupsOfDump;
   return With(With(BlockJson(worst.blocks.front()), SiteJson(worst.site)),
-              {{"last_fit", OrNull(fragmentation.last_fit, MomentJson)},
-               {"pins", ArrayOf(fragmentation.blockers, PinsJson)}});
+              {{"last_fit", OrNull(fragmentation.last_fit, TimeJson)},
+               {"pins", ArrayOf(fragmentation.blockers | std::views::take(most), BlockersJson)}});
 }
 
 Json CauseJson(const Cause& cause) {
@@ -152,7 +175,20 @@ Json CauseJson(const Cause& cause) {
 }
 
 Json FixJson(const Fix& fix) {
-  return {{"change", fix.change},
+  Json env = Json::object();
+  Json arguments = Json::object();
+  for (const auto& [kind, name, value] : fix.settings) {
+    if (kind == Setting::kArgument) {
+      arguments[name] = Json::parse(value);
+    } else {
+      env[name] = value;
+    }
+  }
+  return {{"change", WordsFor(fix)},
+          {"kind", NameOf(fix.kind)},
+          {"evidence", NameOf(fix.evidence())},
+          {"env", env},
+          {"arguments", arguments},
           {"verified_by_replay", fix.is_checked()},
           {"unchecked_because", UnverifiedJson(fix.unverified)},
           {"room_left_bytes", OrNull(fix.room_left)},
@@ -184,7 +220,7 @@ Json RanksJson(const Ranks& ranks) {
   const auto difference = [](const Ranks::Difference& each) {
     return Json{{"needed_bytes", each.bytes},
                 {"usual_bytes", each.usual_bytes},
-                {"user_frame", each.line ? FrameJson(each.line->line) : Json()},
+                {"user_frame", each.line ? OrNull(each.line->site.user, FrameJson) : Json()},
                 {"line_bytes", each.line ? Json(each.line->bytes) : Json()},
                 {"usual_line_bytes", each.line ? Json(each.usual_line_bytes) : Json()}};
   };
@@ -208,11 +244,50 @@ Json CuptiJson(const Diagnosis& diagnosis) {
   return gap == diagnosis.gaps.end() ? Json() : Json(gap->reason());
 }
 
+Json CountsJson(const FailureCounts& counts) {
+  return {{"absorbed", counts.absorbed},
+          {"survived", counts.survived},
+          {"fatal", counts.fatal},
+          {"unknown", counts.unknown}};
+}
+
+Json LogJson(const Diagnosis& diagnosis, const logs::LogFacts& log) {
+  const Lines reasons = diagnosis.failure ? ReasonLines(diagnosis, *diagnosis.failure) : Lines();
+  Json holes;
+  if (log.failure && log.failure->dump.is_whole) {
+    const auto is_hole = [](const logs::Chunk& chunk) { return !chunk.in_use; };
+    holes = ArrayOf(
+        log.failure->dump.chunks | std::views::filter(is_hole) | std::views::take(kMaxHolesOfDump),
+        [](const logs::Chunk& hole) {
+          return Json{{"address", hole.address}, {"bytes", hole.size}};
+        });
+  }
+  return {{"quote",
+           log.failure ? Json(log.failure->quote) : OrNull(log.error, &logs::OtherError::quote)},
+          {"reasons", ArrayOf(reasons, [](const Line& line) { return line.text(); })},
+          {"failures", CountsJson(diagnosis.failures)},
+          {"holes", holes},
+          {"command", CommandToRecord(log)}};
+}
+
+Json MainPeakJson(const Diagnosis& lead) {
+  const logs::LoggedFailure* logged = lead.logged_failure();
+  const Json figures =
+      lead.main_device ? PeakJson(*lead.main_device)
+      : lead.log       ? With(Unknown(PeakJson({})),
+                              {{"live_bytes", logged != nullptr ? OrNull(logged->peak_live) : Json()}})
+                       : With(PeakJson({}), {{"device", nullptr}});
+  return With(figures, {{"owners", ArrayOf(lead.at_peak.lines, GroupJson)},
+                        {"phase", UnlessEmpty(lead.at_peak.phase)},
+                        {"categories", lead.log ? Json() : CategoriesJson(lead.at_peak.categories)},
+                        {"outside_pools", ArrayOf(lead.at_peak.outside_pools, LibraryJson)}});
+}
+
 Json ProcessJson(const Diagnosis& diagnosis) {
   const proto::Ending ending = diagnosis.ending.value_or(proto::Ending());
   Json versions = Json::object();
   for (const proto::Component& each : diagnosis.components) versions[each.name()] = each.version();
-  const FailureCounts& counts = diagnosis.failures;
+
   return {{"trace", diagnosis.path},
           {"program", diagnosis.process.program()},
           {"host", diagnosis.process.host()},
@@ -228,11 +303,7 @@ Json ProcessJson(const Diagnosis& diagnosis) {
           {"dropped_events", diagnosis.dropped_events},
           {"lost_events", diagnosis.lost_events},
           {"causes", ArrayOf(diagnosis.causes, CauseJson)},
-          {"failures",
-           {{"absorbed", counts.absorbed},
-            {"survived", counts.survived},
-            {"fatal", counts.fatal},
-            {"unknown", counts.unknown}}},
+          {"failures", CountsJson(diagnosis.failures)},
           {"devices", ArrayOf(diagnosis.devices, DeviceJson)},
           {"cupti_off_because", CuptiJson(diagnosis)},
           {"notes", Notes(diagnosis)}};
@@ -240,27 +311,24 @@ Json ProcessJson(const Diagnosis& diagnosis) {
 
 }  // namespace
 
-std::string RenderJson(std::span<const Diagnosis> processes) {
-  const Diagnosis& lead = processes.front();
-  const Json peak = lead.peak ? PeakJson(*lead.peak) : With(PeakJson({}), {{"device", nullptr}});
-  const Json answer = {
+std::string RenderJson(const Answer& answer) {
+  const Diagnosis& lead = answer.processes.front();
+  Json json = {
       {"causes", ArrayOf(lead.causes, CauseJson)},
       {"failure", lead.failure ? FailureJson(*lead.failure, lead) : Json()},
-      {"peak", With(peak, {{"owners", ArrayOf(lead.peak_owners, OwnerJson)},
-                           {"phase", UnlessEmpty(lead.peak_phase)},
-                           {"categories", CategoriesJson(lead.peak_composition)},
-                           {"outside_pools", ArrayOf(lead.peak_holders, HolderJson)}})},
+      {"peak", MainPeakJson(lead)},
       {"fragmentation_point", OrNull(lead.fragmentation, FragmentationJson)},
-      {"steps", UnlessZero(lead.step_count)},
-      {"leak", OrNull(lead.leak, LeakJson)},
-      {"spike", OrNull(lead.spike, SpikeJson)},
-      {"garbage", OrNull(lead.gc_freed, GcFreedJson)},
+      {"steps", OrNull(lead.trends.step_count)},
+      {"leak", OrNull(lead.trends.leak, LeakJson)},
+      {"spike", OrNull(lead.trends.spike, SpikeJson)},
+      {"garbage", OrNull(lead.trends.gc_freed, GcFreedJson)},
       {"fixes", ArrayOf(lead.fixes, FixJson)},
-      {"ranks", OrNull(lead.ranks, RanksJson)},
+      {"ranks", OrNull(answer.ranks, RanksJson)},
       {"notes", Notes(lead)},
-      {"processes", ArrayOf(processes, ProcessJson)},
+      {"processes", lead.log ? Json::array() : ArrayOf(answer.processes, ProcessJson)},
   };
-  return Dump(answer);
+  if (lead.log) json["log"] = LogJson(lead, *lead.log);
+  return Dump(json);
 }
 
 }  // namespace vramtrace

@@ -1,15 +1,14 @@
 #ifndef VRAMTRACE_TOOLS_RENDER_JSON_H_
 #define VRAMTRACE_TOOLS_RENDER_JSON_H_
 
-#include <span>
 #include <string>
 
 #include "tools/model/diagnosis.h"
 
 namespace vramtrace {
 
-// The answer as docs/reference.md describes it. Takes a job's processes, the most relevant first.
-std::string RenderJson(std::span<const Diagnosis> processes);
+// The answer as docs/reference.md describes it. It has the same keys for every input.
+std::string RenderJson(const Answer& answer);
 
 }  // namespace vramtrace
 

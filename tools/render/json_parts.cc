@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "absl/strings/escaping.h"
+#include "tools/render/fix_text.h"
 #include "tools/render/format.h"
 
 namespace vramtrace {
@@ -49,15 +50,18 @@ Json SiteJson(const CallSite& site) {
           {"stack", ArrayOf(site.stack | std::views::filter(is_code), FrameJson)}};
 }
 
-Json MomentJson(const EventTime& moment) {
-  return {{"event", moment.event}, {"time_us", moment.time_us}};
+Json TimeJson(const std::optional<EventTime>& moment) {
+  return {{"event", OrNull(moment, &EventTime::event)},
+          {"time_us", OrNull(moment, &EventTime::time_us)}};
 }
 
-Json OwnerJson(const AllocationGroup& owner) {
-  return With({{"bytes", owner.bytes}, {"blocks", owner.blocks}}, SiteJson(owner.site));
+Json GroupJson(const AllocationGroup& group) {
+  return With({{"bytes", group.bytes}, {"blocks", group.blocks}}, SiteJson(group.site));
 }
 
-Json UnverifiedJson(std::optional<UnverifiedReason> unverified) { return unverified ? Json(WordsFor(*unverified)) : Json(); }
+Json UnverifiedJson(std::optional<UnverifiedReason> unverified) {
+  return unverified ? Json(WordsFor(*unverified)) : Json();
+}
 
 std::string Dump(const Json& answer) {
   return answer.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";

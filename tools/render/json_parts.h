@@ -1,12 +1,15 @@
 #ifndef VRAMTRACE_TOOLS_RENDER_JSON_PARTS_H_
 #define VRAMTRACE_TOOLS_RENDER_JSON_PARTS_H_
 
+#include <cstdint>
 #include <functional>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
 
-#include "tools/model/diagnosis.h"
+#include "tools/model/call_site.h"
+#include "tools/model/fix.h"
+#include "trace_format/peak_finder.h"
 
 // What the JSON answers of all commands share.
 namespace vramtrace {
@@ -15,7 +18,7 @@ using Json = nlohmann::ordered_json;
 
 template <typename Value, typename Convert = std::identity>
 Json OrNull(const std::optional<Value>& value, Convert convert = {}) {
-  return value ? Json(convert(*value)) : Json();
+  return value ? Json(std::invoke(convert, *value)) : Json();
 }
 
 template <typename Range, typename Convert>
@@ -31,8 +34,8 @@ Json UnlessZero(uint64_t number);
 
 Json FrameJson(const ResolvedFrame& place);
 Json SiteJson(const CallSite& site);
-Json MomentJson(const EventTime& moment);
-Json OwnerJson(const AllocationGroup& owner);
+Json TimeJson(const std::optional<EventTime>& moment);
+Json GroupJson(const AllocationGroup& group);
 Json UnverifiedJson(std::optional<UnverifiedReason> unverified);
 
 std::string Dump(const Json& answer);

@@ -5,20 +5,20 @@
 #include <vector>
 
 #include "tools/model/diagnosis.h"
+#include "tools/render/lines.h"
 
 // The rows that show where a device's bytes are.
 namespace vramtrace {
 
-// "PyTorch's pool".
-std::string PoolName(proto::Framework framework);
-// "rank 1 of this job (python train.py, pid 7)".
-std::string NameOf(const OtherProcess& other_process);
+// "GPU 0 (NVIDIA H100, 79.2 GiB)".
+std::string FormatDevice(const DeviceSummary& device);
 
 // These add up to the device's total.
-std::vector<std::string> LedgerAtFailure(const Failure& failure, const DeviceSummary& device);
+Lines LedgerRows(const FailureState& state, const std::vector<PoolStats>& pools,
+                 const std::vector<AllocationGroup>& outside_pools, bool has_pool);
 
 // What the pool's peak leaves out: other pools, libraries, and memory that is not the device's.
-std::vector<std::string> BesideThePeak(const Diagnosis& diagnosis, const DeviceSummary& device);
+Lines BesideThePeak(const Diagnosis& diagnosis, const DeviceSummary& device);
 
 }  // namespace vramtrace
 

@@ -2,16 +2,24 @@
 #define VRAMTRACE_TOOLS_RENDER_LOG_TEXT_H_
 
 #include <string>
-#include <vector>
 
-#include "tools/import/log/log_analysis.h"
+#include "tools/model/diagnosis.h"
+#include "tools/model/log_facts.h"
+#include "tools/render/lines.h"
 
+// The sentences that only a log calls for.
 namespace vramtrace {
 
-std::string RenderLogText(const logs::Answer& answer);
+// Why a logged failure's cause cannot be told. `pool` is the name of its pool.
+std::string WhatTheLogLacks(const logs::LoggedFailure& oom, const FailureState& state,
+                            const std::string& pool);
 
-// One sentence for each thing that the log leaves open, or that the answer assumes.
-std::vector<std::string> LogCaveats(const logs::Answer& answer);
+// The verdict on a log that shows no failed request.
+Lines LinesWithoutFailure(const logs::LogFacts& log, const FailureCounts& counts);
+
+// The command that would record the job, and the lines that suggest it.
+std::string CommandToRecord(const logs::LogFacts& log);
+Lines RecordItLines(const Diagnosis& diagnosis, const logs::LogFacts& log);
 
 }  // namespace vramtrace
 

@@ -1,26 +1,33 @@
 #ifndef VRAMTRACE_TOOLS_RENDER_TEXT_H_
 #define VRAMTRACE_TOOLS_RENDER_TEXT_H_
 
+#include <optional>
 #include <span>
-#include <string>
-#include <vector>
 
 #include "tools/model/diagnosis.h"
+#include "tools/render/lines.h"
 
-// Both take a job's processes, the most relevant first. There must be at least one.
 namespace vramtrace {
 
 // The whole answer, on one screen.
-std::string RenderText(std::span<const Diagnosis> processes);
+struct AnswerText {
+  Lines verdict;
+  Lines details;  // The report's charts stand for these.
 
-// One line with the peak, and one for each caveat.
-std::string RenderBrief(std::span<const Diagnosis> processes);
+  Lines Whole() const;
+};
+// `processes` has the most relevant first, and at least one.
+AnswerText RenderText(std::span<const Diagnosis> processes,
+                      const std::optional<Ranks>& ranks = std::nullopt);
+inline AnswerText RenderText(const Answer& answer) {
+  return RenderText(answer.processes, answer.ranks);
+}
 
-// The verdict and, for a job of several ranks, how the others compare.
-std::vector<std::string> OpeningLines(const Diagnosis& lead);
+// One line with the peak, and one for each note.
+Lines RenderBrief(std::span<const Diagnosis> processes);
 
 // What has just gone wrong in one process of a running job.
-std::string RenderLiveReport(const Diagnosis& process);
+Lines RenderLiveReport(const Diagnosis& process);
 
 }  // namespace vramtrace
 

@@ -2,26 +2,24 @@
 #define VRAMTRACE_TOOLS_RENDER_VERDICT_TEXT_H_
 
 #include <string>
-#include <vector>
 
 #include "tools/model/diagnosis.h"
+#include "tools/render/lines.h"
 
 namespace vramtrace {
-
-// "train.py:61 `stats = x.mean(0)`".
-std::string FormatLocation(const CallSite& site);
-std::string FormatLocation(const ResolvedFrame& place);
-// The installed package's line and the framework's operation under it, or empty.
-std::string FormatInnerLocation(const CallSite& site);
-
-// The sentence that gives a cause's figures.
-std::string ReasonFor(const Cause& cause, const Failure& failure);
 
 // "fragmentation, capacity".
 std::string CauseNames(const Diagnosis& diagnosis);
 
-// The opening lines of an answer: the verdict, the request, the arithmetic, the pins and the fixes.
-std::vector<std::string> VerdictLines(const Diagnosis& diagnosis);
+// The two lines that open the answer on a failure: the verdict, and the request.
+Line Headline(const Diagnosis& diagnosis, const Failure& failure);
+Line RequestLine(const Failure& failure);
+
+// For a process that died with no failed request.
+std::string NotTheGpuLine(const Diagnosis& diagnosis);
+
+// The verdict, the request, the reasons, the fragmentation point and the fixes.
+Lines VerdictLines(const Diagnosis& diagnosis);
 
 }  // namespace vramtrace
 

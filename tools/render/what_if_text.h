@@ -3,11 +3,12 @@
 
 #include <string>
 
-#include "tools/replay/what_if.h"
+#include "tools/model/replay_result.h"
+#include "tools/render/lines.h"
 
 namespace vramtrace {
 
-std::string RenderText(const WhatIf& answer);
+Lines RenderText(const WhatIf& answer);
 std::string RenderJson(const WhatIf& answer);
 
 }  // namespace vramtrace

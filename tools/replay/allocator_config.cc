@@ -4,10 +4,8 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 
 namespace vramtrace {
@@ -16,31 +14,18 @@ namespace {
 using absl::StrCat;
 using Option = std::pair<std::string, std::string>;
 
-std::string QuotedForShell(const std::string& text) {
-  const bool is_plain = std::ranges::all_of(text, [](char c) {
-    return absl::ascii_isalnum(c) || std::string_view("_:,.").find(c) != std::string_view::npos;
-  });
-  return is_plain ? text : StrCat("'", absl::StrReplaceAll(text, {{"'", "'\\''"}}), "'");
-}
-
-absl::StatusOr<Choice> TorchChoice(const proto::Process& process, SimConfig config,
-                                   const TorchOptions& options) {
+absl::StatusOr<ConfigChange> TorchChoice(const proto::Process& process, SimConfig config,
+                                         const TorchOptions& options) {
   TorchSettings settings;
   settings.ties_go_to_older_segment = config.settings.torch.ties_go_to_older_segment;
   if (absl::Status status = settings.Read(options); !status.ok()) return status;
   config.settings.torch = settings;
-  return Choice{Assignment(process, TorchOptions::VariableIn(process), options.Text()), config};
+  return ConfigChange{{TorchSetting(process, options)}, config};
 }
 
-std::string Growth(const proto::Process& process, proto::Framework framework, bool grows) {
-  return framework == proto::JAX
-             ? Assignment(process, "XLA_PYTHON_CLIENT_PREALLOCATE", grows ? "false" : "true")
-             : Assignment(process, "TF_FORCE_GPU_ALLOW_GROWTH", grows ? "true" : "false");
-}
-
-absl::StatusOr<Choice> BfcChoice(const proto::Process& process, proto::Framework framework,
-                                 const SimConfig& recorded, const std::string& text) {
-  Choice choice{"", recorded};
+absl::StatusOr<ConfigChange> BfcChoice(const proto::Process& process, proto::Framework framework,
+                                       const SimConfig& recorded, const std::string& text) {
+  ConfigChange choice{{}, recorded};
   BfcSettings& settings = choice.config.settings.bfc(framework);
   for (const auto& entry : absl::StrSplit(text, ',', absl::SkipWhitespace())) {
     const Option option =
@@ -49,24 +34,25 @@ absl::StatusOr<Choice> BfcChoice(const proto::Process& process, proto::Framework
     bool preallocates = false;
     double fraction = 0;
     uint32_t mebibytes = 0;
-    std::string change;
+    Setting& change = choice.settings.emplace_back();
     if (key == "preallocate" && absl::SimpleAtob(value, &preallocates)) {
       settings.grows = !preallocates;
-      change = Growth(process, framework, settings.grows);
+      change = GrowthSetting(process, framework, settings.grows);
     } else if (key == "memory_fraction" && absl::SimpleAtod(value, &fraction) && fraction > 0 &&
                fraction <= 1) {
       settings.fraction = fraction;
-      change = framework == proto::JAX ? JaxFraction(process, fraction)
-                                       : StrCat("per_process_gpu_memory_fraction=", fraction);
+      change =
+          framework == proto::JAX
+              ? JaxFraction(process, fraction)
+              : Setting{Setting::kArgument, "per_process_gpu_memory_fraction", StrCat(fraction)};
     } else if (key == "memory_limit_mb" && absl::SimpleAtoi(value, &mebibytes) && mebibytes != 0) {
       settings.limit = mebibytes * kMiB;
-      change = StrCat("memory_limit=", mebibytes);
+      change = {Setting::kArgument, "memory_limit", StrCat(mebibytes)};
     } else {
       return absl::InvalidArgumentError(
           StrCat(entry, " is not understood. A trace of ", NameOf(framework),
                  " takes preallocate:true|false, memory_fraction:0..1 and memory_limit_mb:N"));
     }
-    absl::StrAppend(&choice.change, choice.change.empty() ? "" : " ", change);
   }
   return choice;
 }
@@ -90,27 +76,35 @@ std::vector<Option> TorchCandidates(const TorchSettings& current, bool has_limit
 
 }  // namespace
 
-std::string Assignment(const proto::Process& process, std::string_view variable,
-                       const std::string& value) {
-  const std::string name(variable);
+Setting VariableSetting(const proto::Process& process, std::string_view name,
+                        const std::string& value) {
   const auto& environment = process.environment();
   const auto set = std::ranges::find(environment, name, &proto::Variable::name);
-  if (set == environment.end() || !set->set_by_job())
-    return StrCat(name, "=", QuotedForShell(value));
-  return StrCat("where the job sets it, os.environ[\"", name, "\"] = \"", absl::CEscape(value),
-                "\"");
+  const bool is_set_by_job = set != environment.end() && set->set_by_job();
+  return {is_set_by_job ? Setting::kVariableSetByJob : Setting::kVariable, std::string(name),
+          value};
 }
 
-std::string JaxFraction(const proto::Process& process, double fraction) {
+Setting TorchSetting(const proto::Process& process, const TorchOptions& options) {
+  return VariableSetting(process, TorchOptions::VariableIn(process), options.Text());
+}
+
+Setting GrowthSetting(const proto::Process& process, proto::Framework framework, bool grows) {
+  return framework == proto::JAX
+             ? VariableSetting(process, "XLA_PYTHON_CLIENT_PREALLOCATE", grows ? "false" : "true")
+             : VariableSetting(process, "TF_FORCE_GPU_ALLOW_GROWTH", grows ? "true" : "false");
+}
+
+Setting JaxFraction(const proto::Process& process, double fraction) {
   // JAX refuses to start with both of its names set.
   const bool has_newer = VariableOf(process, "XLA_CLIENT_MEM_FRACTION").has_value();
-  return Assignment(process,
-                    has_newer ? "XLA_CLIENT_MEM_FRACTION" : "XLA_PYTHON_CLIENT_MEM_FRACTION",
-                    StrCat(fraction));
+  return VariableSetting(process,
+                         has_newer ? "XLA_CLIENT_MEM_FRACTION" : "XLA_PYTHON_CLIENT_MEM_FRACTION",
+                         StrCat(fraction));
 }
 
-absl::StatusOr<Choice> ParseChoice(const proto::Process& process, proto::Framework framework,
-                                   const SimConfig& recorded, std::string_view text) {
+absl::StatusOr<ConfigChange> ParseChoice(const proto::Process& process, proto::Framework framework,
+                                         const SimConfig& recorded, std::string_view text) {
   if (framework != proto::PYTORCH)
     return BfcChoice(process, framework, recorded, std::string(text));
   // People paste the whole assignment.
@@ -120,15 +114,16 @@ absl::StatusOr<Choice> ParseChoice(const proto::Process& process, proto::Framewo
   return TorchChoice(process, recorded, TorchOptions(text));
 }
 
-std::vector<Choice> ChoicesFor(const proto::Process& process, proto::Framework framework,
-                               const SimConfig& recorded, bool has_limit, uint64_t largest_segment) {
+std::vector<ConfigChange> ChoicesFor(const proto::Process& process, proto::Framework framework,
+                                     const SimConfig& recorded, bool has_limit,
+                                     uint64_t largest_segment) {
   if (framework != proto::PYTORCH) {
     SimConfig config = recorded;
     bool& grows = config.settings.bfc(framework).grows;
     grows = !grows;
-    return {{Growth(process, framework, grows), config}};
+    return {{{GrowthSetting(process, framework, grows)}, config}};
   }
-  std::vector<Choice> choices;
+  std::vector<ConfigChange> choices;
   const TorchOptions current(process);
   for (const auto& [key, value] :
        TorchCandidates(recorded.settings.torch, has_limit, largest_segment)) {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <ranges>
+#include <utility>
 
-#include "tools/diagnose/causes.h"
 #include "tools/allocators/frameworks.h"
 #include "tools/replay/simulation.h"
 
@@ -36,7 +36,7 @@ std::vector<SimConfig> Alternatives(const SimConfig& config, proto::Framework fr
   };
   if (framework == proto::PYTORCH) {
     vary([](SimConfig& each) -> bool& { return each.settings.torch.ties_go_to_older_segment; });
-    vary([](SimConfig& each) -> bool& { return each.frees_early; });
+    vary([](SimConfig& each) -> bool& { return each.unknowns.frees_early; });
   } else if (framework == proto::JAX) {
     vary([](SimConfig& each) -> bool& { return each.settings.jax.grows; });
     vary([](SimConfig& each) -> bool& { return each.settings.jax.carves_exactly; });
@@ -54,14 +54,12 @@ bool RanOnWindows(const Catalog& catalog) {
       catalog.frames(), [](const proto::Frame& frame) { return frame.file().find(":/") == 1; });
 }
 
-std::optional<UnverifiedReason> WhyTraceIsUnverified(const TraceReader& trace, const Diagnosis& diagnosis) {
+std::optional<UnverifiedReason> WhyTraceIsUnverified(const TraceReader& trace,
+                                                     const Analysis& analysis) {
   const Catalog& catalog = trace.catalog();
 
-  const Coverage coverage = trace.coverage();
-  const bool is_whole = coverage == Coverage::kFinished || coverage == Coverage::kStillRunning ||
-                        coverage == Coverage::kUnfinished;
-  const bool ends_too_soon =
-      diagnosis.failure ? diagnosis.failure->at.event < trace.begin_event() : !is_whole;
+  const bool ends_too_soon = analysis.failure ? analysis.failure->event() < trace.begin_event()
+                                              : !LacksNoEvent(trace.coverage());
   if (ends_too_soon || catalog.HasGap(proto::Gap::POOL_UNSEEN) ||
       catalog.HasGap(proto::Gap::POOL_DETAILS) || catalog.HasGap(proto::Gap::HISTORY)) {
     return UnverifiedReason::kMissingEvents;
@@ -78,26 +76,26 @@ SimConfig Following(SimConfig config) {
 void Weigh(const SimResult& perturbed, Prediction& prediction) {
   const auto [low, high] = std::minmax(perturbed.peak_reserved, prediction.result.peak_reserved);
   prediction.peak_spread = std::max(prediction.peak_spread, high - low);
-  if (perturbed.succeeds() != prediction.result.succeeds()) prediction.unverified = UnverifiedReason::kTooClose;
+  if (perturbed.succeeds() != prediction.result.succeeds())
+    prediction.unverified = UnverifiedReason::kTooClose;
 }
 
 }  // namespace
 
-Predictor::Predictor(TraceReader& trace, const Diagnosis& diagnosis, const Variation& vary)
+Predictor::Predictor(TraceReader& trace, const Analysis& analysis, const Variation& vary)
     : trace_(trace),
       recorded_{.settings = SettingsOnRecord(trace.catalog())},
-      unverified_(WhyTraceIsUnverified(trace, diagnosis)),
-      traits_(diagnosis.traits),
-      knows_device_(diagnosis.peak && diagnosis.peak->total_bytes) {
-  for (const DeviceSummary& device : diagnosis.devices) {
+      unverified_(WhyTraceIsUnverified(trace, analysis)),
+      traits_(analysis.traits),
+      knows_device_(analysis.main_device && analysis.main_device->total_bytes) {
+  for (const DeviceSummary& device : analysis.devices) {
     const auto& sample = device.latest;
     hints_.reach[device.ordinal] =
-        sample ? sample->free + sample->stats.driver + sample->stats.unbacked
-               : device.total_bytes;
+        sample ? sample->free + sample->stats.driver + sample->stats.unbacked : device.total_bytes;
   }
-  if (const auto& failure = diagnosis.failure) {
-    hints_.target_failure =
-        Event{.index = failure->at.event, .device = static_cast<uint8_t>(failure->device)};
+  if (const auto& failure = analysis.failure) {
+    hints_.target_failure = Event{.index = failure->event(),
+                                  .device = static_cast<uint8_t>(failure->device.value_or(0))};
     const DeviceUsage& usage_then = DecisiveUsage(failure->state);
     if (!usage_then.listed.empty()) hints_.other_process = usage_then.listed.front().pid;
     const uint64_t size = failure->state.request;
@@ -110,10 +108,11 @@ Predictor::Predictor(TraceReader& trace, const Diagnosis& diagnosis, const Varia
       if (least != sizes.end()) least_target_size_ = *least;
     }
   }
-  const uint64_t total = diagnosis.peak ? diagnosis.peak->total_bytes.value_or(UINT64_MAX) : 0;
+  const uint64_t total =
+      analysis.main_device ? analysis.main_device->total_bytes.value_or(UINT64_MAX) : 0;
   margin_ = std::min(kLargestMargin, total / kMarginDivisor);
-  recorded_.descends = diagnosis.traits.addresses_descend;
-  recorded_.settings.torch.expandable |= diagnosis.traits.maps_pages;
+  recorded_.unknowns.descends = analysis.traits.addresses_descend;
+  recorded_.settings.torch.expandable |= analysis.traits.maps_pages;
   vary ? ReproduceAndPredict(vary) : Reproduce(Run({{Following(recorded_)}}).front());
 }
 
@@ -163,10 +162,12 @@ std::vector<SimResult> Predictor::Run(std::span<const SimConfig> configs) const 
   return Simulate(trace_, hints_, configs);
 }
 
-std::optional<UnverifiedReason> Predictor::WhyUnverified(const SimConfig& config, const SimResult& result) const {
+std::optional<UnverifiedReason> Predictor::WhyUnverified(const SimConfig& config,
+                                                         const SimResult& result) const {
   if (unverified_) return unverified_;
   // A failure shows how much room there was on this device, but on no other.
-  if (!knows_device_ && (config.capacity || !hints_.target_failure)) return UnverifiedReason::kDeviceUnseen;
+  if (!knows_device_ && (config.capacity || !hints_.target_failure))
+    return UnverifiedReason::kDeviceUnseen;
   if (config.settings.torch.expandable && !recorded_.settings.torch.expandable) {
     if (traits_.shares_memory) return UnverifiedReason::kSharesMemory;
     if (RanOnWindows(trace_.catalog())) return UnverifiedReason::kOnWindows;
@@ -176,21 +177,22 @@ std::optional<UnverifiedReason> Predictor::WhyUnverified(const SimConfig& config
   return std::nullopt;
 }
 
-// The same trial with what is unsettled turned against its answer.
+// Variants of `config` whose unknowns are set against the result that it gave.
 std::vector<SimConfig> Predictor::Perturbations(const SimConfig& config, bool succeeded) const {
   SimConfig perturbed = config;
-  perturbed.descends = !config.descends;
-  perturbed.frees_early = !config.frees_early;
-  perturbed.empties_every_time = !config.empties_every_time;
-  perturbed.extra_room = static_cast<int64_t>(margin_) * (succeeded ? -1 : 1);
+  perturbed.unknowns.descends = !config.unknowns.descends;
+  perturbed.unknowns.frees_early = !config.unknowns.frees_early;
+  perturbed.unknowns.empties_every_time = !config.unknowns.empties_every_time;
+  perturbed.unknowns.extra_room = static_cast<int64_t>(margin_) * (succeeded ? -1 : 1);
   std::vector<SimConfig> perturbations = {perturbed};
   if (traits_.defers_frees) {
-    for (const int lag : {-1, 1, 2, 4, 16}) perturbations.emplace_back(config).stream_lag = lag;
+    for (const int lag : {-1, 1, 2, 4, 16})
+      perturbations.emplace_back(config).unknowns.stream_lag = lag;
   }
   if (least_target_size_) {
     for (const SimConfig& each : std::vector(perturbations))
-      perturbations.emplace_back(each).target_size = least_target_size_;
-    perturbations.emplace_back(config).target_size = least_target_size_;
+      perturbations.emplace_back(each).unknowns.target_size = least_target_size_;
+    perturbations.emplace_back(config).unknowns.target_size = least_target_size_;
   }
   return perturbations;
 }
@@ -218,18 +220,19 @@ std::vector<Prediction> Predictor::Check(std::span<const SimConfig> configs,
   for (size_t i = 0; i < checked.size(); ++i) {
     Prediction& prediction = predictions[checked[i]];
     Weigh(answers[i], prediction);
-    if (hints_.target_failure && answers.back().succeeds()) prediction.unverified = UnverifiedReason::kNotReproduced;
+    if (hints_.target_failure && answers.back().succeeds())
+      prediction.unverified = UnverifiedReason::kNotReproduced;
   }
   return predictions;
 }
 
-std::optional<proto::Framework> ModelledFramework(const Diagnosis& diagnosis) {
-  if (const auto& failure = diagnosis.failure; failure && failure->pool) {
+std::optional<proto::Framework> ModelledFramework(const Analysis& analysis) {
+  if (const auto& failure = analysis.failure; failure && failure->pool) {
     if (HasModel(*failure->pool)) return failure->pool;
     if (!failure->state.driver_refused) return std::nullopt;
   }
-  if (!diagnosis.peak) return std::nullopt;
-  for (const PoolSummary& pool : diagnosis.peak->pools) {
+  if (!analysis.main_device) return std::nullopt;
+  for (const PoolSummary& pool : analysis.main_device->pools) {
     if (HasModel(pool.framework)) return pool.framework;
   }
   return std::nullopt;

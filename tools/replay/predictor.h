@@ -1,27 +1,28 @@
 #ifndef VRAMTRACE_TOOLS_REPLAY_PREDICTOR_H_
 #define VRAMTRACE_TOOLS_REPLAY_PREDICTOR_H_
 
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <span>
 #include <vector>
 
 #include "tools/model/diagnosis.h"
-#include "tools/model/prediction.h"
-#include "tools/replay/workload.h"
+#include "tools/model/replay_result.h"
 #include "tools/replay/sim_config.h"
+#include "tools/replay/workload.h"
 
 namespace vramtrace {
 
 // Answers what-if questions about one trace, and says when an answer cannot be trusted.
 class Predictor {
  public:
-  // Makes a trial from the job as it ran.
+  // Makes a simulation from the job as it ran.
   using Variation = std::function<SimConfig(const SimConfig& recorded)>;
 
   // First finds the settings under which the models make every decision that was recorded. Its
   // first guess at those is mostly right, so the same pass can try and check one variation.
-  Predictor(TraceReader& trace, const Diagnosis& diagnosis, const Variation& vary = nullptr);
+  Predictor(TraceReader& trace, const Analysis& analysis, const Variation& vary = nullptr);
 
   const Prediction& of_variation() const { return of_variation_; }
 
@@ -33,10 +34,12 @@ class Predictor {
   // What applies to every prediction.
   std::optional<UnverifiedReason> unverified() const { return unverified_; }
   // Whether predictions say anything, checked or not.
-  bool is_informative() const { return !unverified_ || unverified_ == UnverifiedReason::kDroppedEvents; }
+  bool is_informative() const {
+    return !unverified_ || unverified_ == UnverifiedReason::kDroppedEvents;
+  }
 
   std::vector<Prediction> Predict(std::span<const SimConfig> configs) const;
-  // Without the trouble of checking.
+  // As Predict, without the checks.
   std::vector<SimResult> Run(std::span<const SimConfig> configs) const;
 
  private:
@@ -45,7 +48,8 @@ class Predictor {
   std::vector<SimConfig> Perturbations(const SimConfig& config, bool succeeded) const;
   std::vector<Prediction> Check(std::span<const SimConfig> configs,
                                 std::span<const SimResult> results) const;
-  std::optional<UnverifiedReason> WhyUnverified(const SimConfig& config, const SimResult& result) const;
+  std::optional<UnverifiedReason> WhyUnverified(const SimConfig& config,
+                                                const SimResult& result) const;
 
   TraceReader& trace_;
   TraceHints hints_;
@@ -60,7 +64,7 @@ class Predictor {
 };
 
 // The framework whose settings matter most: the one at fault, else that of the largest pool.
-std::optional<proto::Framework> ModelledFramework(const Diagnosis& diagnosis);
+std::optional<proto::Framework> ModelledFramework(const Analysis& analysis);
 
 }  // namespace vramtrace
 

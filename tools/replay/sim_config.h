@@ -7,7 +7,6 @@
 
 #include "tools/allocators/bfc_model.h"
 #include "tools/allocators/torch_settings.h"
-#include "tools/model/sim_result.h"
 #include "trace_format/event.h"
 
 namespace vramtrace {
@@ -22,28 +21,35 @@ struct AllocatorSettings {
   }
 };
 
-// One way in which a recorded job might be run again.
-struct SimConfig {
-  AllocatorSettings settings;
-  std::optional<uint64_t> capacity = std::nullopt;  // Of every device.
-  bool lifts_limit = false;                         // PyTorch's.
+// Changes to the job's own code or surroundings.
+struct JobEdits {
+  bool lifts_limit = false;  // PyTorch's.
   bool stops_other_process = false;
-  // Trials run side by side, so these two must be thread-safe.
-  // The requests before which the job empties its cache.
-  std::function<bool(StackId)> empties_before = nullptr;
-  // The blocks that the job lets go once they are `lifetime` events old.
-  std::function<bool(StackId)> releases = nullptr;
+  // Simulations run side by side, so these two must be thread-safe.
+  std::function<bool(StackId)> empties_before =
+      nullptr;  // The requests before which the cache is emptied.
+  std::function<bool(StackId)> releases =
+      nullptr;  // The blocks that are freed after `lifetime` events.
   uint64_t lifetime = 0;
+};
 
-  // What a trace cannot settle about another run.
-  bool descends = false;
+// What a trace cannot settle about another run of its job.
+struct Unknowns {
+  bool descends = false;    // The order in which the driver hands out addresses.
   bool frees_early = true;  // See Action::kMaybeFree.
   // By how many requests deferred frees come later. If negative, they wait for nothing.
   int stream_lag = 0;
   int64_t extra_room = 0;
-  std::optional<uint64_t> target_size = std::nullopt;  // PyTorch reports a failure's only as rounded.
+  std::optional<uint64_t> target_size = std::nullopt;  // PyTorch reports a failed size rounded.
   bool empties_every_time = false;  // If not, only before the first of a run of such requests.
+};
 
+// One way in which a recorded job might be run again.
+struct SimConfig {
+  AllocatorSettings settings;
+  std::optional<uint64_t> capacity = std::nullopt;  // Of every device.
+  JobEdits edits = {};
+  Unknowns unknowns = {};
   // Takes the driver's answers from the trace, and compares every decision with the recorded one.
   bool follows_record = false;
 };

@@ -1,15 +1,16 @@
 #include "tools/replay/simulation.h"
 
 #include <algorithm>
-#include <cmath>
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <utility>
 
-#include "tools/base/fan_out.h"
+#include "absl/container/flat_hash_set.h"
 #include "tools/allocators/bfc_model.h"
 #include "tools/allocators/torch_model.h"
+#include "tools/base/fan_out.h"
 
 namespace vramtrace {
 namespace {
@@ -25,13 +26,13 @@ uint64_t Shifted(uint64_t bytes, int64_t by) {
   return by < 0 ? SaturatingSub(bytes, -static_cast<uint64_t>(by)) : bytes + by;
 }
 
-// Plays one trial's actions on models.
+// Plays one simulation's actions on models.
 class Simulation {
  public:
   Simulation(const Catalog& catalog, const TraceHints& known, const SimConfig& config)
       : catalog_(catalog), hints_(known), config_(config) {}
 
-  // False once the trial is over.
+  // False once the simulation is over.
   bool Play(const std::vector<Action>& actions) {
     for (auto action = actions.begin(); action != actions.end() && !is_over(); ++action) {
       Play(*action);
@@ -68,8 +69,9 @@ class Simulation {
   void Play(const Action& action);
   Device& DeviceOf(int ordinal);
   Pool& PoolOf(const Event& event) {
-    return event.pool_index < pools_.size() && pools_[event.pool_index].model ? pools_[event.pool_index]
-                                                                  : AddPool(event);
+    return event.pool_index < pools_.size() && pools_[event.pool_index].model
+               ? pools_[event.pool_index]
+               : AddPool(event);
   }
   Pool& AddPool(const Event& event);
   int64_t GainOf(const Device& device) const;
@@ -96,7 +98,7 @@ class Simulation {
   const TraceHints& hints_;
   const SimConfig& config_;
   std::map<int, Device> devices_;
-  std::deque<Pool> pools_;                                // By book.
+  std::deque<Pool> pools_;                                // By pool index.
   std::vector<Block> blocks_;                             // By slot.
   std::deque<std::pair<uint32_t, uint64_t>> to_release_;  // Slot and birth, oldest first.
   bool has_just_emptied_ = false;
@@ -112,10 +114,10 @@ void Simulation::Play(const Action& action) {
     case Action::kFree:
       return FreeOrDelay(action.slot);
     case Action::kMaybeFree:
-      return config_.frees_early ? FreeOrDelay(action.slot) : void();
+      return config_.unknowns.frees_early ? FreeOrDelay(action.slot) : void();
     case Action::kDefer:
       PoolOf(event).deferred.insert(action.slot);
-      return config_.stream_lag < 0 ? Free(action.slot) : void();
+      return config_.unknowns.stream_lag < 0 ? Free(action.slot) : void();
     case Action::kEmptyCache:
       return PoolOf(event).model->EmptyCache(action.amount);
     case Action::kRetire:
@@ -146,7 +148,8 @@ Simulation::Device& Simulation::DeviceOf(int ordinal) {
   const uint64_t size = described != nullptr && described->total_bytes() != 0
                             ? described->total_bytes()
                             : hints_.reach[ordinal].value_or(Workload::kBoundless);
-  const Device device{ModelDevice(config_.descends), size, config_.capacity.value_or(size)};
+  const Device device{ModelDevice(config_.unknowns.descends), size,
+                      config_.capacity.value_or(size)};
   return devices_.emplace(ordinal, device).first->second;
 }
 
@@ -169,7 +172,7 @@ Simulation::Pool& Simulation::AddPool(const Event& event) {
   pool.skips_next_limit =
       TorchOptions(catalog_.process()).Get("per_process_memory_fraction").has_value();
   if (const double fraction = settings.torch.fraction.value_or(1);
-      fraction < 1 && !config_.lifts_limit) {
+      fraction < 1 && !config_.edits.lifts_limit) {
     pool.model->set_limit(Scaled(device.size, fraction));
   }
   return pool;
@@ -177,8 +180,8 @@ Simulation::Pool& Simulation::AddPool(const Event& event) {
 
 int64_t Simulation::GainOf(const Device& device) const {
   return static_cast<int64_t>(device.size - device.recorded_size +
-                              (config_.stops_other_process ? device.other_process : 0)) +
-         config_.extra_room;
+                              (config_.edits.stops_other_process ? device.other_process : 0)) +
+         config_.unknowns.extra_room;
 }
 
 void Simulation::SetRoom(Device& device, const Event& event) {
@@ -201,7 +204,8 @@ void Simulation::SetLimit(const Action& action) {
                               : Scaled(recorded, static_cast<double>(device.size) /
                                                      static_cast<double>(device.recorded_size));
   if (pool.framework == proto::PYTORCH) {
-    const bool is_none = recorded == 0 || recorded >= device.recorded_size || config_.lifts_limit;
+    const bool is_none =
+        recorded == 0 || recorded >= device.recorded_size || config_.edits.lifts_limit;
     return pool.model->set_limit(is_none ? std::nullopt : std::optional(scaled));
   }
   const bool is_jax = pool.framework == proto::JAX;
@@ -255,7 +259,7 @@ void Simulation::FailedRequest(const Action& action) {
   EditJobBefore(event);
   const bool is_goal = hints_.target_failure && hints_.target_failure->index == event.index;
   AllocRequest ask = AskOf(event);
-  if (is_goal) ask.size = config_.target_size.value_or(ask.size);
+  if (is_goal) ask.size = config_.unknowns.target_size.value_or(ask.size);
   FreeLate(pool, result_.requests);
   const uint64_t releases = model.releases();
   Chunk* chunk = model.Allocate(ask);
@@ -270,22 +274,23 @@ void Simulation::FailedRequest(const Action& action) {
   model.EmptyCache(0);
   result_.room_left = std::max(model.headroom(), model.LargestHole(ask));
   if (chunk == nullptr) {
-    result_.overfull =
-        SaturatingSub(ask.size, model.headroom() + SaturatingSub(model.reserved(), pool.device->held));
+    result_.overfull = SaturatingSub(
+        ask.size, model.headroom() + SaturatingSub(model.reserved(), pool.device->held));
   }
   End(chunk != nullptr ? SimResult::kGetsPast : SimResult::kFails, event);
 }
 
 void Simulation::EditJobBefore(const Event& request) {
-  for (; !to_release_.empty() && request.index - to_release_.front().second > config_.lifetime;
+  for (;
+       !to_release_.empty() && request.index - to_release_.front().second > config_.edits.lifetime;
        to_release_.pop_front()) {
     const auto [slot, born] = to_release_.front();
     if (blocks_[slot].born == born) Free(slot);
   }
-  if (!config_.empties_before) return;
-  const bool is_on_line = config_.empties_before(request.stack);
+  if (!config_.edits.empties_before) return;
+  const bool is_on_line = config_.edits.empties_before(request.stack);
   const bool was_on_line = std::exchange(has_just_emptied_, is_on_line);
-  if (is_on_line && (config_.empties_every_time || !was_on_line)) EmptyTorchCaches();
+  if (is_on_line && (config_.unknowns.empties_every_time || !was_on_line)) EmptyTorchCaches();
 }
 
 void Simulation::AskDriver(const Event& event) {
@@ -304,7 +309,8 @@ void Simulation::Keep(uint32_t slot, Chunk* chunk, Pool& pool, const Event& even
   Device& device = *pool.device;
   device.held += chunk->size;
   device.peak_reserved = std::max(device.peak_reserved, device.model.taken());
-  if (config_.releases && config_.releases(event.stack)) to_release_.emplace_back(slot, event.index);
+  if (config_.edits.releases && config_.edits.releases(event.stack))
+    to_release_.emplace_back(slot, event.index);
 }
 
 void Simulation::Free(uint32_t slot) {
@@ -317,11 +323,12 @@ void Simulation::Free(uint32_t slot) {
 
 void Simulation::FreeOrDelay(uint32_t slot) {
   Block& block = blocks_[slot];
-  if (config_.stream_lag <= 0 || block.pool->deferred.erase(slot) == 0 || block.chunk == nullptr) {
+  if (config_.unknowns.stream_lag <= 0 || block.pool->deferred.erase(slot) == 0 ||
+      block.chunk == nullptr) {
     return Free(slot);
   }
   block.pool->late.emplace_back(std::exchange(block.chunk, nullptr),
-                                result_.requests + 1 + config_.stream_lag);
+                                result_.requests + 1 + config_.unknowns.stream_lag);
 }
 
 void Simulation::FreeLate(Pool& pool, uint64_t due_by) {
@@ -346,7 +353,7 @@ SimResult Simulation::Finish() {
   for (const Pool& pool : pools_) result_.retries += pool.model ? pool.model->retries() : 0;
   for (const auto& [ordinal, device] : devices_) {
     if (hints_.target_failure ? hints_.target_failure->device == ordinal
-                    : device.peak_reserved > result_.peak_reserved) {
+                              : device.peak_reserved > result_.peak_reserved) {
       result_.peak_reserved = device.peak_reserved;
     }
   }
@@ -356,7 +363,7 @@ SimResult Simulation::Finish() {
 }  // namespace
 
 std::vector<SimResult> Simulate(TraceReader& trace, const TraceHints& known,
-                                  std::span<const SimConfig> configs) {
+                                std::span<const SimConfig> configs) {
   std::deque<Simulation> simulations;
   for (const SimConfig& config : configs) simulations.emplace_back(trace.catalog(), known, config);
   Workload script(trace, known);

@@ -4,14 +4,15 @@
 #include <span>
 #include <vector>
 
-#include "tools/replay/workload.h"
+#include "tools/model/replay_result.h"
 #include "tools/replay/sim_config.h"
+#include "tools/replay/workload.h"
 
 namespace vramtrace {
 
-// Runs the trials side by side, in one pass over the trace.
+// Runs the simulations side by side, in one pass over the trace.
 std::vector<SimResult> Simulate(TraceReader& trace, const TraceHints& known,
-                                  std::span<const SimConfig> configs);
+                                std::span<const SimConfig> configs);
 
 }  // namespace vramtrace
 

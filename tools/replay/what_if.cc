@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <tuple>
+#include <utility>
 
+#include "tools/analysis/call_sites.h"
 #include "tools/replay/allocator_config.h"
 #include "tools/replay/predictor.h"
-#include "tools/analysis/call_sites.h"
 
 namespace vramtrace {
 namespace {
@@ -16,7 +17,8 @@ void Rank(const Predictor& predictor, const std::vector<SimConfig>& configs, uin
   for (size_t i = 0; i < configs.size(); ++i) alternatives[i].smallest_device = smallest[i];
   std::ranges::stable_sort(alternatives, {}, [](const Alternative& each) {
     const Prediction& prediction = each.prediction;
-    const bool is_sure = !prediction.unverified || prediction.unverified == UnverifiedReason::kUnsettledPeak;
+    const bool is_sure =
+        !prediction.unverified || prediction.unverified == UnverifiedReason::kUnsettledPeak;
     return std::tuple(!prediction.result.succeeds(), !is_sure,
                       each.smallest_device.value_or(UINT64_MAX), prediction.result.peak_reserved);
   });
@@ -30,74 +32,74 @@ void CheckPeakSpread(Prediction& prediction) {
   }
 }
 
-Alternative Describe(std::string change, Prediction prediction, SiteResolver& sites) {
+Alternative Describe(std::vector<Setting> settings, Prediction prediction, SiteResolver& sites) {
   CheckPeakSpread(prediction);
   const SimResult& result = prediction.result;
-  return {std::move(change), prediction,
+  return {std::move(settings), prediction,
           result.succeeds() ? std::nullopt : std::optional(sites.Describe(result.at.stack)),
           std::nullopt};
 }
 
-void Search(TraceReader& trace, const Diagnosis& diagnosis, const DeviceSummary& device,
+void Search(TraceReader& trace, const Analysis& analysis, const DeviceSummary& device,
             WhatIf& answer) {
-  const Predictor predictor(trace, diagnosis);
+  const Predictor predictor(trace, analysis);
   answer.reproduction = predictor.reproduction();
-  std::vector<Choice> choices =
-      ChoicesFor(diagnosis.process, answer.framework, predictor.recorded(),
-                 device.at_end.limit.has_value(), diagnosis.traits.largest_segment);
-  choices.insert(choices.begin(), {"", predictor.recorded()});
+  std::vector<ConfigChange> choices =
+      ChoicesFor(analysis.process, answer.framework, predictor.recorded(),
+                 device.at_end.limit.has_value(), analysis.traits.largest_segment);
+  choices.insert(choices.begin(), {{}, predictor.recorded()});
   std::vector<SimConfig> configs;
-  std::ranges::transform(choices, std::back_inserter(configs), &Choice::config);
+  std::ranges::transform(choices, std::back_inserter(configs), &ConfigChange::config);
   const std::vector<Prediction> predictions = predictor.Predict(configs);
   SiteResolver sites(trace.catalog());
   for (size_t i = 0; i < choices.size(); ++i) {
-    answer.alternatives.push_back(Describe(choices[i].change, predictions[i], sites));
+    answer.alternatives.push_back(Describe(choices[i].settings, predictions[i], sites));
   }
   Rank(predictor, configs, device.peaks.allocated.bytes, answer.alternatives);
 }
 
-absl::Status TryOne(TraceReader& trace, const Diagnosis& diagnosis, const WhatIfQuery& query,
+absl::Status TryOne(TraceReader& trace, const Analysis& analysis, const WhatIfQuery& query,
                     WhatIf& answer) {
-  const auto choose = [&](const SimConfig& recorded) -> absl::StatusOr<Choice> {
-    if (!query.settings) return Choice{"", recorded};
-    return ParseChoice(diagnosis.process, answer.framework, recorded, *query.settings);
+  const auto choose = [&](const SimConfig& recorded) -> absl::StatusOr<ConfigChange> {
+    if (!query.settings) return ConfigChange{{}, recorded};
+    return ParseChoice(analysis.process, answer.framework, recorded, *query.settings);
   };
   // Whether the settings can be read does not depend on the job.
-  const absl::StatusOr<Choice> choice = choose(SimConfig());
+  const absl::StatusOr<ConfigChange> choice = choose(SimConfig());
   if (!choice.ok()) return choice.status();
-  const Predictor predictor(trace, diagnosis, [&](const SimConfig& recorded) {
+  const Predictor predictor(trace, analysis, [&](const SimConfig& recorded) {
     SimConfig config = choose(recorded)->config;
     config.capacity = query.capacity;
     return config;
   });
   answer.reproduction = predictor.reproduction();
   SiteResolver sites(trace.catalog());
-  answer.alternatives.push_back(Describe(choice->change, predictor.of_variation(), sites));
+  answer.alternatives.push_back(Describe(choice->settings, predictor.of_variation(), sites));
   return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::StatusOr<WhatIf> Answer(TraceReader& trace, const Diagnosis& diagnosis,
-                              const WhatIfQuery& query) {
-  const std::optional<proto::Framework> framework = ModelledFramework(diagnosis);
-  if (!framework || !diagnosis.peak) {
+absl::StatusOr<WhatIf> RunWhatIf(TraceReader& trace, const Analysis& analysis,
+                                 const WhatIfQuery& query) {
+  const std::optional<proto::Framework> framework = ModelledFramework(analysis);
+  if (!framework || !analysis.main_device) {
     return absl::FailedPreconditionError(
         "replay has models of PyTorch's caching allocator and of TensorFlow's and JAX's BFC, and "
         "this job's memory was in none of them");
   }
-  const DeviceSummary& device = *diagnosis.peak;
+  const DeviceSummary& device = *analysis.main_device;
   WhatIf answer{.framework = *framework,
                 .capacity = query.capacity ? query.capacity : device.total_bytes,
-                .ends_at_failure = diagnosis.failure.has_value(),
+                .ends_at_failure = analysis.failure.has_value(),
                 .is_search = !query.settings && !query.capacity,
-                .window_start = diagnosis.dropped_events != 0 ? std::optional(diagnosis.first_event)
-                                                              : std::nullopt,
+                .window_start = analysis.dropped_events != 0 ? std::optional(analysis.first_event)
+                                                             : std::nullopt,
                 .reproduction = {},
                 .alternatives = {}};
   if (answer.is_search) {
-    Search(trace, diagnosis, device, answer);
-  } else if (absl::Status status = TryOne(trace, diagnosis, query, answer); !status.ok()) {
+    Search(trace, analysis, device, answer);
+  } else if (absl::Status status = TryOne(trace, analysis, query, answer); !status.ok()) {
     return status;
   }
   return answer;

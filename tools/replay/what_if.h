@@ -4,10 +4,11 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "tools/model/diagnosis.h"
+#include "tools/model/replay_result.h"
+#include "trace_format/read/reader.h"
 
 namespace vramtrace {
 
@@ -16,26 +17,9 @@ struct WhatIfQuery {
   std::optional<uint64_t> capacity;
 };
 
-struct Alternative {
-  std::string change;  // Empty for the recorded settings.
-  Prediction prediction;
-  std::optional<CallSite> fails_at;
-  std::optional<uint64_t> smallest_device;
-};
-
-struct WhatIf {
-  proto::Framework framework;
-  std::optional<uint64_t> capacity;
-  bool ends_at_failure;
-  bool is_search;
-  std::optional<EventTime> window_start;  // If earlier events were dropped.
-  SimResult reproduction;
-  std::vector<Alternative> alternatives;  // Best first.
-};
-
-// A question that names nothing searches the settings.
-absl::StatusOr<WhatIf> Answer(TraceReader& trace, const Diagnosis& diagnosis,
-                              const WhatIfQuery& query);
+// A query that names nothing searches the settings.
+absl::StatusOr<WhatIf> RunWhatIf(TraceReader& trace, const Analysis& analysis,
+                                 const WhatIfQuery& query);
 
 }  // namespace vramtrace
 

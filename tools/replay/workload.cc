@@ -1,10 +1,10 @@
 #include "tools/replay/workload.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "tools/allocators/frameworks.h"
-#include "tools/allocators/torch_rules.h"
 
 namespace vramtrace {
 namespace {
@@ -24,7 +24,8 @@ Workload::Workload(TraceReader& trace, const TraceHints& known)
   const PoolTable& pool_table = trace.catalog().pool_table();
   for (const PoolIndex pool_index : pool_table.pools()) {
     pools_.resize(pool_index + 1);
-    if (HasModel(pool_table.pool(pool_index).framework)) pools_[pool_index] = std::make_unique<Pool>();
+    if (HasModel(pool_table.pool(pool_index).framework))
+      pools_[pool_index] = std::make_unique<Pool>();
   }
   for (int device = 0; device < kMaxDevices; ++device) {
     devices_[device].reach = known.reach[device].value_or(kBoundless);
@@ -119,9 +120,9 @@ void Workload::ObservePool(Pool& pool, const Event& event) {
       const bool is_automatic =
           device != nullptr &&
           trace_.catalog().pool_table().pool(event.pool_index).framework == proto::TENSORFLOW &&
-          IsTensorFlowsOwnLimit(event.size,
-                                devices_[event.device].free + ledger_.pool(event.pool_index).reserved,
-                                device->compute_major());
+          IsTensorFlowsOwnLimit(
+              event.size, devices_[event.device].free + ledger_.pool(event.pool_index).reserved,
+              device->compute_major());
       StateRoom(event);
       return Emit({Action::kLimit, 0, is_automatic ? 1U : 0U, event});
     }
@@ -231,7 +232,8 @@ void Workload::StateRoom(const Event& event) {
   const MemoryStats& stats = ledger_.stats(event.device);
   const uint64_t outside = SaturatingSub(stats.driver + stats.unbacked, device.reserved);
   // Samples are rare, and the pools have shown that they could have what they hold.
-  const uint64_t room = std::max(device.reserved, SaturatingSub(device.reach, outside + device.slack));
+  const uint64_t room =
+      std::max(device.reserved, SaturatingSub(device.reach, outside + device.slack));
   if (std::exchange(device.stated_room, room) != room) Emit({Action::kRoom, 0, room, event});
 }
 

@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
-#include "tools/analysis/event_stream.h"
 #include "tools/allocators/torch_settings.h"
+#include "tools/analysis/ledger_cursor.h"
 #include "trace_format/hash.h"
 #include "trace_format/ledger.h"
 #include "trace_format/read/reader.h"
@@ -28,13 +28,13 @@ struct Action {
     kMaybeFree,  // A deferred free that either came by itself or was forced by the next request.
     kDefer,
     kEmptyCache,
-    kRetire,       // The event's private pool may be released from now on.
-    kLimit,        // `amount` is not zero if the framework derived it from what was free.
-    kRoom,         // The device's modelled pools can have `amount` bytes between them.
-    kOtherProcess,    // The watched neighbour holds `amount` bytes.
-    kAskFree,      // `amount` is what the device's modelled pools had reserved.
-    kTargetOutside,  // The goal, where it was asked of the driver.
-    kInherit,      // A segment, page or block from before the recording.
+    kRetire,         // The event's private pool may be released from now on.
+    kLimit,          // `amount` is not zero if the framework derived it from what was free.
+    kRoom,           // The device's modelled pools can have `amount` bytes between them.
+    kOtherProcess,   // The watched other process holds `amount` bytes.
+    kAskFree,        // `amount` is what the device's modelled pools had reserved.
+    kTargetOutside,  // The target failure, where it was asked of the driver.
+    kInherit,        // A segment, page or block from before the recording.
   };
 
   Type type;
@@ -43,9 +43,9 @@ struct Action {
   Event event;
 };
 
-// What a script cannot know until it is too late.
+// Facts from later in the trace, which a workload needs from its start.
 struct TraceHints {
-  std::optional<Event> target_failure;  // The failure at which the script ends.
+  std::optional<Event> target_failure;  // The failure at which the workload ends.
   // The most that the process could hold of each device, until a sample says otherwise.
   std::array<std::optional<uint64_t>, kMaxDevices> reach = {};
   std::optional<uint32_t> other_process;
@@ -82,7 +82,9 @@ class Workload {
     bool refused = false;  // Since the last request to a pool.
   };
 
-  bool IsModelled(PoolIndex pool_index) const { return pool_index < pools_.size() && pools_[pool_index] != nullptr; }
+  bool IsModelled(PoolIndex pool_index) const {
+    return pool_index < pools_.size() && pools_[pool_index] != nullptr;
+  }
   void InheritCheckpoint();
   void Inherit(Pool& pool, const Event& event);
   void Observe(const Event& event);
@@ -103,7 +105,7 @@ class Workload {
   const TraceHints& hints_;
   TorchSettings torch_;                       // As recorded.
   Ledger ledger_;                             // Without the modelled pools' blocks.
-  std::vector<std::unique_ptr<Pool>> pools_;  // By book.
+  std::vector<std::unique_ptr<Pool>> pools_;  // By pool index.
   std::array<Device, kMaxDevices> devices_;
   absl::flat_hash_set<uint64_t> segments_;  // Until the driver has them back.
   std::vector<bool> is_deferred_;           // By slot.

@@ -6,6 +6,7 @@
 #include <span>
 #include <utility>
 
+#include "tools/analysis/bfc_dump.h"
 #include "tools/analysis/ledger_cursor.h"
 
 namespace vramtrace {
@@ -16,7 +17,7 @@ constexpr size_t kFewestBuckets = 48;
 constexpr size_t kMostSnapshots = 200;
 constexpr SnapshotBuilder::Limits kSmallestSnapshot = {.pieces = 40, .groups = 12};
 
-// Pictures between the markers may cost about half of what reading the events did. The least gives
+// Snapshots between the markers may cost about half of what reading the events did. The least gives
 // a short trace enough of them, and the most bounds their size.
 constexpr uint64_t kEventsPerCost = 16;
 constexpr uint64_t kLeastBudget = 300'000;
@@ -26,7 +27,7 @@ constexpr uint64_t kEventsPerSnapshot = 150'000;
 constexpr uint64_t kShortTrace = 1'000'000;
 constexpr size_t kFewestSnapshots = 24;
 
-// By event number. A marker from before the trace's first event has no reading.
+// By event number. A marker from before the trace's first event has no point.
 std::map<uint64_t, const TimelinePoint*> MarkedPoints(const Timeline& timeline) {
   std::map<uint64_t, const TimelinePoint*> points;
   for (const Marker& marker : timeline.markers) {
@@ -72,7 +73,8 @@ class Cursor {
   uint64_t next_ = 0;
 };
 
-void AddSnapshots(TraceReader& trace, SnapshotBuilder& builder, size_t thinning, DeviceReport& report) {
+void AddSnapshots(TraceReader& trace, SnapshotBuilder& builder, size_t thinning,
+                  DeviceReport& report) {
   Cursor cursor(trace);
   const auto take = [&](const TimelinePoint& point) {
     if (!report.snapshots.empty() && report.snapshots.back().ledger.at.event == point.at.event)
@@ -89,15 +91,16 @@ void AddSnapshots(TraceReader& trace, SnapshotBuilder& builder, size_t thinning,
   };
 
   const uint64_t events = trace.end_event() - trace.begin_event();
-  const size_t most = (events < kShortTrace ? kMostSnapshots
-                                            : std::clamp<size_t>(events / kEventsPerSnapshot,
-                                                                 kFewestSnapshots, kMostSnapshots)) /
-                      thinning;
+  const size_t most =
+      (events < kShortTrace
+           ? kMostSnapshots
+           : std::clamp<size_t>(events / kEventsPerSnapshot, kFewestSnapshots, kMostSnapshots)) /
+      thinning;
   const uint64_t budget =
       std::clamp(events / kEventsPerCost, kLeastBudget, kMostBudget) / thinning + 1;
   const size_t buckets = report.timeline.buckets.size();
   std::span<const Bucket> rest = report.timeline.buckets;
-  // One picture for each stretch. The more the last one cost, the longer the next stretch is.
+  // One snapshot for each range. The more the last one cost, the longer the next range is.
   for (uint64_t cost = 0; most != 0 && !rest.empty() && cost < budget;) {
     const size_t length =
         std::min(rest.size(), std::max((buckets + most - 1) / most, buckets * cost / budget));
@@ -112,33 +115,24 @@ void AddSnapshots(TraceReader& trace, SnapshotBuilder& builder, size_t thinning,
 }
 
 // At the failure, the verdict's own figures rule.
-void AdoptEvidence(const Failure& failure, DeviceReport& report) {
+void AdoptFailureLedger(const Failure& failure, DeviceReport& report) {
   if (report.device.ordinal != failure.device) return;
   for (MemorySnapshot& snapshot : report.snapshots) {
-    if (snapshot.ledger.at.event != failure.at.event) continue;
-    snapshot.ledger.unattributed = failure.state.unattributed();
-    snapshot.ledger.other_processes = failure.state.usage.others;
-    snapshot.ledger.free = failure.state.free;
+    if (snapshot.ledger.at.event != failure.event()) continue;
+    snapshot.ledger.unattributed = failure.ledger.unattributed;
+    snapshot.ledger.other_processes = failure.ledger.other_processes;
+    snapshot.ledger.free = failure.ledger.free;
   }
-}
-
-absl::flat_hash_set<uint64_t> BlockersOf(const Diagnosis& diagnosis) {
-  absl::flat_hash_set<uint64_t> blockers;
-  if (!diagnosis.fragmentation) return blockers;
-  for (const BlockingGroup& group : diagnosis.fragmentation->blockers) {
-    for (const Block& block : group.blocks) blockers.insert(block.allocated.event);
-  }
-  return blockers;
 }
 
 }  // namespace
 
-std::vector<DeviceReport> BuildDeviceReports(TraceReader& trace, const Diagnosis& diagnosis, size_t thinning,
-                              SiteTable& table) {
+std::vector<DeviceReport> BuildDeviceReports(TraceReader& trace, const Diagnosis& diagnosis,
+                                             size_t thinning, SiteTable& table) {
   std::vector<DeviceSummary> devices = diagnosis.devices;
   std::erase_if(devices, [&diagnosis](const DeviceSummary& device) {
     return device.peaks.reserved.bytes == 0 && device.peaks.live.bytes == 0 &&
-           !(diagnosis.peak && diagnosis.peak->ordinal == device.ordinal);
+           !(diagnosis.main_device && diagnosis.main_device->ordinal == device.ordinal);
   });
   if (devices.empty()) return {};
   thinning *= devices.size();
@@ -146,17 +140,17 @@ std::vector<DeviceReport> BuildDeviceReports(TraceReader& trace, const Diagnosis
   StageClassifier stages(trace.catalog());
   std::vector<Timeline> timelines = FollowDevices(
       trace, diagnosis, devices, std::max(kMostBuckets / thinning, kFewestBuckets), stages);
-  // Fewer pictures make most of the saving, so each is thinned less.
+  // Fewer snapshots make most of the saving, so each is thinned less.
   const size_t cut = thinning / 8 + 1;
-  SnapshotBuilder builder(trace.catalog(), BlockersOf(diagnosis),
-                {std::max(kFullSnapshot.pieces / cut, kSmallestSnapshot.pieces),
-                 std::max(kFullSnapshot.groups / cut, kSmallestSnapshot.groups)},
-                stages, table);
+  SnapshotBuilder builder(trace.catalog(), diagnosis,
+                          {std::max(kFullSnapshot.pieces / cut, kSmallestSnapshot.pieces),
+                           std::max(kFullSnapshot.groups / cut, kSmallestSnapshot.groups)},
+                          stages, table);
   std::vector<DeviceReport> reports;
   for (size_t i = 0; i < devices.size(); ++i) {
     reports.push_back({std::move(devices[i]), std::move(timelines[i]), {}});
     AddSnapshots(trace, builder, thinning, reports.back());
-    if (diagnosis.failure) AdoptEvidence(*diagnosis.failure, reports.back());
+    if (diagnosis.failure) AdoptFailureLedger(*diagnosis.failure, reports.back());
   }
   return reports;
 }
@@ -171,6 +165,19 @@ void RenumberSites(DeviceReport& report, const std::vector<SiteId>& numbers) {
       for (GroupTotal& group : groups->largest) group.site = numbers[group.site];
     }
   }
+}
+
+std::optional<MemorySnapshot> SnapshotOfDump(const Diagnosis& diagnosis, SiteTable& table) {
+  const logs::LoggedFailure* logged = diagnosis.logged_failure();
+  if (logged == nullptr || !logged->dump.is_whole) return std::nullopt;
+  Ledger ledger;
+  logs::EnterChunks(*logged, ledger);
+  const Catalog catalog = logs::CatalogOf(*logged);
+  DeviceSummary device;
+  device.has_pool = true;
+  device.pools = {{catalog.pool_table().pool(proto::POOL).framework, proto::POOL, {}, {}}};
+  StageClassifier stages(catalog);
+  return SnapshotBuilder(catalog, diagnosis, kFullSnapshot, stages, table).Take(ledger, device, 0);
 }
 
 }  // namespace vramtrace

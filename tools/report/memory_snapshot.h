@@ -3,21 +3,22 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "tools/analysis/call_sites.h"
+#include "tools/analysis/group_by.h"
 #include "tools/analysis/training_stages.h"
 #include "tools/report/segment_map.h"
 #include "tools/report/site_table.h"
-#include "tools/analysis/call_sites.h"
-#include "tools/analysis/group_by.h"
 #include "tools/report/timeline.h"
 
 namespace vramtrace {
 
-// A Tally that outlives its ledger.
+// A BlockGroup that outlives its ledger.
 struct GroupTotal {
   uint64_t bytes = 0;
   uint64_t blocks = 0;
@@ -42,7 +43,7 @@ struct MemorySnapshot {
   GroupTotals by_library;  // With the memory outside the pools, as in `top`.
 };
 
-// Takes the pictures of one trace.
+// Takes the snapshots of one trace.
 class SnapshotBuilder {
  public:
   struct Limits {
@@ -50,32 +51,31 @@ class SnapshotBuilder {
     size_t groups;
   };
 
-  // `blockers` are the numbers of the events that allocated them.
-  SnapshotBuilder(const Catalog& catalog, absl::flat_hash_set<uint64_t> blockers, Limits limits, StageClassifier& stages,
-         SiteTable& table);
+  SnapshotBuilder(const Catalog& catalog, const Diagnosis& diagnosis, Limits limits,
+                  StageClassifier& stages, SiteTable& table);
 
-  // `doing` is the stack of the moment's event. Leaves the picture's ledger to the caller.
+  // `doing` is the stack of the moment's event. Leaves the snapshot's ledger to the caller.
   MemorySnapshot Take(const Ledger& ledger, const DeviceSummary& device, StackId doing);
 
-  // The time and room that the pictures have cost so far, in units of one block looked at.
+  // The time and room that the snapshots have cost so far, in units of one block looked at.
   uint64_t cost() const { return cost_; }
 
  private:
   SiteId SiteOf(StackId stack);
-  const std::string& LibraryOf(const Event& block);
-  GroupTotals Largest(std::vector<Tally> tallies);
-  void AddHoldings(std::span<const Event* const> blocks, std::span<const Category> categories,
-                   MemorySnapshot& snapshot);
-  void AddHoldersOutsidePools(const Ledger& ledger, int device, GroupTotals& groups);
+  std::vector<Segment> SegmentsOf(const Ledger& ledger, const DeviceSummary& device,
+                                  const std::vector<const Event*>& blocks,
+                                  std::span<const Category> categories, bool& shows_holes) const;
+  GroupTotals Largest(const BlockGroups& sorted);
 
   const Catalog& catalog_;
-  absl::flat_hash_set<uint64_t> blockers_;
+  absl::flat_hash_set<uint64_t> blockers_;  // The numbers of the events that allocated them.
+
   Limits limits_;
   StageClassifier& stages_;
   SiteTable& table_;
   SiteResolver sites_;
+  Grouper grouper_{catalog_, sites_};
   absl::flat_hash_map<StackId, SiteId> site_ids_;
-  absl::flat_hash_map<std::pair<PoolIndex, StackId>, std::string> libraries_;
   uint64_t cost_ = 0;
 };
 

@@ -6,12 +6,10 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "tools/analysis/call_sites.h"
-#include "tools/render/json_parts.h"
-#include "tools/render/log_json.h"
-#include "tools/render/text.h"
-#include "tools/render/verdict_text.h"
 #include "tools/render/format.h"
+#include "tools/render/json_parts.h"
+#include "tools/render/locations.h"
+#include "tools/render/verdict_text.h"
 
 namespace vramtrace {
 namespace {
@@ -133,6 +131,12 @@ Json GroupsJson(const GroupTotals& groups) {
   return table.Finish();
 }
 
+Json LayersJson(const std::array<std::optional<uint64_t>, kLayers.size()>& bytes) {
+  Json json;
+  for (size_t i = 0; i < kLayers.size(); ++i) json[kLayers[i]] = OrNull(bytes[i]);
+  return json;
+}
+
 Json SnapshotJson(const MemorySnapshot& snapshot) {
   Table segments({"address", "bytes", "count", "pieces"});
   Table pieces({"kind", "span", "unused", "blocks", "site", "category", "event", "time_us"});
@@ -145,11 +149,9 @@ Json SnapshotJson(const MemorySnapshot& snapshot) {
     }
   }
   const TimelinePoint& ledger = snapshot.ledger;
-  Json json = With(Object(), MomentJson(ledger.at));
-  const std::array<std::optional<uint64_t>, kLayers.size()> stats = {
-      ledger.live,         ledger.rounding,        ledger.cached, ledger.outside_pools,
-      ledger.unattributed, ledger.other_processes, ledger.free};
-  for (size_t i = 0; i < kLayers.size(); ++i) json["ledger"][kLayers[i]] = OrNull(stats[i]);
+  Json json = With(Object(), TimeJson(ledger.at));
+  json["ledger"] = LayersJson({ledger.live, ledger.rounding, ledger.cached, ledger.outside_pools,
+                               ledger.unattributed, ledger.other_processes, ledger.free});
   json["shows_holes"] = snapshot.shows_holes;
   json["segments"] = segments.Finish();
   json["pieces"] = pieces.Finish();
@@ -207,8 +209,36 @@ std::vector<std::string> MergingNotes(const Diagnosis& process, const DeviceRepo
   return notes;
 }
 
-Json RequestJson(const Json& bytes, const Json& largest_hole, SiteId site) {
-  return {{"bytes", bytes}, {"largest_hole_bytes", largest_hole}, {"site", site}};
+Json RequestJson(const Failure& failure, SiteId site) {
+  return {
+      {"bytes", OrNull(failure.requested)},
+      {"largest_hole_bytes", failure.pool || !failure.at ? OrNull(failure.largest_hole) : Json()},
+      {"site", site}};
+}
+
+Json AnswerJson(const AnswerText& text) {
+  const auto line = [](const Line& each) {
+    return Json{{"text", Printable(each.text())},
+                {"is_fix", each.role == Role::kFix},
+                {"is_indented", each.indent != 0}};
+  };
+  return {{"verdict", ArrayOf(text.verdict, line)},
+          {"details", ArrayOf(text.details, line)},
+          {"text", JoinLines(text.Whole())}};
+}
+
+// A log has one moment, its failure, with the figures that it states.
+void AddLoggedFailure(const View& view, const Failure& failure, Json& json) {
+  json["request"] = RequestJson(failure, view.request);
+  Json shown = With(view.dump != nullptr ? SnapshotJson(*view.dump) : Json::object(),
+                    TimeJson(std::nullopt));
+  const DeviceLedger& ledger = failure.ledger;
+  shown["ledger"] = LayersJson({ledger.live, std::nullopt, ledger.cached, std::nullopt,
+                                ledger.unattributed, ledger.other_processes, ledger.free});
+  json["snapshots"].push_back(std::move(shown));
+  std::vector<std::string> notes;
+  if (view.dump != nullptr) NoteMergedBlocks({view.dump, 1}, notes);
+  json["merged"] = notes;
 }
 
 Json SitesJson(const SiteTable& table) {
@@ -221,7 +251,7 @@ Json SitesJson(const SiteTable& table) {
     }
     const bool is_native = frame.native_offset() != 0;
     const CodeKind kind = is_native ? CodeKind::kFramework : KindOfCode(frame.file());
-    places.Add(Printable(LineOf(place)),
+    places.Add(Printable(FormatLine(place)),
                Printable(is_native ? place.symbol.function() : frame.function()),
                Printable(frame.source()), kind == CodeKind::kUser,
                kind != CodeKind::kUser && kind != CodeKind::kPackage);
@@ -242,7 +272,7 @@ Json SitesJson(const SiteTable& table) {
 
 }  // namespace
 
-std::string RenderJobData(const std::string& text, std::span<const View> views,
+std::string RenderJobData(const AnswerText& text, std::span<const View> views,
                           const SiteTable& table) {
   Table list({"program", "host", "pid", "rank", "causes", "failed", "device", "device_name",
               "total_bytes", "peak_live_bytes", "peak_reserved_bytes"});
@@ -259,7 +289,7 @@ std::string RenderJobData(const std::string& text, std::span<const View> views,
              if_used(device.peaks.reserved.bytes));
   }
   Json json = SitesJson(table);
-  json["text"] = text;
+  json["answer"] = AnswerJson(text);
   json["views"] = list.Finish();
   for (size_t i = 0; i < CategoryTotals::kSize; ++i)
     json["categories"].push_back(WordsFor(static_cast<Category>(i)));
@@ -273,45 +303,24 @@ size_t CountParts(const View& view) {
 
 std::string RenderViewData(const View& view, size_t part) {
   if (part > 0) {
-    return Compact(ArrayOf(view.report->snapshots | std::views::drop((part - 1) * kSnapshotsPerPart) |
+    return Compact(ArrayOf(view.report->snapshots |
+                               std::views::drop((part - 1) * kSnapshotsPerPart) |
                                std::views::take(kSnapshotsPerPart),
                            SnapshotJson));
   }
   const Diagnosis& process = *view.process;
   const DeviceReport* report = view.report;
   Json json = Object();
-  json["text"] = RenderText(std::span(&process, 1));
-  json["pictures"] = json["merged"] = Json::array();
+  json["answer"] = AnswerJson(RenderText(std::span(&process, 1)));
+  json["snapshots"] = json["merged"] = Json::array();
+  json["has_pool"] = report == nullptr || report->device.has_pool;
+  if (process.log && process.failure) AddLoggedFailure(view, *process.failure, json);
   if (report == nullptr || report->timeline.buckets.empty()) return Compact(json);
-  json["has_pool"] = report->device.has_pool;
+
   json["timeline"] = TimelineJson(report->timeline);
   json["merged"] = MergingNotes(process, *report, view.is_thinned);
   if (const auto& failure = process.failure; failure && failure->device == report->device.ordinal) {
-    json["request"] =
-        RequestJson(UnlessZero(failure->state.request),
-                    failure->pool ? Json(failure->largest_hole) : Json(), view.request);
-  }
-  return Compact(json);
-}
-
-std::string RenderLogViewData(const logs::Answer& answer, const std::optional<MemorySnapshot>& snapshot,
-                              SiteId request) {
-  Json json = Object();
-  json["has_pool"] = true;
-  json["pictures"] = json["merged"] = Json::array();
-  // The JSON answer knows which figures the log gives, and which are zero only for want of one.
-  const Json failure = Json::parse(RenderLogJson(answer)).at("failure");
-  if (failure.is_null()) return Compact(json);
-  json["request"] =
-      RequestJson(failure.at("requested_bytes"), failure.at("largest_hole_bytes"), request);
-  Json shown = snapshot ? SnapshotJson(*snapshot) : Json::object();
-  shown["event"] = shown["time_us"] = nullptr;
-  for (const char* layer : kLayers) shown["ledger"][layer] = failure.at("ledger").at(layer);
-  json["pictures"].push_back(std::move(shown));
-  if (snapshot) {
-    std::vector<std::string> notes;
-    NoteMergedBlocks({&*snapshot, 1}, notes);
-    json["merged"] = notes;
+    json["request"] = RequestJson(*failure, view.request);
   }
   return Compact(json);
 }

@@ -2,39 +2,11 @@
 
 #include <algorithm>
 #include <functional>
+#include <ranges>
 #include <utility>
 
 namespace vramtrace {
 namespace {
-
-uint64_t EndOf(const Segment& segment) { return segment.address + segment.size; }
-
-// A segment inside another is an inner pool's, and the outer one stands for both.
-std::vector<Segment> Outermost(std::vector<Segment> segments) {
-  std::ranges::sort(segments, {},
-                    [](const Segment& each) { return std::pair(each.address, ~each.size); });
-  std::vector<Segment> outer;
-  for (Segment& segment : segments) {
-    const uint64_t end = outer.empty() ? 0 : EndOf(outer.back());
-    if (segment.address < end || segment.size == 0) continue;
-    if (!outer.empty() && segment.address == end && segment.is_page && outer.back().is_page) {
-      outer.back().size += segment.size;
-    } else {
-      outer.push_back(std::move(segment));
-    }
-  }
-  return outer;
-}
-
-uint64_t FilledTo(const Segment& segment) {
-  return segment.pieces.empty() ? segment.address
-                                : segment.pieces.back().address + segment.pieces.back().span;
-}
-
-void AddHoleUpTo(uint64_t end, Segment& segment) {
-  if (const uint64_t start = FilledTo(segment); start < end)
-    segment.pieces.push_back({Piece::kHole, start, end - start});
-}
 
 void Absorb(const Piece& piece, Piece& run) {
   run = {Piece::kMerged, run.address, run.span + piece.span, run.live + piece.live,
@@ -50,8 +22,9 @@ class TopK {
       for (const Piece& piece : segment.pieces) all.push_back(PriorityOf(piece));
     }
     if (all.size() <= most) return;
-    // Pins get half the room at most, so that the holes between them still show.
-    const auto blockers = std::ranges::partition(all, [](const Priority& each) { return !each.first; });
+    // Blockers get half the room at most, so that the holes between them still show.
+    const auto blockers =
+        std::ranges::partition(all, [](const Priority& each) { return !each.first; });
     const size_t kept_blockers = std::min(blockers.size(), most / 2);
     blocker_floor_ = Floor(blockers, kept_blockers);
     floor_ = Floor({all.begin(), blockers.begin()}, most - kept_blockers);
@@ -62,7 +35,7 @@ class TopK {
   }
 
  private:
-  // Whether it is a pin, then its span and address. The address tells equal spans apart.
+  // Whether it is a blocker, then its span and address. The address tells equal spans apart.
   using Priority = std::pair<bool, std::pair<uint64_t, uint64_t>>;
 
   static Priority PriorityOf(const Piece& piece) {
@@ -80,27 +53,6 @@ class TopK {
 };
 
 }  // namespace
-
-std::vector<Segment> LayOut(std::vector<Segment> segments, std::vector<Piece> blocks) {
-  segments = Outermost(std::move(segments));
-  std::ranges::sort(blocks, {}, &Piece::address);
-  std::vector<Segment> strays;
-  auto segment = segments.begin();
-  for (const Piece& block : blocks) {
-    while (segment != segments.end() && EndOf(*segment) <= block.address) ++segment;
-    if (segment == segments.end() || block.address < FilledTo(*segment) ||
-        block.span > EndOf(*segment) - block.address) {
-      strays.push_back({.address = block.address, .size = block.span, .pieces = {block}});
-      continue;
-    }
-    AddHoleUpTo(block.address, *segment);
-    segment->pieces.push_back(block);
-  }
-  for (Segment& each : segments) AddHoleUpTo(EndOf(each), each);
-  std::ranges::move(strays, std::back_inserter(segments));
-  std::ranges::stable_sort(segments, {}, &Segment::address);
-  return segments;
-}
 
 void MergeSmallPieces(std::vector<Segment>& segments, size_t most) {
   const TopK top(segments, most);
@@ -121,7 +73,7 @@ void MergeSmallPieces(std::vector<Segment>& segments, size_t most) {
       merged.back().size += segment.size;
       ++merged.back().count;
     } else {
-      merged.push_back({segment.address, segment.size, segment.is_page});
+      merged.push_back({segment.address, segment.size});
       is_run_open = false;
     }
     for (const Piece& piece : segment.pieces) {

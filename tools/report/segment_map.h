@@ -5,12 +5,11 @@
 #include <cstdint>
 #include <vector>
 
-#include "tools/model/diagnosis.h"
 #include "tools/report/site_table.h"
 
 namespace vramtrace {
 
-// A stretch of a segment.
+// A range of a segment.
 struct Piece {
   enum Kind : uint8_t { kHole, kBlock, kBlocker, kMerged };
 
@@ -19,7 +18,7 @@ struct Piece {
   uint64_t span = 0;  // With rounding.
   uint64_t live = 0;
   uint64_t blocks = 0;
-  // The rest describe one block or pin.
+  // The rest describe one block or blocker.
   EventTime allocated = {};
   Category category = Category::kUnknown;
   StackId stack = 0;
@@ -29,16 +28,11 @@ struct Piece {
 struct Segment {
   uint64_t address = 0;
   uint64_t size = 0;
-  bool is_page = false;            // Of an expandable segment; neighbouring ones are joined.
   uint64_t count = 1;              // More where whole segments were merged.
   std::vector<Piece> pieces = {};  // In order of address; their spans add up to `size`.
 };
 
-// Puts the blocks in their segments, with the holes between them, in order of address. A block that
-// lies in none is a segment of its own.
-std::vector<Segment> LayOut(std::vector<Segment> segments, std::vector<Piece> blocks);
-
-// Keeps about `most` pieces, pins first and then the largest, and merges runs of the others.
+// Keeps about `most` pieces, blockers first and then the largest, and merges runs of the others.
 void MergeSmallPieces(std::vector<Segment>& segments, size_t most);
 
 }  // namespace vramtrace

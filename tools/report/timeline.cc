@@ -128,13 +128,15 @@ std::vector<Marker> MarkersOf(const Diagnosis& diagnosis, const DeviceSummary& d
     markers.push_back({Marker::kPeak, device.peaks.live.at, "Peak"});
   if (!diagnosis.failure || diagnosis.failure->device != device.ordinal) return markers;
   if (const auto& fragmentation = diagnosis.fragmentation) {
-    markers.push_back({Marker::kFragmentationPoint,
-                       fragmentation->blockers.front().blocks.front().allocated,
-                       "Fragmentation point"});
+    markers.push_back(
+        {Marker::kFragmentationPoint,
+         fragmentation->blockers.front().blocks.front().allocated.value_or(EventTime()),
+         "Fragmentation point"});
     if (fragmentation->last_fit)
-      markers.push_back({Marker::kLastFit, *fragmentation->last_fit, "Last fit"});
+      markers.push_back({Marker::kLastFit, *fragmentation->last_fit, "Request still fit"});
   }
-  markers.push_back({Marker::kFailure, diagnosis.failure->at, "Out of memory"});
+  markers.push_back(
+      {Marker::kFailure, diagnosis.failure->at.value_or(EventTime()), "Out of memory"});
   return markers;
 }
 
@@ -172,7 +174,8 @@ std::vector<Timeline> FollowDevices(TraceReader& trace, const Diagnosis& diagnos
   const uint64_t events = CountKeptEvents(trace);
   const uint64_t width = events / buckets + 1;
   const bool shows_phases =
-      width == 1 || width * kBucketsPerStepForPhases * diagnosis.step_count <= events;
+      width == 1 ||
+      width * kBucketsPerStepForPhases * diagnosis.trends.step_count.value_or(0) <= events;
   std::vector<Timeline> timelines;
   std::vector<DeviceFollower> followers(devices.begin(), devices.end());
   std::array<DeviceFollower*, kMaxDevices> follower_of{};
@@ -217,7 +220,7 @@ std::vector<Timeline> FollowDevices(TraceReader& trace, const Diagnosis& diagnos
   for (Timeline& timeline : timelines) {
     AddEnd(now, timeline.markers);
     timeline.markers.insert(timeline.markers.end(), marks.begin(), marks.end());
-    AddSteps(diagnosis.steps, buckets / 4 + 1, timeline.markers);
+    AddSteps(diagnosis.trends.steps, buckets / 4 + 1, timeline.markers);
   }
   return timelines;
 }

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "tools/model/diagnosis.h"
 #include "tools/analysis/training_stages.h"
+#include "tools/model/diagnosis.h"
 #include "trace_format/read/reader.h"
 
 namespace vramtrace {
@@ -27,7 +27,7 @@ struct TimelinePoint {
   std::optional<uint64_t> free = std::nullopt;
 };
 
-// A run of events. It keeps real readings and no averages, so that no spike is lost.
+// A run of events. It keeps real points and no averages, so that no spike is lost.
 struct Bucket {
   TimelinePoint lowest;   // By live bytes, or without a pool by the driver's.
   TimelinePoint highest;  // The same.

@@ -39,7 +39,7 @@ std::optional<ReceivedMessage> Receive(Descriptor connection, std::string_view t
   socklen_t size = sizeof sender;
   if (getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &sender, &size) != 0)
     return std::nullopt;
-  // A stranger who connects and says nothing must not hold up the job's notices for long.
+  // A stranger who connects and says nothing must not hold up the job's messages for long.
   const timeval timeout = sender.uid == geteuid() ? kPatienceWithSender : kPatienceWithOtherUser;
   setsockopt(connection.get(), SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
   struct {

@@ -15,8 +15,8 @@ struct ReceivedMessage : ControlMessage {
   Descriptor connection;  // For a reply.
 };
 
-// The socket to which a job's processes send their notices. Only those with its token are taken. If
-// it cannot be made, none ever come.
+// The socket to which a job's processes send their messages. Only those with its token are taken.
+// If it cannot be made, none ever come.
 class ControlSocket {
  public:
   ControlSocket();
@@ -27,7 +27,7 @@ class ControlSocket {
   // The value for kControlVariable.
   std::string variable() const { return name_ + "/" + token_; }
 
-  // The next notice, if one comes in time. Its pids are 0 if they are another namespace's.
+  // The next message, if one comes in time. Its pids are 0 if they are another namespace's.
   std::optional<ReceivedMessage> Take(absl::Duration timeout) const;
   // From any thread: Take gives what has come, and then waits no more.
   void Close() const;

@@ -13,7 +13,7 @@
 namespace vramtrace {
 namespace {
 
-// `pkill vramtrace` must not hit the witness, or the signal would not be passed on.
+// `pkill vramtrace` must not hit the detector, or the signal would not be passed on.
 void TakeAnotherName(std::span<char*> arguments) {
   constexpr const char* kName = "signal-witness";
   prctl(PR_SET_NAME, kName);

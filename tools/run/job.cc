@@ -13,7 +13,7 @@
 #include <string>
 #include <utility>
 
-#include "tools/cli/console.h"
+#include "tools/base/descriptor.h"
 #include "tools/run/group_signal_detector.h"
 
 namespace vramtrace {
@@ -53,7 +53,7 @@ JobResult Start(std::span<char*> command, const sigset_t& mask, sighandler_t on_
   JobResult job{.pid = fork()};
   if (job.pid == 0) {
     // SIGKILL cannot be passed on. The kernel forgets this if the job changes its user, and then
-    // the witness steps in.
+    // the detector steps in.
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent) (void)raise(SIGKILL);
     (void)std::signal(SIGCHLD, on_child);

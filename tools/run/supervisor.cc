@@ -12,8 +12,8 @@
 
 #include "absl/time/clock.h"
 #include "tools/model/exit_status.h"
-#include "trace_format/write/file.h"
 #include "trace_format/read/finalize.h"
+#include "trace_format/write/file.h"
 
 namespace vramtrace {
 namespace {
@@ -41,7 +41,7 @@ Supervisor::Supervisor(Alert alert, std::string path_prefix)
 
 void Supervisor::Start() try {
   thread_ = std::jthread([this](const std::stop_token& stop) { Follow(stop); });
-} catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): notices wait for Finish.
+} catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): messages wait for Finish.
 }
 
 void Supervisor::Follow(const std::stop_token& stop) try {
@@ -105,8 +105,9 @@ void Supervisor::OpenForSender(const ReceivedMessage& message) const {
       path.find('/', path_prefix_.size()) != std::string::npos) {
     return;
   }
-  int descriptor =
-      message.type == ControlMessage::Type::kCreateTrace ? File::OpenPath(path, File::Mode::kCreate) : -1;
+  int descriptor = message.type == ControlMessage::Type::kCreateTrace
+                       ? File::OpenPath(path, File::Mode::kCreate)
+                       : -1;
   // The sender may have given up on an earlier request, for which the file was made.
   if (descriptor < 0) descriptor = File::OpenPath(path, File::Mode::kExisting);
   const Descriptor file(descriptor);
@@ -143,7 +144,7 @@ void Supervisor::FindVanished(absl::Duration grace) {
     if (kill(pid, 0) == 0 || errno != ESRCH) continue;
     const absl::Time missed_at = process.missed_at.value_or(now);
     process.missed_at = missed_at;
-    if (now - missed_at < grace) continue;  // Its parent's notice may be on the way.
+    if (now - missed_at < grace) continue;  // Its parent's message may be on the way.
     proto::Ending ending;
     ending.set_unix_us(absl::ToUnixMicros(missed_at));
     if (IsUnfinished(process.traces.back()) && oom_kills_.Claim(missed_at - kKillToVanishing)) {

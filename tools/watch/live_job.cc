@@ -4,16 +4,15 @@
 #include <climits>
 #include <ctime>
 #include <tuple>
-#include <utility>
 
 namespace vramtrace {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kDetailsTime = 20ms;     // In each refresh.
-constexpr double kReviewsShare = 0.02;  // Of the time that passes.
-constexpr auto kLongestRound = 1s;      // Nothing of a round shows until it ends.
+constexpr auto kDetailsTime = 20ms;       // In each refresh.
+constexpr double kDiagnosesShare = 0.02;  // Of the time that passes.
+constexpr auto kLongestRound = 1s;        // Nothing of a round shows until it ends.
 constexpr auto kWorthWaitingFor = 100ms;
 
 std::chrono::nanoseconds ThreadTime() {
@@ -28,16 +27,16 @@ void LiveJob::Refresh(const std::vector<std::string>& paths) {
   std::map<std::string, Member> before = std::exchange(members_, {});
   for (const std::string& path : paths) {
     members_.insert(before.extract(path));
-    members_.try_emplace(path, path).first->second.process.Refresh();
+    members_.try_emplace(path, path, name_frames_).first->second.process.Refresh();
   }
   UpdateDetails(Clock::now() + kDetailsTime);
 
   const Clock::time_point now = Clock::now();
   allowance_ = std::min<Seconds>(
-      kMostSavedUp, allowance_ + (now - std::exchange(credited_, now)) * kReviewsShare);
+      kMostSavedUp, allowance_ + (now - std::exchange(credited_, now)) * kDiagnosesShare);
   if (!round_.valid()) {
     round_ =
-        std::async(std::launch::async, &LiveJob::RunRound, this, DueReviews(false), allowance_);
+        std::async(std::launch::async, &LiveJob::RunRound, this, DueDiagnoses(false), allowance_);
     round_.wait_for(kWorthWaitingFor);
   }
   if (round_.wait_for(0s) == std::future_status::ready) Accept(round_.get());
@@ -46,7 +45,7 @@ void LiveJob::Refresh(const std::vector<std::string>& paths) {
 void LiveJob::Settle() {
   UpdateDetails(Clock::time_point::max());
   if (round_.valid()) Accept(round_.get());
-  for (std::vector<Due> due = DueReviews(true); !due.empty(); due = DueReviews(true)) {
+  for (std::vector<Due> due = DueDiagnoses(true); !due.empty(); due = DueDiagnoses(true)) {
     Accept(RunRound(std::move(due), {}));
   }
 }
@@ -67,23 +66,23 @@ void LiveJob::UpdateDetails(Clock::time_point deadline) {
 
 // First those that were refused memory, then those that have grown, then the longest unseen. An
 // ended process needs only one more, so that is not rationed.
-std::vector<LiveJob::Due> LiveJob::DueReviews(bool is_settling) {
+std::vector<LiveJob::Due> LiveJob::DueDiagnoses(bool is_settling) {
   std::vector<Due> due;
   for (const auto& [path, member] : members_) {
     const LiveStatus& status = member.process.status();
-    const Reviewed& last = member.reviewed;
+    const Progress& last = member.diagnosed;
     if (!status.problem.empty() ||
         (status.latest.event == last.event && status.is_running == last.was_running))
       continue;
     due.push_back({path,
-                   {0, status.latest.event, member.process.refusals(), member.process.most_live(),
+                   {0, status.latest.event, member.process.failures(), member.process.most_live(),
                     status.is_running},
                    status.is_running && !is_settling});
   }
   std::ranges::sort(due, {}, [this](const Due& each) {
-    const Reviewed& last = members_.at(each.path).reviewed;
-    return std::tuple(each.standing.refusals == last.refusals, !each.standing.was_running,
-                      each.standing.most_live == last.most_live, last.turn, each.path);
+    const Progress& last = members_.at(each.path).diagnosed;
+    return std::tuple(each.progress.failures == last.failures, !each.progress.was_running,
+                      each.progress.most_live == last.most_live, last.turn, each.path);
   });
   return due;
 }
@@ -94,7 +93,7 @@ LiveJob::Round LiveJob::RunRound(std::vector<Due> due, Seconds allowance) const 
   for (Due& each : due) {
     if (each.is_rationed && round.cost >= allowance) continue;
     const auto start = ThreadTime();
-    each.result = review_(each.path);
+    each.result = diagnose_(each.path);
     if (each.is_rationed) round.cost += ThreadTime() - start;
     round.done.push_back(std::move(each));
     if (Clock::now() > deadline) break;
@@ -107,9 +106,9 @@ void LiveJob::Accept(Round round) {
   for (Due& each : round.done) {
     const auto member = members_.find(each.path);
     if (member == members_.end()) continue;
-    member->second.reviewed = each.standing;
-    member->second.reviewed.turn = ++turn_;
-    if (each.result) member->second.process.SetReview(*std::move(each.result));
+    member->second.diagnosed = each.progress;
+    member->second.diagnosed.turn = ++turn_;
+    if (each.result) member->second.process.SetDiagnosis(*std::move(each.result));
   }
 }
 

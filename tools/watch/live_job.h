@@ -8,6 +8,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tools/watch/live_process.h"
@@ -16,18 +17,19 @@ namespace vramtrace {
 
 // Follows a job's processes, in a small share of one core however many and long their traces are.
 //
-// Ledgers are always current. Details take turns. Leaks and verdicts come from reviews, which are
-// full diagnoses: they run on another thread, as often as their share of the time allows.
+// Ledgers are always current. Details take turns. Leaks and verdicts come from full diagnoses,
+// which run on another thread, as often as their share of the time allows.
 class LiveJob {
  public:
   // Nothing if the trace cannot be read. It is called on another thread.
-  using Review = std::function<std::optional<Diagnosis>(const std::string& path)>;
+  using DiagnoseTrace = std::function<std::optional<Diagnosis>(const std::string& path)>;
 
-  explicit LiveJob(Review review) : review_(std::move(review)) {}
+  LiveJob(DiagnoseTrace diagnose, LiveProcess::NameFrames name_frames)
+      : diagnose_(std::move(diagnose)), name_frames_(std::move(name_frames)) {}
 
   // `paths` are the traces that exist now.
   void Refresh(const std::vector<std::string>& paths);
-  // Brings every detail and review up to date, however long that takes.
+  // Brings every detail and diagnosis up to date, however long that takes.
   void Settle();
 
   // By rank, then by path. They are valid until the next Refresh.
@@ -39,24 +41,25 @@ class LiveJob {
 
   static constexpr Seconds kMostSavedUp{1};
 
-  // How a process stood when its last review began.
-  struct Reviewed {
+  // How a process stood when its last diagnosis began.
+  struct Progress {
     uint64_t turn = 0;
     uint64_t event = 0;
-    uint64_t refusals = 0;
+    uint64_t failures = 0;
     uint64_t most_live = 0;
     bool was_running = true;
   };
   struct Member {
-    explicit Member(const std::string& path) : process(path) {}
+    Member(const std::string& path, const LiveProcess::NameFrames& name_frames)
+        : process(path, name_frames) {}
 
     LiveProcess process;
     uint64_t details_turn = 0;
-    Reviewed reviewed;
+    Progress diagnosed;
   };
   struct Due {
     std::string path;
-    Reviewed standing;
+    Progress progress;
     bool is_rationed;
     std::optional<Diagnosis> result = std::nullopt;
   };
@@ -66,16 +69,17 @@ class LiveJob {
   };
 
   void UpdateDetails(Clock::time_point deadline);
-  std::vector<Due> DueReviews(bool is_settling);
+  std::vector<Due> DueDiagnoses(bool is_settling);
   Round RunRound(std::vector<Due> due, Seconds allowance) const;
   void Accept(Round round);
 
-  Review review_;
+  DiagnoseTrace diagnose_;
+  LiveProcess::NameFrames name_frames_;
   std::map<std::string, Member> members_;
   uint64_t turn_ = 0;
   Clock::time_point credited_ = Clock::now();
-  Seconds allowance_ = kMostSavedUp;  // For reviews. It may be overdrawn.
-  std::future<Round> round_;          // Last, since its thread uses `review_`.
+  Seconds allowance_ = kMostSavedUp;  // For diagnoses. It may be overdrawn.
+  std::future<Round> round_;          // Last, since its thread uses `diagnose_`.
 };
 
 }  // namespace vramtrace

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <tuple>
+#include <utility>
 
 #include "tools/model/exit_status.h"
 
@@ -35,30 +36,33 @@ void ShareSamples(std::span<LiveStatus* const> job) {
 }
 
 std::optional<int64_t> TimeToOutOfMemory(const LiveStatus& status) {
-  const std::optional<Diagnosis>& review = status.review;
-  if (!status.is_running || !review || !review->leak || !review->leak->runs_out_at_step)
+  const std::optional<Diagnosis>& diagnosis = status.diagnosis;
+  if (!status.is_running || !diagnosis || !diagnosis->trends.leak ||
+      !diagnosis->trends.leak->runs_out_at_step)
     return std::nullopt;
   // A leak is judged over several steps, and the later ones give the pace.
-  const Step& middle = review->steps[review->steps.size() / 2];
-  const Step& last = review->steps.back();
+  const Step& middle = diagnosis->trends.steps[diagnosis->trends.steps.size() / 2];
+  const Step& last = diagnosis->trends.steps.back();
   const double step_us = static_cast<double>(last.start.time_us - middle.start.time_us) /
                          static_cast<double>(last.number - middle.number);
-  const auto steps_left = static_cast<double>(SaturatingSub(*review->leak->runs_out_at_step, last.number));
+  const auto steps_left =
+      static_cast<double>(SaturatingSub(*diagnosis->trends.leak->runs_out_at_step, last.number));
   const int64_t since = status.latest.time_us - last.start.time_us;
   return std::max<int64_t>(0, static_cast<int64_t>(steps_left * step_us) - since);
 }
 
 bool NeedsMoreAttention(const LiveStatus& first, const LiveStatus& second) {
   const auto rank = [](const LiveStatus& status) {
-    const std::optional<Diagnosis>& review = status.review;
+    const std::optional<Diagnosis>& diagnosis = status.diagnosis;
     uint64_t most = 0;
     for (const LiveGpu& gpu : status.gpus) most = std::max(most, gpu.ledger.device.driver);
-    return std::tuple(status.gpus.empty(), !(review && review->failure),
-                      TimeToOutOfMemory(status).value_or(INT64_MAX), !(review && review->leak),
-                      !status.is_running, ~most);
+    return std::tuple(status.gpus.empty(), !(diagnosis && diagnosis->failure),
+                      TimeToOutOfMemory(status).value_or(INT64_MAX),
+                      !(diagnosis && diagnosis->trends.leak), !status.is_running, ~most);
   };
-  if (first.review && first.review->failure && second.review && second.review->failure) {
-    return IsMoreSevere(*first.review, *second.review);
+  if (first.diagnosis && first.diagnosis->failure && second.diagnosis &&
+      second.diagnosis->failure) {
+    return IsMoreSevere(*first.diagnosis, *second.diagnosis);
   }
   return rank(first) < rank(second);
 }

@@ -15,13 +15,13 @@ namespace vramtrace {
 // These take a walk over every live block, so they may lag behind the ledger.
 struct LiveDetails {
   std::optional<uint64_t> largest_hole;
-  std::vector<AllocationGroup> owners;  // Largest first.
-  std::vector<Holder> outside_pools;
+  std::vector<AllocationGroup> lines;  // Largest first.
+  std::vector<AllocationGroup> outside_pools;
 };
 
 struct LiveGpu {
   DeviceSummary device;  // Its peaks are only those since the watching began.
-  FailureState ledger;       // With no request.
+  FailureState ledger;   // With no request.
   std::vector<PoolStats> pools;
   LiveDetails details = {};
   std::string uuid = {};
@@ -29,17 +29,12 @@ struct LiveGpu {
   int64_t sample_age_us = 0;  // Of the one that `ledger` rests on, at the latest event.
 };
 
-struct LiveStatus {
-  std::string path;
+struct LiveStatus : ProcessInfo {
   std::string problem;  // Why the file cannot be read, if it cannot.
-  proto::Process process;
-  std::optional<int> rank;
-  std::optional<proto::Ending> ending;
-  Coverage coverage = Coverage::kUnfinished;
   bool is_running = false;
   EventTime latest;
   std::vector<LiveGpu> gpus;
-  std::optional<Diagnosis> review;  // Of the whole trace, some time ago.
+  std::optional<Diagnosis> diagnosis;  // Of the whole trace, some time ago.
 
   int64_t unix_us() const { return process.start_unix_us() + latest.time_us; }
 };

@@ -8,26 +8,21 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "tools/analysis/call_sites.h"
-#include "tools/render/advice_text.h"
-#include "tools/render/ledger_text.h"
-#include "tools/render/verdict_text.h"
 #include "tools/render/format.h"
+#include "tools/render/ledger_text.h"
+#include "tools/render/locations.h"
+#include "tools/render/reasons.h"
+#include "tools/render/verdict_text.h"
 
 namespace vramtrace {
 namespace {
 
 using absl::StrCat;
-using Lines = std::vector<std::string>;
 using Job = std::span<const LiveStatus* const>;
 
 constexpr int64_t kOldSampleUs = 10'000'000;
-constexpr size_t kFewestOwners = 3;
+constexpr size_t kFewestLines = 3;
 constexpr size_t kFewestRows = 4;  // With the heading, and the line that counts the rest.
-
-void Append(const Lines& more, Lines& lines) {
-  lines.insert(lines.end(), more.begin(), more.end());
-}
 
 std::string BytesOrUnknown(std::optional<uint64_t> bytes) {
   return bytes ? FormatBytes(*bytes) : "-";
@@ -71,17 +66,16 @@ std::string Roughly(int64_t time_us) {
 
 Lines Alarms(const LiveStatus& status) {
   Lines lines;
-  if (!status.review) return lines;
-  const Diagnosis& review = *status.review;
-  if (review.failure) {
-    lines = VerdictLines(review);
-    lines.resize(2);  // The verdict and the request.
-  }
+  if (!status.diagnosis) return lines;
+  const Diagnosis& diagnosis = *status.diagnosis;
+  if (const auto& failure = diagnosis.failure)
+    lines = {Headline(diagnosis, *failure), RequestLine(*failure)};
   if (const std::optional<int64_t> time = TimeToOutOfMemory(status)) {
-    lines.push_back(StrCat("Out of memory in about ", Roughly(*time), ", at this pace."));
+    lines.emplace_back(Role::kFailure,
+                       StrCat("Out of memory in about ", Roughly(*time), ", at this pace."));
   }
-  if (review.leak) {
-    Lines leak = LeakLines(*review.leak);
+  if (diagnosis.trends.leak) {
+    Lines leak = LeakLines(*diagnosis.trends.leak);
     leak.resize(2);  // The growth and the worst line.
     Append(leak, lines);
   }
@@ -113,10 +107,10 @@ std::string RowText(const Row& row) {
   std::string text = absl::StrFormat("%-11s %3d", ShortName(status), row.gpu->device.ordinal);
   for (const Part& part : PartsOf(*row.gpu))
     absl::StrAppendFormat(&text, " %8s", BytesOrUnknown(part.bytes));
-  const std::optional<Diagnosis>& review = status.review;
+  const std::optional<Diagnosis>& diagnosis = status.diagnosis;
   std::string state = StateOf(status);
-  if (review && review->leak && status.is_running) state = "leaking";
-  if (review && review->failure) state = "OOM";
+  if (diagnosis && diagnosis->trends.leak && status.is_running) state = "leaking";
+  if (diagnosis && diagnosis->failure) state = "OOM";
   return text + absl::StrFormat(" %8s %s", BytesOrUnknown(row.gpu->details.largest_hole), state);
 }
 
@@ -132,47 +126,37 @@ Lines Table(std::vector<Row> rows, size_t height) {
       return NeedsMoreAttention(*first.status, *second.status);
     });
   }
-  for (const Row& row : std::span(rows).first(shown)) lines.push_back(RowText(row));
-  if (shown < rows.size()) lines.push_back(StrCat("and ", rows.size() - shown, " more"));
+  for (const Row& row : std::span(rows).first(shown)) lines.emplace_back(RowText(row));
+  if (shown < rows.size()) lines.emplace_back(StrCat("and ", rows.size() - shown, " more"));
   return lines;
 }
 
 Lines LedgerLines(const LiveStatus& status, const LiveGpu& gpu) {
-  const DeviceSummary& device = gpu.device;
-  Lines lines = LedgerAtFailure({.at = status.latest,
-                                 .api = "",
-                                 .site = {},
-                                 .state = gpu.ledger,
-                                 .pools = gpu.pools,
-                                 .outside_pools = gpu.details.outside_pools},
-                                device);
-  lines.front() = StrCat(
-      "GPU ", device.ordinal,
-      device.total_bytes ? StrCat(" (", device.name, ", ", FormatBytes(*device.total_bytes), ")")
-                         : "",
-      ": ", FullName(status), ", ", StateOf(status));
+  Lines lines = {{Role::kHeading, FormatDevice(gpu.device),
+                  StrCat(": ", FullName(status), ", ", StateOf(status))}};
+  Append(LedgerRows(gpu.ledger, gpu.pools, gpu.details.outside_pools, gpu.device.has_pool), lines);
   if (gpu.sample_age_us > kOldSampleUs) {
-    lines.push_back(StrCat("Other processes were last sampled ", Roughly(gpu.sample_age_us),
-                           " before its latest event."));
+    lines.emplace_back(StrCat("Other processes were last sampled ", Roughly(gpu.sample_age_us),
+                              " before its latest event."));
   }
   if (const auto hole = gpu.details.largest_hole)
-    lines.push_back(StrCat("Largest hole in the pool: ", FormatBytes(*hole)));
+    lines.emplace_back(StrCat("Largest hole in the pool: ", FormatBytes(*hole)));
   return lines;
 }
 
-Lines OwnerLines(const LiveGpu& gpu) {
+Lines TopLines(const LiveGpu& gpu) {
   Lines lines;
-  for (const AllocationGroup& owner : gpu.details.owners) {
+  for (const AllocationGroup& group : gpu.details.lines) {
     if (lines.empty()) lines.emplace_back("Top lines:");
-    const std::string inner = FormatInnerLocation(owner.site);
-    lines.push_back(absl::StrFormat("%11s  %11s  %s%s%s", FormatBytes(owner.bytes),
-                                    Counted(owner.blocks, "block"), FormatLocation(owner.site),
-                                    inner.empty() ? "" : " ", inner));
+    const std::string inner = FormatInnerLocation(group.site);
+    lines.emplace_back(absl::StrFormat("%11s  %11s  %s%s%s", FormatBytes(group.bytes),
+                                       Counted(group.blocks, "block"), FormatLocation(group.site),
+                                       inner.empty() ? "" : " ", inner));
   }
   return lines;
 }
 
-std::string Headline(const std::string& title, Job job) {
+std::string TitleLine(const std::string& title, Job job) {
   if (job.empty()) return StrCat(title, ": waiting for a trace");
   const auto running = std::ranges::count_if(job, &LiveStatus::is_running);
   const auto unreadable =
@@ -184,7 +168,7 @@ std::string Headline(const std::string& title, Job job) {
 }  // namespace
 
 Lines WatchScreen(const std::string& title, Job job, size_t height) {
-  Lines lines = {Headline(title, job)};
+  Lines lines = {TitleLine(title, job)};
   std::vector<Row> rows;
   for (const LiveStatus* status : job) {
     for (const LiveGpu& gpu : status->gpus) rows.push_back({status, &gpu});
@@ -200,49 +184,54 @@ Lines WatchScreen(const std::string& title, Job job, size_t height) {
   Append(Alarms(*lead.status), lines);
   lines.emplace_back();
   const Lines ledger = LedgerLines(*lead.status, *lead.gpu);
-  const Lines owners = OwnerLines(*lead.gpu);
+  const Lines top_lines = TopLines(*lead.gpu);
   if (rows.size() > 1) {
     const size_t taken =
-        lines.size() + 1 + ledger.size() + std::min(owners.size(), 1 + kFewestOwners);
+        lines.size() + 1 + ledger.size() + std::min(top_lines.size(), 1 + kFewestLines);
     Append(Table(rows, std::max(kFewestRows, SaturatingSub(height, taken))), lines);
     lines.emplace_back();
   }
   Append(ledger, lines);
-  Append(owners, lines);
+  Append(top_lines, lines);
   lines.resize(std::min(lines.size(), height));
   return lines;
 }
 
-std::string CutToWidth(const std::string& line, size_t width) {
-  std::u32string characters = utf8::utf8to32(Printable(line));
-  if (width != 0 && characters.size() > width) {
-    characters.resize(width - 1);
+Line CutToWidth(const Line& line, size_t width) {
+  const size_t label = utf8::utf8to32(Printable(line.label)).size();
+  std::u32string characters = utf8::utf8to32(Printable(line.label) + Printable(line.rest));
+  if (const size_t room = SaturatingSub(width, 2 * line.indent);
+      room != 0 && characters.size() > room) {
+    characters.resize(room - 1);
     characters += '>';
   }
-  return utf8::utf32to8(characters);
+  return Indented({line.role, utf8::utf32to8(characters.substr(0, label)),
+                   utf8::utf32to8(characters.substr(std::min(label, characters.size())))},
+                  line.indent);
 }
 
 Lines WatchLog(const LiveStatus& status) {
   if (!status.problem.empty()) return {StrCat(status.path, ": ", status.problem)};
   Lines lines;
   for (const LiveGpu& gpu : status.gpus) {
-    Lines parts = {StateOf(status)};
+    std::vector<std::string> parts = {StateOf(status)};
     for (const Part& part : PartsOf(gpu)) {
       if (part.bytes) parts.push_back(StrCat(part.name, " ", FormatBytes(*part.bytes)));
     }
     if (const auto hole = gpu.details.largest_hole)
       parts.push_back(StrCat("largest hole ", FormatBytes(*hole)));
-    Lines top;
-    for (const AllocationGroup& owner : gpu.details.owners) {
-      if (top.size() < kFewestOwners)
-        top.push_back(StrCat(LineOf(owner.site), " ", FormatBytes(owner.bytes)));
+    std::vector<std::string> top;
+    for (const AllocationGroup& group : gpu.details.lines) {
+      if (top.size() < kFewestLines)
+        top.push_back(StrCat(FormatLine(group.site.user), " ", FormatBytes(group.bytes)));
     }
-    lines.push_back(StrCat(FullName(status), ", GPU ", gpu.device.ordinal, ": ",
-                           absl::StrJoin(parts, ", "),
-                           top.empty() ? "" : "; top: ", absl::StrJoin(top, ", ")));
+    lines.emplace_back(StrCat(FullName(status), ", GPU ", gpu.device.ordinal, ": ",
+                              absl::StrJoin(parts, ", "),
+                              top.empty() ? "" : "; top: ", absl::StrJoin(top, ", ")));
   }
-  for (const std::string& alarm : Alarms(status))
-    lines.push_back(StrCat(FullName(status), ": ", alarm));
+  for (const Line& alarm : Alarms(status))
+    lines.emplace_back(
+        StrCat(FullName(status), ": ", std::string(2 * alarm.indent, ' '), alarm.text()));
   return lines;
 }
 

@@ -4,21 +4,20 @@
 #include <cstddef>
 #include <span>
 #include <string>
-#include <vector>
 
+#include "tools/render/lines.h"
 #include "tools/watch/live_status.h"
 
 namespace vramtrace {
 
 // At most `height` lines: any alarm, a row for each GPU, and the one GPU that matters most in full.
-std::vector<std::string> WatchScreen(const std::string& title,
-                                     std::span<const LiveStatus* const> job, size_t height);
+Lines WatchScreen(const std::string& title, std::span<const LiveStatus* const> job, size_t height);
 
 // Printable, and of at most `width` characters.
-std::string CutToWidth(const std::string& line, size_t width);
+Line CutToWidth(const Line& line, size_t width);
 
 // For a log: a line for each of the process's GPUs, and those of any alarm.
-std::vector<std::string> WatchLog(const LiveStatus& status);
+Lines WatchLog(const LiveStatus& status);
 
 }  // namespace vramtrace
 

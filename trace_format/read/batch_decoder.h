@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
-#include "trace_format/read/catalog.h"
 #include "trace_format/event.h"
+#include "trace_format/read/catalog.h"
 
 namespace vramtrace {
 

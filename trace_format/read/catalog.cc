@@ -28,7 +28,8 @@ bool Catalog::Add(proto::Batch& batch) {
     stacks_.push_back({stack.frame(), stack.caller()});
   }
   for (const proto::Symbol& symbol : batch.symbols()) AddSymbol(symbol);
-  for (const proto::Neighbour& each : batch.neighbours()) other_processes_[each.pid()] = each.program();
+  for (const proto::Neighbour& each : batch.neighbours())
+    other_processes_[each.pid()] = each.program();
   take(batch.mutable_labels(), labels_);
   take(batch.mutable_devices(), devices_);
   take(batch.mutable_components(), components_);

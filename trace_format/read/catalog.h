@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "trace_format/pool_table.h"
 #include "trace_format/event.h"
+#include "trace_format/pool_table.h"
 
 namespace vramtrace {
 

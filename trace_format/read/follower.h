@@ -13,7 +13,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "trace_format/read/reader.h"
+#include "trace_format/layout.h"
+#include "trace_format/read/batch_decoder.h"
+#include "trace_format/read/input_file.h"
 
 namespace vramtrace {
 
@@ -32,6 +34,7 @@ class TraceFollower {
 
   Catalog& catalog() { return catalog_; }
   Coverage coverage() const { return coverage_; }
+  bool is_locked() const { return is_locked_; }  // By its writer, at the last ReadNew.
   uint64_t end_event() const { return next_event_; }
 
  private:
@@ -46,7 +49,7 @@ class TraceFollower {
   };
 
   // What one call of ReadNew works with. Its buffers take megabytes, so followers share them.
-  struct Intake {
+  struct ReadContext {
     const Consumer& consume;
     BatchDecoder& decoder;
     std::vector<Event>& events;
@@ -55,15 +58,14 @@ class TraceFollower {
   TraceFollower(std::string path, InputFile file, const struct stat& status)
       : path_(std::move(path)), file_(std::move(file)), status_(status) {}
 
-  std::optional<std::string> NewRows(const Header& header) const;
   uint64_t LastCheckpoint(uint64_t chunks_end) const;
-  bool ReadChunks(uint64_t chunks_end, Intake& intake);
-  bool TakeChunk(const proto::Chunk& chunk, Intake& intake);
+  bool ReadChunks(uint64_t chunks_end, ReadContext& context);
+  bool TakeChunk(const proto::Chunk& chunk, ReadContext& context);
   bool TakeDefinitions(proto::Batch& batch, Counts& position);
-  bool TakeEvents(uint64_t first_event, Intake& intake);
-  void HandOverNew(uint64_t first_event, Intake& intake);
+  bool TakeEvents(uint64_t first_event, ReadContext& context);
+  void HandOverNew(uint64_t first_event, ReadContext& context);
   std::string BytesBeforeOffset() const;
-  bool TakeRows(const std::string& rows, Intake& intake);
+  bool TakeRows(const std::string& rows, ReadContext& context);
 
   std::string path_;
   InputFile file_;  // Holding it keeps its inode's number from being reused.
@@ -78,6 +80,7 @@ class TraceFollower {
   Counts in_chunks_{};
   TailSoFar tail_;
   Coverage coverage_ = Coverage::kUnfinished;
+  bool is_locked_ = false;
 };
 
 }  // namespace vramtrace

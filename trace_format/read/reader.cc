@@ -17,22 +17,6 @@ namespace {
 using PartType = TraceReader::Part::Type;
 using proto::Chunk;
 
-// A writer reuses the tail's bytes only after it has appended a chunk, so a copy is sound if the
-// header shows no new chunk afterwards.
-absl::StatusOr<Header> ReadHeaderAndTail(const InputFile& file, std::string& tail) {
-  absl::StatusOr<Header> before = ReadHeader(file);
-  while (before.ok()) {
-    tail = file.Read(before->tail_offset, before->tail_size);
-    absl::StatusOr<Header> after = ReadHeader(file);
-    if (after.ok() && after->chunks_end == before->chunks_end &&
-        after->tail_offset == before->tail_offset) {
-      break;
-    }
-    before = std::move(after);
-  }
-  return before;
-}
-
 // Splits off one field. A length-delimited one yields its length, whether or not that many follow.
 // Throws protozero::exception if the bytes end sooner.
 std::pair<uint32_t, uint64_t> TakeField(std::string_view& bytes) {
@@ -96,76 +80,46 @@ absl::StatusOr<std::unique_ptr<TraceReader>> TraceReader::Open(const std::string
 
 absl::Status TraceReader::Load() {
   const bool locked = file_.IsLocked();
-  const absl::StatusOr<Header> header = ReadHeaderAndTail(file_, tail_);
-  if (!header.ok()) return header.status();
-  header_ = *header;
+  absl::StatusOr<CommittedState> state = ReadCommittedState(file_, path_);
+  if (!state.ok()) return state.status();
+  header_ = state->header;
+  tail_ = std::move(state->tail);
   if (!locked &&
       HasHeaderFrom(file_, std::max(header_.chunks_end, header_.tail_offset + header_.tail_size))) {
     return absl::InvalidArgumentError(
         "this holds several traces, one after another; keep each in a file of its own, and name "
         "their folder");
   }
-  const bool has_tail = header_.tail_offset != 0 || AdoptSpool();
 
   IndexChunks();
   if (coverage_ != Coverage::kUnfinished) return absl::OkStatus();
   const bool tail_is_valid =
       tail_.empty() || IndexRows({PartType::kTail, end_event(), 0, 0, tail_.size()}, tail_);
-  if (tail_.size() < header_.tail_size) {
-    coverage_ = Coverage::kCutOff;
-  } else if (!tail_is_valid) {
-    coverage_ = Coverage::kDamaged;
-  } else if (header_.stop_errno != 0) {
-    coverage_ = Coverage::kStopped;
-  } else if (catalog_.ending()) {
-    const bool has_more =
-        !locked && header_.tail_offset == 0 && HasForeignBytesAt(file_, header_.chunks_end);
-    coverage_ = has_more ? Coverage::kDamaged : Coverage::kFinished;
-  } else if (!has_tail) {
-    coverage_ = Coverage::kTailElsewhere;
-  } else if (locked) {
-    coverage_ = Coverage::kStillRunning;
-  }
+  coverage_ = state->CoverageIf(catalog_.ending().has_value(), locked);
+  const bool has_foreign_bytes = coverage_ == Coverage::kFinished && !locked && !state->has_tail &&
+                                 HasForeignBytesAt(file_, header_.chunks_end);
+  if (!tail_is_valid || has_foreign_bytes) coverage_ = Coverage::kDamaged;
+  if (state->is_tail_cut_off) coverage_ = Coverage::kCutOff;
   return absl::OkStatus();
 }
 
-bool TraceReader::AdoptSpool() {
-  const std::optional<InputFile> spool = OpenSpool(path_);
-  if (!spool) return false;
-  std::string tail;
-  const absl::StatusOr<Header> header = ReadHeaderAndTail(*spool, tail);
-  if (!header.ok()) return false;
-  // The trace's own header is written first. If it is ahead, the spooled tail is already a chunk.
-  if (header->chunks_end >= header_.chunks_end) {
-    header_ = *header;
-    tail_ = std::move(tail);
-  }
-  return true;
-}
-
 void TraceReader::IndexChunks() {
-  constexpr size_t kMaxPrefix = 1 + protozero::max_varint_length;
-  uint64_t offset = Header::kSize;
-  bool valid = true;
-  while (valid && offset < header_.chunks_end) {
+  const auto index = [this](const ChunkPlace& place) {
+    const std::string chunk = file_.Read(place.begin, place.end - place.begin);
     try {
-      const std::string prefix = file_.Read(offset, kMaxPrefix);
-      std::string_view rest = prefix;
-      const auto [key, size] = TakeField(rest);
-      offset += prefix.size() - rest.size();
-      valid = key == BytesKey(proto::Trace::kChunksFieldNumber) && size <= 2 * kMaxBatchBytes &&
-              offset + size <= header_.chunks_end;
-      if (!valid) break;
-      const std::string chunk = file_.Read(offset, size);
-      valid = IndexChunk(chunk, offset) && chunk.size() == size;
-      offset += size;
+      return IndexChunk(chunk, place.begin) && place.begin + chunk.size() == place.end;
     } catch (const protozero::exception&) {
-      valid = false;
+      return false;
     }
-  }
-  if (!valid) {
-    const bool is_short = file_.Read(header_.chunks_end - 1, 1).empty();
-    coverage_ = is_short ? Coverage::kCutOff : Coverage::kDamaged;
+  };
+  for (uint64_t offset = Header::kSize; offset < header_.chunks_end;) {
+    const std::optional<ChunkPlace> place = LocateChunk(file_, offset);
+    if (!place || place->end > header_.chunks_end || !index(*place)) {
+      const bool is_short = file_.Read(header_.chunks_end - 1, 1).empty();
+      coverage_ = is_short ? Coverage::kCutOff : Coverage::kDamaged;
+      return;
+    }
+    offset = place->end;
   }
 }
 

@@ -10,24 +10,13 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "trace_format/event.h"
+#include "trace_format/layout.h"
 #include "trace_format/read/batch_decoder.h"
 #include "trace_format/read/catalog.h"
-#include "trace_format/event.h"
 #include "trace_format/read/input_file.h"
-#include "trace_format/layout.h"
 
 namespace vramtrace {
-
-// How much of its process's life a trace covers.
-enum class Coverage : uint8_t {
-  kFinished,       // All of it.
-  kStillRunning,   // All of it so far.
-  kUnfinished,     // Nobody closed the trace: the process was killed, or this is an early copy.
-  kTailElsewhere,  // As kUnfinished, and the newest events stayed on the node.
-  kStopped,        // The recorder could not write the newest events; see Header::stop_errno.
-  kCutOff,         // The file is shorter than its header says.
-  kDamaged,        // Invalid bytes ended the reading.
-};
 
 // Reads a trace as it stood when opened, even if it is still being written. Definitions are held in
 // memory; events are read one part at a time.
@@ -85,7 +74,6 @@ class TraceReader {
   TraceReader(std::string path, InputFile file);
 
   absl::Status Load();
-  bool AdoptSpool();
   void IndexChunks();
   bool IndexChunk(std::string_view chunk, uint64_t offset);
   bool IndexRows(Part part, std::string_view rows);

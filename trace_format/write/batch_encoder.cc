@@ -5,7 +5,6 @@
 #include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
 #include <protozero/varint.hpp>
-#include <vector>
 
 namespace vramtrace {
 namespace {

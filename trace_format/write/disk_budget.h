@@ -14,7 +14,7 @@ namespace vramtrace {
 class DiskBudget {
  public:
   struct Allowance {
-    uint64_t bytes = UINT64_MAX;  // For the trace and a draft together.
+    uint64_t bytes = UINT64_MAX;  // For the trace and a replacement file together.
     int error = 0;                // What to report if that is too little.
     uint64_t held_bytes = 0;      // What the file takes now.
     bool has_room_for_new_file = true;

@@ -49,7 +49,7 @@ int MoveAside(int descriptor) {
   return Check(moved);
 }
 
-// A recorder has at most a trace, its spool and a draft open.
+// A recorder has at most a trace, its spool and a replacement file open.
 constinit std::array<std::atomic<File*>, 3> open_files{};
 
 void ReplaceInOpenFiles(File* old, File* replacement) {

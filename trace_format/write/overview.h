@@ -33,9 +33,7 @@ class OverviewBuilder {
     uint64_t reserved = 0;
     uint64_t driver = 0;
 
-    static High Of(const MemoryStats& stats) {
-      return {stats.live, stats.reserved, stats.driver};
-    }
+    static High Of(const MemoryStats& stats) { return {stats.live, stats.reserved, stats.driver}; }
     void Raise(const High& other) {
       live = std::max(live, other.live);
       reserved = std::max(reserved, other.reserved);

@@ -137,4 +137,4 @@ std::string Encode(const Ending& ending) {
       .AsField(Batch::kEndingFieldNumber);
 }
 
-}  // namespace vramtrace::define
+}  // namespace vramtrace::records

@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
-#include "trace_format/pool_table.h"
 #include "trace_format/event.h"
+#include "trace_format/pool_table.h"
 
 namespace vramtrace::records {
 
@@ -107,6 +107,6 @@ std::string Encode(const Component& component);
 std::string Encode(const Gap& gap);
 std::string Encode(const Ending& ending);
 
-}  // namespace vramtrace::define
+}  // namespace vramtrace::records
 
 #endif  // VRAMTRACE_TRACE_FORMAT_WRITE_RECORDS_H_

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <utility>
 
-#include "trace_format/write/file.h"
 #include "trace_format/layout.h"
+#include "trace_format/write/file.h"
 
 namespace vramtrace {
 
@@ -19,7 +19,8 @@ class ReplacementFile {
   // In RAM.
   ReplacementFile() = default;
   // The file is removed unless it is installed.
-  explicit ReplacementFile(std::string path) : file_(std::in_place, std::move(path), File::Mode::kCreate) {}
+  explicit ReplacementFile(std::string path)
+      : file_(std::in_place, std::move(path), File::Mode::kCreate) {}
   ReplacementFile(const ReplacementFile&) = delete;
   ReplacementFile& operator=(const ReplacementFile&) = delete;
   ~ReplacementFile();
@@ -30,7 +31,7 @@ class ReplacementFile {
   void Append(std::string_view chunk) { Write(AsTraceField(chunk)); }
   uint64_t size() const { return size_; }
 
-  // From here on, `trace` is the draft's file.
+  // From here on, `trace` is the replacement file's file.
   void Install(const Header& header, File& trace);
   std::string TakeBytes() && { return std::move(bytes_); }
 

@@ -24,7 +24,7 @@ class RetainedEvents {
   // Their numbers, the most needed first.
   std::vector<uint64_t> All() const;
 
-  // Of those that no retry made good.
+  // The latest failure that no retry overcame.
   std::optional<uint64_t> LatestFailure() const;
 
   // Whether a failure from `event` on may yet turn out to be a retry.
@@ -36,8 +36,8 @@ class RetainedEvents {
   void FollowFailures(const Event& event);
 
   PeakFinder peaks_;
-  std::vector<Event> open_;  // Each waits for the next request in its book; oldest first.
-  // The latest few that no such request made good: the driver's apart, since many are only retries.
+  std::vector<Event> open_;  // Each waits for the next request in its pool or layer; oldest first.
+  // The latest few failures that no retry overcame. The driver's, mostly retries, are kept apart.
   std::deque<uint64_t> standing_in_pools_;
   std::deque<uint64_t> standing_in_driver_;
 };

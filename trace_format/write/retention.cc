@@ -8,8 +8,8 @@
 #include <system_error>
 #include <utility>
 
-#include "trace_format/write/batch_encoder.h"
 #include "trace_format/bytes.h"
+#include "trace_format/write/batch_encoder.h"
 
 namespace vramtrace {
 namespace {
@@ -79,7 +79,7 @@ Retention::Choice Retention::Choose(uint64_t most_bytes, uint64_t other_bytes) c
 }
 
 std::vector<Retention::Interval> Retention::CopyChosen(const Choice& choice, Storage& storage,
-                                                      ReplacementFile& replacement) const {
+                                                       ReplacementFile& replacement) const {
   std::vector<Interval> kept;
   for (size_t number = 0; number < intervals_.size(); ++number) {
     const Interval& old = intervals_[number];

@@ -8,9 +8,9 @@
 #include <string>
 #include <string_view>
 
-#include "trace_format/write/replacement_file.h"
-#include "trace_format/write/file.h"
 #include "trace_format/layout.h"
+#include "trace_format/write/file.h"
+#include "trace_format/write/replacement_file.h"
 #include "trace_format/write/tail.h"
 
 namespace vramtrace {

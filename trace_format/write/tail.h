@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <string_view>
 
-#include "trace_format/write/file.h"
 #include "trace_format/layout.h"
+#include "trace_format/write/file.h"
 
 namespace vramtrace {
 

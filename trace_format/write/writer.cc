@@ -116,7 +116,7 @@ void TraceWriter::CheckpointIfDue() {
                           std::max(kMinEventsPerCheckpoint, rows * kEventsPerCheckpointRow) ||
                       storage_.size() - retention_.interval_begin() >=
                           std::max(retention_.max_chunk_bytes(), 3 * checkpoint_bytes_);
-  // A failure is judged by what follows it, so the two should lie in one stretch.
+  // A failure is judged by what follows it, so the two should lie in one interval.
   const bool can_wait =
       retention_.retained_events().HasOpenFailureSince(SaturatingSub(events_, kEventsToSettle));
   if (!is_due || can_wait || finished_ || rows > kMaxCheckpointRows) return;
@@ -204,8 +204,9 @@ void TraceWriter::WriteOut(const Unlocked& unlocked) {
   KeepWithin(allowance_);
   if (is_deleted) {
     is_old_tail_full_ = true;
-    storage_.Rewrite(
-        [this](ReplacementFile& replacement) { storage_.Copy(Header::kSize, storage_.size(), replacement); });
+    storage_.Rewrite([this](ReplacementFile& replacement) {
+      storage_.Copy(Header::kSize, storage_.size(), replacement);
+    });
   }
   if (storage_.is_outdated()) storage_.Overwrite();
   if (storage_.waiting_bytes() == 0 && !storage_.tail().is_mapped()) NoteChunksWritten();
@@ -245,7 +246,8 @@ void TraceWriter::DropOldEvents(bool may_use_new_file) {
 
 void TraceWriter::CommitWithTail(std::optional<size_t> spool_capacity, const Unlocked& unlocked) {
   // The part of a tail beyond the limit takes rows until the flush, which may be many frees away.
-  const size_t largest = std::clamp(retention_.max_chunk_bytes(), kLeastRowsLimit, kLargestRowsLimit);
+  const size_t largest =
+      std::clamp(retention_.max_chunk_bytes(), kLeastRowsLimit, kLargestRowsLimit);
   const size_t limit =
       std::min(largest, std::max<size_t>(std::bit_floor(events_ * 8), kFirstRowsLimit));
   const size_t capacity = spool_capacity.value_or(std::min(8 * limit, largest / 4 * 5));

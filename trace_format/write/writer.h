@@ -9,11 +9,11 @@
 #include <string_view>
 #include <vector>
 
-#include "trace_format/write/batch_encoder.h"
-#include "trace_format/write/records.h"
-#include "trace_format/write/disk_budget.h"
 #include "trace_format/event.h"
 #include "trace_format/ledger.h"
+#include "trace_format/write/batch_encoder.h"
+#include "trace_format/write/disk_budget.h"
+#include "trace_format/write/records.h"
 #include "trace_format/write/retention.h"
 #include "trace_format/write/row_encoder.h"
 #include "trace_format/write/storage.h"
@@ -70,9 +70,7 @@ class TraceWriter {
   // Events may still follow, at a higher cost: other threads run on while a process exits.
   void Finish(const records::Ending& ending);
 
-  FlushNeed flush_need() const {
-    return is_behind_ || needs_sync_ ? NeedNow() : FlushNeed::kNone;
-  }
+  FlushNeed flush_need() const { return is_behind_ || needs_sync_ ? NeedNow() : FlushNeed::kNone; }
   // Returns the errno that keeps records out of the file, or 0. One thread at a time may call it.
   // The lock stays held only while old events are dropped, or a deleted file is written again.
   int Flush(const Unlocked& unlocked);
@@ -90,7 +88,9 @@ class TraceWriter {
   }
   const LiveSet& live() { return ledger().live(); }
   const PoolTable& pool_table() const { return pool_table_; }
-  PoolIndex IndexOf(const records::Origin& origin) { return pool_table_.Of(origin.layer, origin.pool()); }
+  PoolIndex IndexOf(const records::Origin& origin) {
+    return pool_table_.Of(origin.layer, origin.pool());
+  }
 
  private:
   template <typename Definition>

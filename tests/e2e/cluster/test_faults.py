@@ -1,5 +1,5 @@
-"""What goes wrong on a cluster. tests/preload/test_noninterference.py has the faults of one process, and
-test_disks.py those of its disk.
+"""What goes wrong on a cluster. tests/preload/test_noninterference.py has the faults of one
+process, and test_disks.py those of its disk.
 """
 
 import json

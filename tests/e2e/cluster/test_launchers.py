@@ -57,7 +57,7 @@ def test_torchrun_with_a_restart(node):
     }
     assert "\nRank 2 of 4 failed first, on localhost.\nOut of memory on GPU 2" in run.stderr
     assert "is rank 0's, but ranks 1-3 also held" in run.stderr
-    assert "Only died in its wake: ranks 0-1, 3." in run.stderr
+    assert "Ended after this rank failed, with no OOM of their own: ranks 0-1, 3." in run.stderr
 
 
 def test_accelerate(node):

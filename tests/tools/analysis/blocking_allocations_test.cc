@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <random>
 
@@ -12,6 +13,12 @@
 
 namespace vramtrace {
 namespace {
+
+Failure FailureOf(const Event& event, uint64_t needed, uint64_t headroom) {
+  return {.state =
+              {.request = event.size, .needed = needed, .total = {}, .free = headroom, .stats = {}},
+          .source = {event, event.pool_index}};
+}
 
 // Addresses and sizes are in MiB.
 class Pins : public testing::Test {
@@ -29,8 +36,8 @@ class Pins : public testing::Test {
     const auto trace = builder_.Open();
     SiteResolver sites(trace->catalog());
     const LedgerCursor cursor(*trace, failure.index);
-    const FailedRequest request(trace->catalog(), cursor.ledger(), failure, failure.pool_index, size * kMiB,
-                          headroom * kMiB);
+    const FailedRequest request(trace->catalog(), cursor.ledger(),
+                                FailureOf(failure, size * kMiB, headroom * kMiB));
     std::ostringstream text;
     for (const BlockingGroup& group : FindBlockingAllocations(cursor.ledger(), request, sites)) {
       text << group.site.stack[0].frame.line();
@@ -113,7 +120,7 @@ TEST(FreeSpace, AgreesWithCountingCells) {
   TraceBuilder builder;
   const Event failure = builder.Add(proto::FAILURE, 0, 25 * kMiB);
   const auto trace = builder.Open();
-  const FailedRequest request(trace->catalog(), Ledger(), failure, failure.pool_index, UINT64_MAX, 0);
+  const FailedRequest request(trace->catalog(), Ledger(), FailureOf(failure, UINT64_MAX, 0));
   FreeSpace space(request, Ledger());
   Cells cells;
   for (size_t cell = 0; cell < cells.used.size(); cell += Cells::kUnit) {

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "tests/support/trace_builder.h"
-#include "tools/analysis/analyze.h"
+#include "tools/diagnose/diagnose.h"
 
 namespace vramtrace {
 namespace {

@@ -11,8 +11,8 @@ import time
 
 import pytest
 
-from support.terminal import Running, on_terminal
 from support.rig import ROOT, VRAMTRACE, ask
+from support.terminal import Running, on_terminal
 
 GOLDEN = ROOT / "tests/golden/v1-fragmentation.vramtrace"
 LONG = ROOT / "tests/golden/v1-killed.vramtrace"

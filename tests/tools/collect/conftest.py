@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from support.network import Relay, free_port, serving
 from support.rig import ROOT, Rig
-from transfer.network import Relay, free_port, serving
 
 S3_SERVER = ROOT / ".envs/s3-server/bin/rclone"
 

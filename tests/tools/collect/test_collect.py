@@ -8,9 +8,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from support.terminal import on_terminal
+from support.network import wait_until
 from support.rig import PROGRAMS, RECORDER, VRAMTRACE, explain
-from transfer.network import wait_until
+from support.terminal import on_terminal
 
 ODD = '-it\'s a "b" $(touch hit) `touch hit`; * [x]'
 NAME = "a.vramtrace"

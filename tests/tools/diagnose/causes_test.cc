@@ -26,12 +26,12 @@ struct Card {
 
 std::string Verdict(const Card& card) {
   FailureState state{.request = card.request * kMiB,
-                    .needed = card.request * kMiB,
-                    .refused_by_pool = true,
-                    .driver_refused = card.driver_refused,
-                    .total = card.total * kMiB,
-                    .free = card.free * kMiB,
-                    .stats = {}};
+                     .needed = card.request * kMiB,
+                     .refused_by_pool = true,
+                     .driver_refused = card.driver_refused,
+                     .total = card.total * kMiB,
+                     .free = card.free * kMiB,
+                     .stats = {}};
   state.stats.live = card.live * kMiB;
   state.stats.reserved = (card.live + card.cached) * kMiB;
   state.stats.driver = state.stats.reserved + card.outside * kMiB;
@@ -128,17 +128,18 @@ TEST(Causes, WhatNvmlCountsAsOursIsNotANeighbours) {
 // In MiB, on a device whose size is not known.
 FailureState Unsized(uint64_t live, std::optional<uint64_t> free, uint64_t request) {
   FailureState state{.request = request * kMiB,
-                    .needed = request * kMiB,
-                    .refused_by_pool = true,
-                    .total = std::nullopt,
-                    .free = free ? std::optional(*free * kMiB) : std::nullopt,
-                    .stats = {}};
+                     .needed = request * kMiB,
+                     .refused_by_pool = true,
+                     .total = std::nullopt,
+                     .free = free ? std::optional(*free * kMiB) : std::nullopt,
+                     .stats = {}};
   state.stats.live = state.stats.reserved = state.stats.driver = live * kMiB;
   return state;
 }
 
-CauseKind Leading(const FailureState& state, const Partial& partial = {}) {
-  return ClassifyOom(state, partial).front().kind;
+CauseKind Leading(FailureState state, const FailureState::LogHints& hints = {}) {
+  state.hints = hints;
+  return ClassifyOom(state).front().kind;
 }
 
 TEST(Causes, ADeviceOfUnknownSize) {

@@ -29,7 +29,7 @@ def export(source, format_, path):
 
 
 def query(tool, path, *queries):
-    command = [python_of("export"), HERE / "consumers.py", tool, path, *queries]
+    command = [python_of("export"), ROOT / "tests/support/consumers.py", tool, path, *queries]
     return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
 
 

@@ -12,7 +12,7 @@ from support.rig import MIB, ROOT, VRAMTRACE, causes_of, explain
 
 HERE = Path(__file__).parent
 PASTINGS = run_path(HERE / "pasting.py")["PASTINGS"]
-SHARED = ROOT.parent / "shared/oom-logs"
+PUBLIC = HERE / "public_logs"
 GIB = 1 << 30
 
 OWN = {
@@ -34,14 +34,11 @@ OWN = {
 def cases():
     for name, (causes, request) in OWN.items():
         yield pytest.param(HERE / f"logs/{name}.log", causes, request, id=name)
-    if not SHARED.exists():
-        yield pytest.param(None, None, None, marks=pytest.mark.skip(reason="no ../shared/oom-logs"))
-        return
-    with (SHARED / "cases.tsv").open() as table:
+    with (PUBLIC / "cases.tsv").open() as table:
         for row in csv.DictReader(table, delimiter="\t", quoting=csv.QUOTE_NONE):
             request = int(row["requested_bytes"]) if row["requested_bytes"] else None
             yield pytest.param(
-                SHARED / f"{row['slug']}.log", row["causes"], request, id=row["slug"]
+                PUBLIC / f"{row['slug']}.log", row["causes"], request, id=row["slug"]
             )
 
 

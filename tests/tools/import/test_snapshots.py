@@ -156,7 +156,7 @@ def saved(tmp_path, snapshot, protocol=4):
 @needs_shared
 def test_what_a_snapshot_cannot_vouch_for(tmp_path):
     path = SHARED / "torch_fragmentation_oom.pickle"
-    assert "not show the device" in ask("replay", path, "--capacity", "2G")["unchecked_because"]
+    assert "not show the GPU" in ask("replay", path, "--capacity", "2G")["unchecked_because"]
     # The same length keeps the pickle whole.
     windows = tmp_path / "windows.pickle"
     windows.write_bytes(path.read_bytes().replace(b"scenarios.py", b"C:\\script.py"))

@@ -87,7 +87,7 @@ class Rank {
   StackId Call(const std::string& file, uint32_t line, const std::string& function,
                StackId caller) {
     const records::Frame frame{file + name_ + ".py", line, function + name_,
-                              "x = " + function + "(x)" + name_};
+                               "x = " + function + "(x)" + name_};
     return writer_.Define(records::Stack{writer_.Define(frame), caller});
   }
 

@@ -46,7 +46,7 @@ def test_figures_are_those_of_explain_and_top(open_report):
     assert sizes_on_map(report, "refused request") == [failure["requested_bytes"]]
     assert sizes_on_map(report, "largest usable hole") == [failure["largest_hole_bytes"]]
     assert sum(sizes_on_map(report, "hole")) == failure["ledger"]["cached_bytes"]
-    assert len(sizes_on_map(report, "pin")) == len(pins_of(answer))
+    assert len(sizes_on_map(report, "blocking")) == len(pins_of(answer))
     for grouping in ("Category", "Library", "Line"):
         report.press_button(grouping)
         rows = ask("top", FRAGMENTATION, "--at", "oom", "--by", grouping.lower())["rows"]
@@ -56,7 +56,11 @@ def test_figures_are_those_of_explain_and_top(open_report):
     marks = {label["text"]: label["x"] for label in layout}
     assert sum(name.startswith("step") for name in marks) == answer["steps"]
     assert report.series("#timeline-chart", "backward")["x"]
-    moments = {"Last fit": point["last_fit"], "Fragmentation point": point, "Peak": answer["peak"]}
+    moments = {
+        "Request still fit": point["last_fit"],
+        "Fragmentation point": point,
+        "Peak": answer["peak"],
+    }
     for name, moment in {"Out of memory": failure, **moments}.items():
         assert marks[name] == moment["event"]
         report.press_button(name)
@@ -67,7 +71,7 @@ def test_figures_are_those_of_explain_and_top(open_report):
 def test_click_search_and_keyboard(open_report):
     report, answer = open_report(FRAGMENTATION), explain(FRAGMENTATION)
     page, point = report.page, answer["fragmentation_point"]
-    pins = report.series("#map-chart", "pin")
+    pins = report.series("#map-chart", "blocking")
     place = sorted(pin["address"] for pin in pins_of(answer)).index(point["address"])
     report.click("#map-chart", pins["base"][place] + pins["x"][place] / 2, pins["y"][place])
     details = report.text("#details")
@@ -173,7 +177,7 @@ def test_a_tensorflow_dump_gives_an_address_map(open_report):
     report, answer = open_report(log), explain(log)
     assert_failure_is_shown(report, answer)
     assert sizes_on_map(report, "hole") == [hole["bytes"] for hole in answer["log"]["holes"]]
-    assert sizes_on_map(report, "pin") == [pin["bytes"] for pin in pins_of(answer)]
+    assert sizes_on_map(report, "blocking") == [pin["bytes"] for pin in pins_of(answer)]
     assert answer["log"]["command"] in report.text("#verdict")
     assert report.page.locator("#timeline").is_hidden()
 
@@ -182,8 +186,8 @@ def test_a_tensorflow_dump_gives_an_address_map(open_report):
     ("name", "has_blocks"),
     [
         ("golden/v2-shared-card.vramtrace", True),
-        ("import/snapshots/capacity.pickle", True),
-        ("import/logs/torch-capacity.log", False),
+        ("tools/import/snapshots/capacity.pickle", True),
+        ("tools/import/logs/torch-capacity.log", False),
     ],
 )
 def test_each_input_shows_what_it_supports(open_report, name, has_blocks):

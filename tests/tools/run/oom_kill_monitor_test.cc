@@ -9,8 +9,8 @@
 namespace vramtrace {
 namespace {
 
-// The layouts that tests/e2e/cluster/test_endings.py may not meet, as the kernel's documentation has
-// them.
+// The layouts that tests/e2e/cluster/test_endings.py may not meet, as the kernel's documentation
+// has them.
 class OomKillerTest : public testing::Test {
  protected:
   ~OomKillerTest() override { std::filesystem::remove_all(root_.path()); }

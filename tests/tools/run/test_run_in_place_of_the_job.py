@@ -1,4 +1,4 @@
-"""`vramtrace run` can be put wherever the job was: killed, nested, moved, or before a change of user."""
+"""`vramtrace run` stands for its job: killed, nested, moved, or before a change of user."""
 
 import os
 import select

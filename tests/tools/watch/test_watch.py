@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 from support.compaction import compacted
-from support.terminal import Running, on_terminal
 from support.rig import PROGRAMS, ROOT, VRAMTRACE
+from support.terminal import Running, on_terminal
 
 GOLDEN = ROOT / "tests/golden"
 FRAME = r"(?s)\x1b\[H((?:(?!\x1b\[H).)*?{}(?:(?!\x1b\[H).)*?)\x1b\[J\x1b\[\?7h"
@@ -106,13 +106,13 @@ def test_screen_shows_the_pool_and_when_a_leak_will_fill_it(start, folder):
     job.do("block(200); pins = [block(50), block(120), block(30)]; del pins[1]")
     with watch(folder, size=(24, 100)) as watching:
         lines = next_frame(watching, "80 MiB  live")
-        assert "    120 MiB  free inside the pool" in lines and "    7.8 GiB  free" in lines
+        assert "    120 MiB  cached: free inside the pool" in lines and "    7.8 GiB  free" in lines
         assert "Largest hole in the pool: 120 MiB" in lines
 
         began = time.monotonic()
         job.do(f"exec(compile({LEAKING_LOOP!r}, 'a\\x1b[2Jb.py', 'exec'))")
         step_s = (time.monotonic() - began) / 30
-        frame = "\n".join(next_frame(watching, "580 MiB has piled up"))
+        frame = "\n".join(next_frame(watching, "580 MiB has accumulated"))
         assert (
             "grows by 20 MiB a step" in frame and r"600 MiB    30 blocks  a\x1b[2Jb.py:3" in frame
         )
@@ -229,8 +229,10 @@ def test_nothing_to_show(tmp_path, content, message):
 
 def test_it_leaves_with_its_reader_though_the_job_is_quiet(start, folder):
     start().do("hold(1)")
+    assert list(folder.iterdir())
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen([VRAMTRACE, "watch", folder, "--interval", "1h"], **pipes) as watching:
-        assert b"running" in watching.stdout.readline()
+        first_line = watching.stdout.readline()
         watching.stdout.close()
+        assert b"running" in first_line
         assert watching.wait(60) == -signal.SIGPIPE and watching.stderr.read() == b""

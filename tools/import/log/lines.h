@@ -17,7 +17,7 @@ struct Piece {
 };
 
 // Calls `visit` with the text as a terminal would have got it: decoded, out of any JSON, and with
-// no colour codes. Takes constant memory.
+// no color codes. Takes constant memory.
 absl::Status ReadLines(InputFile& file, const std::function<void(const Piece&)>& visit);
 
 }  // namespace vramtrace::logs

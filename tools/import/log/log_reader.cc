@@ -1,5 +1,8 @@
 #include "tools/import/log/log_reader.h"
 
+#include <utility>
+
+#include "tools/import/log/logged_state.h"
 #include "tools/import/log/prefixes.h"
 
 namespace vramtrace::logs {
@@ -17,6 +20,21 @@ absl::Status LogReader::Read(InputFile& file) {
   absl::Status status = ReadLines(file, [this](const Piece& piece) { Add(piece); });
   FinishProcesses();
   return status;
+}
+
+Analysis LogReader::Finish() && {
+  Analysis analysis;
+  analysis.failures = aggregator_.counts;
+  LogFacts& facts = analysis.log.emplace(std::move(aggregator_.facts));
+  std::optional<ParsedOom>& lead = aggregator_.lead;
+  // A pool that was refused goes on with less, so an exception that follows is the real error.
+  if (!lead || (lead->is_retry && facts.error && facts.error->kind == OtherError::Kind::kException))
+    return analysis;
+  analysis.rank = lead->label.rank;
+  analysis.process.set_pid(lead->label.pid.value_or(0));
+  analysis.failure = FailureOf(*lead, facts);
+  facts.failure = std::move(*lead);
+  return analysis;
 }
 
 void LogReader::Add(Piece piece) {

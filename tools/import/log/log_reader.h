@@ -5,10 +5,12 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <string_view>
 
 #include "absl/status/status.h"
 #include "tools/import/log/lines.h"
 #include "tools/import/log/matcher.h"
+#include "tools/model/diagnosis.h"
 
 namespace vramtrace::logs {
 
@@ -17,7 +19,7 @@ namespace vramtrace::logs {
 class LogReader {
  public:
   absl::Status Read(InputFile& file);
-  LogFacts Finish() && { return std::move(aggregator_.facts); }
+  Analysis Finish() &&;
 
  private:
   struct Process {

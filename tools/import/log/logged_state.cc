@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <functional>
+#include <utility>
 
 #include "tools/allocators/frameworks.h"
-#include "tools/allocators/torch_rules.h"
+#include "tools/allocators/torch_settings.h"
+#include "tools/model/code_kind.h"
 
 namespace vramtrace::logs {
 namespace {
@@ -47,13 +49,12 @@ void RecognizeSelf(ParsedOom& oom, uint64_t used) {
 }
 
 // For a message that gives the device's size and free bytes.
-void ReadSample(ParsedOom& oom, const DeviceFacts& device, Reading& reading) {
-  DeviceUsage& usage = reading.state.usage;
+void ReadSample(ParsedOom& oom, const DeviceFacts& device, FailureState& state, LogFacts& facts) {
+  DeviceUsage& usage = state.usage;
   const uint64_t used = SaturatingSub(oom.total.value_or(0), oom.free.value_or(0));
   const uint64_t reserved = oom.reserved.value_or(0);
   const uint64_t context = LargestContext(oom.total.value_or(0));
-  if (oom.own && (oom.own == 0 || *oom.own + kPrintingError < reserved))
-    oom.own.reset();
+  if (oom.own && (oom.own == 0 || *oom.own + kPrintingError < reserved)) oom.own.reset();
   if (!oom.own) RecognizeSelf(oom, used);
 
   const uint64_t listed = Sum(oom.processes);
@@ -69,24 +70,23 @@ void ReadSample(ParsedOom& oom, const DeviceFacts& device, Reading& reading) {
   } else if (oom.reserved && device.used > context &&
              device.used <= SaturatingSub(used, reserved) + kPrintingError) {
     SetOthers(device.used.value_or(0), device.processes, usage);
-    reading.relies_on_table = true;
+    facts.relies_on_table = true;
   }
 }
 
 // For a message with no figures at all, beside a table from nvidia-smi.
-void ReadTable(ParsedOom& oom, const DeviceFacts& device, Reading& reading) {
+void ReadTable(ParsedOom& oom, const DeviceFacts& device, FailureState& state, LogFacts& facts) {
   oom.total = device.total;
   // If the two do not fit on the device together, the table counts this job too.
   const uint64_t held = device.used.value_or(0) + oom.reserved.value_or(0);
   if (!device.used || !device.total || held > *device.total) return;
-  reading.state.free = *device.total - held;
-  SetOthers(*device.used, device.processes, reading.state.usage);
-  reading.relies_on_table = true;
+  state.free = *device.total - held;
+  SetOthers(*device.used, device.processes, state.usage);
+  facts.relies_on_table = true;
 }
 
 // A BFC pool's limit stands for the device, unless the log shows that the device is much larger.
-void ReadPoolInit(ParsedOom& oom, const DeviceFacts& device, Reading& reading) {
-  FailureState& state = reading.state;
+void ReadPoolInit(ParsedOom& oom, const DeviceFacts& device, FailureState& state, LogFacts& facts) {
   state.driver_refused = oom.driver_refused;
   if (!oom.limit) return;
   const uint64_t room = SaturatingSub(*oom.limit, oom.reserved.value_or(*oom.limit));
@@ -98,11 +98,10 @@ void ReadPoolInit(ParsedOom& oom, const DeviceFacts& device, Reading& reading) {
   if (*oom.limit >= MostOf(total)) return;
   oom.total = total;
   const bool table_leaves_room = device.used && *device.used + *oom.limit <= total;
-  reading.relies_on_table = !device.free_at_start && table_leaves_room;
-  const Bytes free = reading.relies_on_table ? total - *device.used : device.free_at_start;
+  facts.relies_on_table = !device.free_at_start && table_leaves_room;
+  const Bytes free = facts.relies_on_table ? total - *device.used : device.free_at_start;
   if (!free) return;
-  if (!state.driver_refused)
-    state.free = SaturatingSub(*free, oom.reserved.value_or(*oom.limit));
+  if (!state.driver_refused) state.free = SaturatingSub(*free, oom.reserved.value_or(*oom.limit));
   // The device's generation is not shown, so this allows for the largest reserve.
   if (*oom.limit < MostOf(SaturatingSub(*free, TensorFlowsReserve(*free, UINT32_MAX))) &&
       !state.driver_refused) {
@@ -111,19 +110,18 @@ void ReadPoolInit(ParsedOom& oom, const DeviceFacts& device, Reading& reading) {
     return;
   }
   SetOthers(SaturatingSub(total, *free),
-            reading.relies_on_table ? device.processes : std::vector<OtherProcess>(),
+            facts.relies_on_table ? device.processes : std::vector<OtherProcess>(),
             pool_init.usage);
   state.usage = pool_init.usage;
 }
 
-void CompleteDump(ParsedOom& oom, const DeviceFacts& device, const std::optional<AddressMap>& map,
-                  double live_share) {
+void CompleteDump(ParsedOom& oom, const DeviceFacts& device, double live_share) {
   if (!oom.limit) oom.limit = device.pool_limit;
-  if (map) oom.reserved = map->reserved;
+
   // Old dumps do not say how much of its limit the pool has. It takes all, unless told to grow.
   if (!oom.reserved && oom.live && !oom.driver_refused) oom.reserved = oom.limit;
   // The compiler's budget is most of the pool, less what the computation's inputs take.
-  if (!oom.limit && oom.compiler_budget && !oom.occupancy_map.empty() &&
+  if (!oom.limit && oom.compiler_budget && !oom.dump.occupancy_map.empty() &&
       static_cast<double>(MostOf(oom.request.value_or(0))) * (1 - live_share) >
           static_cast<double>(*oom.compiler_budget)) {
     oom.limit = oom.compiler_budget;
@@ -145,41 +143,58 @@ uint64_t Needed(const ParsedOom& oom, const FailureState& state) {
     // A context or a library's handle wanted more than was free, if that is believable.
     return oom.wanted.value_or(LargestContext(oom.total.value_or(0)));
   }
-  return oom.pool == proto::PYTORCH ? TorchRules().SegmentFor(state.request)
-                                       : state.request;
+  return oom.pool == proto::PYTORCH ? TorchRules().SegmentFor(state.request) : state.request;
 }
 
-}  // namespace
+// Sorts the chunks, and takes the pool's size from them if they add up to the dump's own totals.
+bool CheckDump(ParsedOom& oom) {
+  constexpr uint64_t kPastAnyAddress = uint64_t{1} << 60;
+  if (oom.dump.chunks.empty() || !oom.live) return false;
+  std::ranges::sort(oom.dump.chunks, {}, &Chunk::address);
+  uint64_t reserved = 0;
+  uint64_t live = 0;
+  uint64_t end = 0;
+  for (const Chunk& chunk : oom.dump.chunks) {
+    if (chunk.size == 0 || chunk.address < end || chunk.address >= kPastAnyAddress) {
+      return false;
+    }
+    end = chunk.address + chunk.size;
+    reserved += chunk.size;
+    live += chunk.in_use ? chunk.size : 0;
+  }
+  const bool is_whole =
+      Agrees(live, *oom.live) && Agrees(reserved, oom.reserved.value_or(reserved));
+  if (is_whole) oom.reserved = reserved;
+  return is_whole;
+}
 
-Reading ReadEvidence(ParsedOom& oom, const DeviceFacts& device,
-                     const std::optional<AddressMap>& map) {
-  Reading reading{.state = {.request = oom.request.value_or(0),
-                               .refused_by_pool = true,
-                               .driver_refused = true,
-                               .total = {},
-                               .free = oom.free,
-                               .stats = {},
-                               .memory = oom.on_host ? proto::PINNED_HOST : proto::ON_DEVICE}};
-  FailureState& state = reading.state;
-  Partial& partial = reading.partial;
+FailureState StateOf(ParsedOom& oom, const DeviceFacts& device, LogFacts& facts) {
+  FailureState state{.request = oom.request.value_or(0),
+                     .refused_by_pool = true,
+                     .driver_refused = true,
+                     .total = {},
+                     .free = oom.free,
+                     .stats = {},
+                     .memory = oom.on_host ? proto::PINNED_HOST : proto::ON_DEVICE};
   if (oom.limit == 0) oom.limit.reset();
   if (oom.total == 0) oom.total.reset();
-  if (!oom.occupancy_map.empty()) {
-    partial.live_share = 1 - static_cast<double>(std::ranges::count(oom.occupancy_map, '_')) /
-                                 static_cast<double>(oom.occupancy_map.size());
+  if (!oom.dump.occupancy_map.empty()) {
+    state.hints.live_share =
+        1 - static_cast<double>(std::ranges::count(oom.dump.occupancy_map, '_')) /
+                static_cast<double>(oom.dump.occupancy_map.size());
   }
   const bool is_dump = oom.limit_is_automatic;
   state.needed = Needed(oom, state);
-  if (is_dump) CompleteDump(oom, device, map, partial.live_share);
+  if (is_dump) CompleteDump(oom, device, state.hints.live_share);
   if (oom.limit_is_budget) {
     CompleteBudget(oom, device);
     if (oom.live) state.free = SaturatingSub(oom.total.value_or(0), *oom.live);
   } else if (is_dump && (oom.limit || !device.used)) {
-    ReadPoolInit(oom, device, reading);
+    ReadPoolInit(oom, device, state, facts);
   } else if (oom.total && oom.free) {
-    ReadSample(oom, device, reading);
+    ReadSample(oom, device, state, facts);
   } else if (!oom.total && !oom.on_host) {
-    oom.free ? void(oom.total = device.total) : ReadTable(oom, device, reading);
+    oom.free ? void(oom.total = device.total) : ReadTable(oom, device, state, facts);
   }
   state.total = oom.total;
   state.needed = Needed(oom, state);
@@ -195,11 +210,53 @@ Reading ReadEvidence(ParsedOom& oom, const DeviceFacts& device,
   }
   state.device = stats;
 
-  partial.lacks_request = !oom.request && (!oom.names_no_size || is_dump);
+  state.hints.lacks_request = !oom.request && (!oom.names_no_size || is_dump);
   // With neither a limit nor the device's figure, nothing says how much more the pool could get.
-  partial.lacks_pool = !oom.live || !oom.reserved || (!oom.limit && !oom.free);
-  partial.blames_cap = oom.blames_cap;
-  return reading;
+  state.hints.lacks_pool = !oom.live || !oom.reserved || (!oom.limit && !oom.free);
+  state.hints.blames_cap = oom.blames_cap;
+  return state;
+}
+
+DeviceLedger PrintedLedger(const ParsedOom& oom, const FailureState& state) {
+  const bool has_sample = oom.total && oom.free;
+  DeviceLedger ledger;
+  ledger.total = oom.total;
+  ledger.free = oom.free;
+  if (state.usage.others != 0 || (has_sample && oom.own))
+    ledger.other_processes = state.usage.others;
+  if (!oom.on_host) ledger.nvml = oom.own;
+  if (has_sample && !state.hints.lacks_pool) ledger.unattributed = state.unattributed();
+  ledger.live = oom.live;
+  if (oom.live && oom.reserved) ledger.cached = state.stats.cached();
+  ledger.reserved = oom.reserved;
+  if (!oom.compiler_budget) ledger.limit = oom.limit;
+  return ledger;
+}
+
+}  // namespace
+
+Failure FailureOf(ParsedOom& oom, LogFacts& facts) {
+  oom.dump.is_whole = CheckDump(oom);
+  const FailureState state = StateOf(oom, facts.devices[oom.device.value_or(0)], facts);
+  Failure failure{
+      .outcome = oom.outcome(),
+      .device = oom.device,
+      .api = oom.pool && !oom.source->pool ? NameOf(*oom.pool) : std::string(oom.source->name),
+      .requested = oom.request == 0 ? std::nullopt : oom.request,
+      .state = state,
+      .ledger = PrintedLedger(oom, state),
+      .pool = oom.pool,
+      .source = {{.origin = 1}, proto::POOL}};
+  if (const auto& line = oom.user_line) {
+    failure.site.user = {.frame = *line, .short_path = std::string(FileName(line->file()))};
+    failure.site.stack = {*failure.site.user};
+  }
+  if (!oom.dump.is_whole) return failure;
+  for (const Chunk& chunk : oom.dump.chunks) {
+    failure.largest_hole =
+        std::max(failure.largest_hole.value_or(0), chunk.in_use ? 0 : chunk.size);
+  }
+  return failure;
 }
 
 }  // namespace vramtrace::logs

@@ -108,7 +108,8 @@ void Matcher::Run(Window& window, ProcessParser& parser, bool is_end) {
   }
   const size_t until = is_end ? window.text.size() : SaturatingSub(window.text.size(), kReach);
   size_t at = std::ranges::lower_bound(sources_, window.matched) - sources_.begin();
-  for (; (at = AllRules().FindAnchor(normalized_, at)) < normalized_.size() && sources_[at] < until; ++at) {
+  for (; (at = AllRules().FindAnchor(normalized_, at)) < normalized_.size() && sources_[at] < until;
+       ++at) {
     TryRulesAt(at, window, parser);
   }
   window.matched = std::max(window.matched, until);

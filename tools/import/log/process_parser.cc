@@ -30,9 +30,9 @@ bool IsExcerptOf(const ParsedOom& part, const ParsedOom& whole) {
 }  // namespace
 
 void Aggregator::Add(ParsedOom oom) {
-  open_chunks -= oom.chunks.size();
-  open_operations -= oom.operations.size();
-  std::optional<ParsedOom>& lead = facts.lead;
+  open_chunks -= oom.dump.chunks.size();
+  open_operations -= oom.dump.operations.size();
+
   if (lead && (IsExcerptOf(*lead, oom) || IsExcerptOf(oom, *lead))) {
     --CountOf(*lead);
     if (oom.live) std::swap(*lead, oom);
@@ -65,18 +65,19 @@ void Aggregator::Add(OtherError error) {
 
 uint64_t& Aggregator::CountOf(const ParsedOom& oom) {
   const Outcome outcome = oom.outcome();
-  return outcome == Outcome::kFatal      ? facts.counts.fatal
-         : outcome == Outcome::kSurvived ? facts.counts.survived
-                                         : facts.counts.unknown;
+  return outcome == Outcome::kFatal      ? counts.fatal
+         : outcome == Outcome::kSurvived ? counts.survived
+                                         : counts.unknown;
 }
 
 ParsedOom& ProcessParser::Begin(const LogSource& source, const Match& match) {
   Close();
-  ParsedOom& oom = open_.emplace(ParsedOom{.source = &source,
-                                        .pool = source.pool,
-                                        .quote = match.Quote(),
-                                        .label = label_,
-                                        .line_number = match.line_number});
+  ParsedOom& oom = open_.emplace();
+  oom.source = &source;
+  oom.pool = source.pool;
+  oom.quote = match.Quote();
+  oom.label = label_;
+  oom.line_number = match.line_number;
   open_until_ = match.offset + kBetweenFields;
   MarkIfRaised(match);
   oom.was_caught = !oom.has_traceback && match.offset < recovery_until_;
@@ -95,8 +96,8 @@ ParsedOom& ProcessParser::Continue(const LogSource& source, const Match& match) 
   return oom != nullptr ? *oom : Begin(source, match);
 }
 
-ParsedOom& ProcessParser::Set(const LogSource& source, const Match& match, Bytes ParsedOom::*field,
-                     Bytes value) {
+ParsedOom& ProcessParser::Set(const LogSource& source, const Match& match,
+                              Bytes PrintedSizes::*field, Bytes value) {
   const bool is_repeat = open_ && (*open_).*field;
   ParsedOom& oom = is_repeat ? Begin(source, match) : Continue(source, match);
   oom.*field = value;
@@ -127,15 +128,15 @@ void ProcessParser::MarkIfRaised(const Match& match) {
 void ProcessParser::AddChunk(ParsedOom& oom, Chunk chunk, std::string_view operation) {
   if (aggregator_.open_chunks == kMaxChunks) return;
   ++aggregator_.open_chunks;
-  auto known = oom.operations.find(operation);
-  if (known == oom.operations.end() && !operation.empty() &&
+  auto known = oom.dump.operations.find(operation);
+  if (known == oom.dump.operations.end() && !operation.empty() &&
       aggregator_.open_operations < kMaxOperations) {
     ++aggregator_.open_operations;
-    known = oom.operations.emplace(operation, oom.operations.size() + 1).first;
+    known = oom.dump.operations.emplace(operation, oom.dump.operations.size() + 1).first;
   }
-  if (known != oom.operations.end()) chunk.operation = known->second;
-  chunk.starts_region = std::exchange(region_starts, false);
-  oom.chunks.push_back(chunk);
+  if (known != oom.dump.operations.end()) chunk.operation = known->second;
+
+  oom.dump.chunks.push_back(chunk);
 }
 
 void ProcessParser::NoteProgress(const Match& match) {
@@ -183,7 +184,9 @@ void ProcessParser::NoteException(const Match& match) {
   exception_until_ = match.offset + kExceptionLength;
 }
 
-bool ProcessParser::IsInException(const Match& match) const { return match.offset < exception_until_; }
+bool ProcessParser::IsInException(const Match& match) const {
+  return match.offset < exception_until_;
+}
 
 void ProcessParser::Finish() {
   Close();

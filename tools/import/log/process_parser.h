@@ -1,16 +1,20 @@
 #ifndef VRAMTRACE_TOOLS_IMPORT_LOG_PROCESS_PARSER_H_
 #define VRAMTRACE_TOOLS_IMPORT_LOG_PROCESS_PARSER_H_
 
+#include <any>
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <tuple>
 #include <utility>
 
-#include "tools/model/log_facts.h"
+#include "tools/import/log/parsed_oom.h"
 #include "tools/import/log/rule.h"
+#include "tools/model/failure.h"
+#include "tools/model/log_facts.h"
 
 namespace vramtrace::logs {
 
@@ -21,6 +25,9 @@ inline constexpr size_t kMaxChunks = 200'000;
 class Aggregator {
  public:
   LogFacts facts;
+  // The first fatal failure, else the first that may be, else the last.
+  std::optional<ParsedOom> lead;
+  FailureCounts counts;
   size_t open_chunks = 0;
   size_t open_operations = 0;
 
@@ -42,14 +49,16 @@ class Aggregator {
 // either end, or has other lines inside it, still gives what is left.
 class ProcessParser {
  public:
-  ProcessParser(Label label, Aggregator& aggregator) : label_(std::move(label)), aggregator_(aggregator) {}
+  ProcessParser(Label label, Aggregator& aggregator)
+      : label_(std::move(label)), aggregator_(aggregator) {}
 
   ParsedOom& Begin(const LogSource& source, const Match& match);
   // The library's failure, if one is under way here.
   ParsedOom* Current(const LogSource& source, const Match& match);
   ParsedOom& Continue(const LogSource& source, const Match& match);
   // Sets a field of the failure under way, or of a new one if that has it already.
-  ParsedOom& Set(const LogSource& source, const Match& match, Bytes ParsedOom::*field, Bytes value);
+  ParsedOom& Set(const LogSource& source, const Match& match, Bytes PrintedSizes::*field,
+                 Bytes value);
   // For a message that may only repeat the last failure, of any library, as it travels upwards.
   ParsedOom& Restate(const LogSource& source, const Match& match, bool on_host = false);
   // The last failure, however long ago, unless the job has gone on since.
@@ -68,18 +77,22 @@ class ProcessParser {
 
   Aggregator& aggregator() { return aggregator_; }
 
-  // What formats remember between lines.
-  bool expects_first_frame = false;
-  std::optional<proto::Frame> user_line;
-  std::optional<int> listed_device;
-  bool region_starts = false;
-  bool driver_refused = false;
-  Bytes compiler_budget;
+  // What one format remembers of this process between lines.
+  template <typename State>
+  State& state() {
+    for (std::any& each : states_) {
+      if (State* found = std::any_cast<State>(&each)) return *found;
+    }
+    return states_.emplace_back().emplace<State>();
+  }
+
+  std::optional<proto::Frame> user_line;  // In the latest traceback.
 
  private:
   void Close();
 
   Label label_;
+  std::deque<std::any> states_;
   Aggregator& aggregator_;
   std::optional<ParsedOom> open_;
   uint64_t open_until_ = 0;

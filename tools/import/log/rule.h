@@ -13,7 +13,7 @@
 
 #include "tools/model/log_facts.h"
 
-// Rules match *squeezed* text: ASCII in lower case, with no quotes or backslashes, and no white
+// Rules match *normalized* text: ASCII in lower case, with no quotes or backslashes, and no white
 // space except between two numbers. So wrapping, collapsing and escaping change nothing.
 namespace vramtrace::logs {
 
@@ -29,14 +29,14 @@ struct Match {
   std::string_view before;  // As the log has it.
   std::string_view rest;    // The same, from the anchor on.
   uint64_t line_number = 0;
-  uint64_t offset = 0;  // In all that its speaker has said.
+  uint64_t offset = 0;  // In all that its process has said.
 
   bool Has(size_t group) const { return !groups[group].empty(); }
   Bytes Size(size_t group) const;
   std::optional<int> Device(size_t group) const;
   // The size, with its unit, that ends just before the anchor.
   Bytes SizeBefore() const;
-  // The first group of `pattern` in the squeezed text just before the anchor.
+  // The first group of `pattern` in the normalized text just before the anchor.
   std::string_view Behind(const RE2& pattern) const;
   // The anchor's line, or as much of it as fits an answer.
   std::string Quote() const;
@@ -45,7 +45,7 @@ struct Match {
 struct Rule {
   // Text, as the log has it.
   std::string_view anchor;
-  // A regular expression for what follows. It is squeezed too, so it has no upper-case escapes.
+  // A regular expression for what follows. It is normalized too, so it has no upper-case escapes.
   //   {size}    a number with its unit
   //   {count}   a number without, that is seen to end
   //   {amount}  either

@@ -147,10 +147,10 @@ void DeviceEvents::Write(const Source& source, Event event) {
     OriginId& origin = origins_[source];
     if (origin == 0) {
       origin = writer_.Define(records::Origin{.layer = source.layer,
-                                             .api = source.api,
-                                             .device = ordinal_,
-                                             .stream = source.stream,
-                                             .private_pool = source.private_pool});
+                                              .api = source.api,
+                                              .device = ordinal_,
+                                              .stream = source.stream,
+                                              .private_pool = source.private_pool});
     }
     last_source_ = source;
     last_origin_ = origin;

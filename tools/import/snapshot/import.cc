@@ -6,8 +6,8 @@
 #include <system_error>
 
 #include "absl/strings/str_cat.h"
-#include "tools/import/snapshot/device_events.h"
 #include "tools/base/scratch_folder.h"
+#include "tools/import/snapshot/device_events.h"
 
 namespace vramtrace {
 namespace {

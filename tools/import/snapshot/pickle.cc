@@ -6,6 +6,7 @@
 #include <memory_resource>
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
@@ -187,7 +188,8 @@ class Decoder {
       case kExt1:
       case kExt2:
       case kExt4:
-        UsageError("the pickle names Python code to run, which a snapshot never does; nothing was run");
+        UsageError(
+            "the pickle names Python code to run, which a snapshot never does; nothing was run");
       default:
         Damaged();
     }

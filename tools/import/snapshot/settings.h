@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <string>
 
-#include "tools/import/snapshot/pickle.h"
 #include "tools/allocators/torch_settings.h"
+#include "tools/import/snapshot/pickle.h"
 
 namespace vramtrace::snapshot {
 

@@ -48,7 +48,8 @@ class Parser {
   Value Key(std::string_view name) const { return document_.Text(name); }
 
   Device& DeviceAt(uint64_t ordinal) {
-    if (ordinal >= kMaxDevices) UsageError(absl::StrCat("it has more than ", kMaxDevices, " devices"));
+    if (ordinal >= kMaxDevices)
+      UsageError(absl::StrCat("it has more than ", kMaxDevices, " devices"));
     std::vector<Device>& devices = snapshot_.devices;
     while (devices.size() <= ordinal) devices.push_back({static_cast<int>(devices.size())});
     return devices[ordinal];
@@ -88,7 +89,8 @@ class Parser {
     for (const Value block : record[Key("blocks")].items()) {
       Count(block);
       const uint64_t held = Number(block[size_], kMaxSize, "size");
-      if (address + held > segment.address + segment.size) UsageError("a block overruns its segment");
+      if (address + held > segment.address + segment.size)
+        UsageError("a block overruns its segment");
       AddBlock(block, segment, std::exchange(address, address + held), held, device);
     }
   }

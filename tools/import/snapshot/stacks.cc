@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "tools/import/paths.h"
+#include "tools/model/code_kind.h"
 
 namespace vramtrace::snapshot {
 namespace {
@@ -52,8 +52,8 @@ FrameId Stacks::FrameOf(pickle::Value record) {
   if (is_new && !IsNative(path, line)) {
     known->second =
         writer_.Define(records::Frame{.file = PortablePath(path),
-                                     .line = static_cast<uint32_t>(line),
-                                     .function = std::string(name.text().substr(0, kMaxText))});
+                                      .line = static_cast<uint32_t>(line),
+                                      .function = std::string(name.text().substr(0, kMaxText))});
   }
   return known->second;
 }

@@ -2,7 +2,7 @@
 
 const LETTER_PIXELS = 7;
 
-const colour = (name) =>
+const color = (name) =>
   getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 
 // Plotly reads tags and links in any label.
@@ -10,8 +10,8 @@ const asLabel = (text) =>
   text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
 const axis = (settings) => ({
-  gridcolor: colour("rule"),
-  linecolor: colour("rule"),
+  gridcolor: color("rule"),
+  linecolor: color("rule"),
   zeroline: false,
   ...settings,
 });
@@ -27,13 +27,13 @@ function plot(id, traces, layout, handlers = {}) {
   const chart = byId(id);
   chart.style.height = `${layout.height}px`;
   const look = {
-    paper_bgcolor: colour("paper"),
-    plot_bgcolor: colour("paper"),
-    font: { family: "system-ui, sans-serif", size: 12, color: colour("ink") },
+    paper_bgcolor: color("paper"),
+    plot_bgcolor: color("paper"),
+    font: { family: "system-ui, sans-serif", size: 12, color: color("ink") },
     hoverlabel: {
-      bgcolor: colour("panel"),
-      bordercolor: colour("faint"),
-      font: { color: colour("ink") },
+      bgcolor: color("panel"),
+      bordercolor: color("faint"),
+      font: { color: color("ink") },
       align: "left",
     },
   };

@@ -76,7 +76,7 @@ class Sites {
 async function loadJob() {
   const job = JSON.parse((await unpack("job"))[0]);
   return {
-    text: job.text,
+    answer: job.answer,
     categories: job.categories,
     views: rowsOf(job.views),
     sites: new Sites(job),
@@ -85,9 +85,9 @@ async function loadJob() {
 
 async function loadView(summary) {
   const parts = await unpack(`view-${summary.index}`);
-  const [first, ...pictures] = parts.map((text) => JSON.parse(text));
+  const [first, ...snapshots] = parts.map((text) => JSON.parse(text));
   const view = { ...summary, ...first };
-  view.pictures.push(...pictures.flat());
+  view.snapshots.push(...snapshots.flat());
   view.markers = view.timeline ? rowsOf(view.timeline.markers) : [];
   for (const column of Object.values(view.timeline?.readings ?? {})) {
     for (let i = 1; i < column.length; i++) column[i] += column[i - 1];

@@ -29,11 +29,11 @@ function showDetails(job, title, facts, site, stackHeading = "Allocated at, inne
   );
 }
 
-function showPiece(job, picture, piece) {
+function showPiece(job, snapshot, piece) {
   const { segment } = piece;
   const place = [
     ["Address", segment.count === 1 && `0x${piece.address.toString(16)}`],
-    ["Segment", picture.shows_holes && segment.count === 1 && formatBytes(segment.bytes)],
+    ["Segment", snapshot.shows_holes && segment.count === 1 && formatBytes(segment.bytes)],
     ["Segments", segment.count > 1 && formatCount(segment.count)],
   ];
   if (piece.kind === HOLE)
@@ -46,20 +46,20 @@ function showPiece(job, picture, piece) {
     ];
     return showDetails(job, `${counted(piece.blocks, "small block")}, merged`, facts, 0);
   }
-  const hasTimes = picture.event !== null;
+  const hasTimes = snapshot.event !== null;
   const facts = [
     ["Size", sizeFigure("size", piece.live)],
     ["Rounding", piece.unused && formatBytes(piece.unused)],
     [
       "Age",
       hasTimes &&
-        `${formatAge(picture.time_us - piece.time_us)}, ${counted(picture.event - piece.event, "event")}`,
+        `${formatAge(snapshot.time_us - piece.time_us)}, ${counted(snapshot.event - piece.event, "event")}`,
     ],
     ["Made at", hasTimes && formatMoment(piece)],
     ["Category", job.categories[piece.category]],
     ...place,
   ];
-  showDetails(job, piece.kind === PIN ? "Pin" : "Block", facts, piece.site);
+  showDetails(job, piece.kind === BLOCKER ? "Blocking allocation" : "Block", facts, piece.site);
 }
 
 // Takes a row of the table or a frame of the flame graph.

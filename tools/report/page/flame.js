@@ -15,7 +15,7 @@ function frameLabel(place) {
   return (place.is_users ? parts : parts.reverse()).join(" ").trim();
 }
 
-function flameTree(job, holdings, grouping, showsAll) {
+function flameTree(job, groups, grouping, showsAll) {
   const nodeOf = (label, parent, place = null) => ({
     label,
     parent,
@@ -25,25 +25,25 @@ function flameTree(job, holdings, grouping, showsAll) {
     children: new Map(),
   });
   const root = nodeOf("all", null);
-  for (const holding of holdings) {
+  for (const group of groups) {
     const path = [root];
     const descend = (key, label, place) => {
       const { children } = path.at(-1);
       if (!children.has(key)) children.set(key, nodeOf(label, path.at(-1), place));
       path.push(children.get(key));
     };
-    const stack = holding.site ? framesToShow(job.sites.stack(holding.site), showsAll) : [];
+    const stack = group.site ? framesToShow(job.sites.stack(group.site), showsAll) : [];
     if (grouping !== "line" || stack.length === 0) {
-      const title = titleOf(job, holding, grouping);
+      const title = titleOf(job, group, grouping);
       descend(title, title);
     }
     for (const place of stack.reverse()) {
       descend(place.index, frameLabel(place), place);
     }
     for (const node of path) {
-      node.bytes += holding.bytes;
-      node.blocks += holding.blocks;
-      node.site ??= holding.site; // Holdings come largest first.
+      node.bytes += group.bytes;
+      node.blocks += group.blocks;
+      node.site ??= group.site; // Holdings come largest first.
     }
   }
   return root;
@@ -99,12 +99,12 @@ function drawFlame(focus, onSelect) {
     pathbar: { visible: false },
     leaf: { opacity: 1 },
     textposition: "middle left",
-    textfont: { size: 12, color: cells.map((cell) => colour(isUsers(cell) ? "paper" : "ink")) },
+    textfont: { size: 12, color: cells.map((cell) => color(isUsers(cell) ? "paper" : "ink")) },
     marker: {
       colors: cells.map((cell) =>
-        colour(isUsers(cell) ? "live" : cell.node.place ? "cached" : "soft"),
+        color(isUsers(cell) ? "live" : cell.node.place ? "cached" : "soft"),
       ),
-      line: { color: colour("paper"), width: 1 },
+      line: { color: color("paper"), width: 1 },
     },
   };
   const height = Math.max(FLAME_ROW_PIXELS * greatest(cells.map((cell) => cell.depth)), 30);

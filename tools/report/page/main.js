@@ -27,7 +27,7 @@ class Page {
     this.view = view;
     byId("view-choice").value = index;
     byId("view-verdict").replaceChildren(
-      ...(index === 0 ? [] : verdictElements(view.text, "h3", view.device !== null)),
+      ...(index === 0 ? [] : verdictElements(view.answer, "h3", view.device !== null)),
     );
     byId("merged").hidden = view.merged.length === 0;
     byId("merged").lastChild.replaceChildren(
@@ -36,10 +36,10 @@ class Page {
     byId("timeline").hidden = !view.timeline;
     byId("ledger").hidden = byId("blocks").hidden = true;
     this.timeline = view.timeline && new Timeline(view, (moment) => this.showMoment(moment));
-    this.picture = this.map = null;
+    this.snapshot = this.map = null;
     if (view.timeline) this.describeDevice();
     this.drawRanks();
-    if (view.pictures.length !== 0) return this.showMoment(this.offerMoments());
+    if (view.snapshots.length !== 0) return this.showMoment(this.offerMoments());
     this.timeline?.draw();
     document.body.setAttribute("aria-busy", false);
   }
@@ -62,12 +62,12 @@ class Page {
 
   // Returns the one to open on.
   offerMoments() {
-    const { markers, pictures } = this.view;
+    const { markers, snapshots } = this.view;
     const marked = markers
       .filter((marker) => !["step", "phase"].includes(marker.kind))
       .map((marker) => ({
         ...marker,
-        moment: pictures.findIndex((picture) => picture.event === marker.event),
+        moment: snapshots.findIndex((snapshot) => snapshot.event === marker.event),
       }))
       .filter((marker) => marker.moment >= 0)
       .sort((a, b) => a.event - b.event);
@@ -76,7 +76,7 @@ class Page {
       marked.map((marker) => [marker.moment, marker.label]),
       (moment) => this.showMoment(moment),
     );
-    byId("moment-slider").max = pictures.length - 1;
+    byId("moment-slider").max = snapshots.length - 1;
     const ofKind = (kind) => marked.find((marker) => marker.kind === kind);
     return (ofKind("failure") ?? ofKind("peak"))?.moment ?? 0;
   }
@@ -84,30 +84,30 @@ class Page {
   async showMoment(moment) {
     document.body.setAttribute("aria-busy", true);
     const { view } = this;
-    const picture = (this.picture = view.pictures[moment]);
+    const snapshot = (this.snapshot = view.snapshots[moment]);
     showChoice("moment-choice", moment);
     byId("moment-slider").value = moment;
-    this.timeline?.choose(picture);
-    drawLedger(view, picture);
+    this.timeline?.choose(snapshot);
+    drawLedger(view, snapshot);
     // The timeline answers first, and a slider that is dragged skips the moments that it passes.
     await new Promise((resume) => setTimeout(resume, 20));
-    if (picture !== this.picture) return;
-    byId("blocks").hidden = !picture.pieces;
-    if (picture.pieces) this.showBlocks();
+    if (snapshot !== this.snapshot) return;
+    byId("blocks").hidden = !snapshot.pieces;
+    if (snapshot.pieces) this.showBlocks();
     document.body.setAttribute("aria-busy", false);
   }
 
   showBlocks() {
-    const { job, view, picture } = this;
-    const request = isAtFailure(view, picture) ? view.request : null;
-    const [largest] = rowsOf(picture.by_line);
+    const { job, view, snapshot } = this;
+    const request = isAtFailure(view, snapshot) ? view.request : null;
+    const [largest] = rowsOf(snapshot.by_line);
     const describe = (piece) => {
-      if (piece) showPiece(job, picture, piece);
+      if (piece) showPiece(job, snapshot, piece);
       else if (request) showRequest(job, request);
       else if (largest) showGroup(job, titleOf(job, largest, "line"), largest);
       else showDetails(job, "Nothing is live", [], 0);
     };
-    this.map = new AddressMap(job, picture, request, describe);
+    this.map = new AddressMap(job, snapshot, request, describe);
     describe(null);
     this.drawBlocks();
   }
@@ -123,15 +123,15 @@ class Page {
   }
 
   drawHoldings() {
-    const { job, picture, grouping, query } = this;
+    const { job, snapshot, grouping, query } = this;
     showChoice("grouping-choice", grouping);
-    drawTable(job, picture, grouping, query, (holding) =>
-      showGroup(job, titleOf(job, holding, grouping), holding),
+    drawTable(job, snapshot, grouping, query, (group) =>
+      showGroup(job, titleOf(job, group, grouping), group),
     );
-    const all = rowsOf(picture.by_stack);
+    const all = rowsOf(snapshot.by_stack);
     byId("flame").hidden = !all.some(({ site }) => site && job.sites.stack(site).length !== 0);
     if (byId("flame").hidden) return;
-    const stacks = all.filter((holding) => !query || matches(job, holding, query));
+    const stacks = all.filter((group) => !query || matches(job, group, query));
     drawFlame(flameTree(job, stacks, grouping, byId("all-frames").checked), (node) =>
       showGroup(job, node.label, node),
     );
@@ -149,9 +149,9 @@ class Page {
 document.addEventListener("DOMContentLoaded", async () => {
   const job = await loadJob();
   const { program, device } = job.views[0];
-  byId("verdict").replaceChildren(...verdictElements(job.text, "h1", device !== null));
+  byId("verdict").replaceChildren(...verdictElements(job.answer, "h1", device !== null));
   if (program) byId("brand").append(` of ${program}`);
-  document.title = `${job.text.split("\n")[0]} (vramtrace)`;
+  document.title = `${job.answer.verdict[0].text} (vramtrace)`;
   await loadPlotly();
   await new Page(job).showView(0);
 });

@@ -1,12 +1,12 @@
 // The address map: segments side by side in order of address, in rows, all to one scale.
 
-const [HOLE, BLOCK, PIN, MERGED] = [0, 1, 2, 3]; // Piece::Kind.
+const [HOLE, BLOCK, BLOCKER, MERGED] = [0, 1, 2, 3]; // Piece::Kind.
 const USUAL_MAP_ROWS = 16;
 
 // Gives each piece its row and its place in it.
-function arrange(picture, request) {
-  const segments = rowsOf(picture.segments);
-  const pieces = rowsOf(picture.pieces);
+function arrange(snapshot, request) {
+  const segments = rowsOf(snapshot.segments);
+  const pieces = rowsOf(snapshot.pieces);
   const sizes = segments.map((segment) => segment.bytes);
   const natural = Math.max(greatest(sizes), sum(sizes) / USUAL_MAP_ROWS, 1);
   // A request beyond all measure runs off the chart, and does not shrink the pool to nothing.
@@ -34,11 +34,11 @@ function arrange(picture, request) {
 
 class AddressMap {
   // `request` is the one that was refused at this moment, if any.
-  constructor(job, picture, request, onSelect) {
-    Object.assign(this, { job, picture, request, onSelect }, arrange(picture, request?.bytes ?? 0));
+  constructor(job, snapshot, request, onSelect) {
+    Object.assign(this, { job, snapshot, request, onSelect }, arrange(snapshot, request?.bytes ?? 0));
     this.unit = unitFor(this.width);
     this.selected = null;
-    byId("map-hint").textContent = picture.shows_holes
+    byId("map-hint").textContent = snapshot.shows_holes
       ? `${counted(this.segments, "segment")} in order of address, all to one scale. Click a block; drag to zoom.`
       : "The driver placed these blocks, and does not show the holes between them. Click a block.";
     const isBlock = (piece) => piece.kind !== HOLE;
@@ -47,7 +47,7 @@ class AddressMap {
       ArrowLeft: () => this.step(-1, isBlock),
       ArrowDown: () => this.step(1, (piece) => isBlock(piece) && piece.row !== this.selected?.row),
       ArrowUp: () => this.step(-1, (piece) => isBlock(piece) && piece.row !== this.selected?.row),
-      p: () => this.step(1, (piece) => piece.kind === PIN),
+      p: () => this.step(1, (piece) => piece.kind === BLOCKER),
     });
   }
 
@@ -76,7 +76,7 @@ class AddressMap {
         x1,
         y0: row - 0.45,
         y1: row + 0.45,
-        line: { color: colour("ink"), width: 2 },
+        line: { color: color("ink"), width: 2 },
       },
     ];
   }
@@ -86,7 +86,7 @@ class AddressMap {
     const size = `<b>${formatBytes(piece.live)}</b>`;
     if (piece.kind === MERGED)
       return `${size} in ${counted(piece.blocks, "small block")}, over ${formatBytes(piece.span)}`;
-    return `${size}${piece.kind === PIN ? " pin" : ""}<br>${asLabel(shortened(this.job.sites.where(piece.site), 90))}`;
+    return `${size}${piece.kind === BLOCKER ? ", blocking" : ""}<br>${asLabel(shortened(this.job.sites.where(piece.site), 90))}`;
   }
 
   bars(name, pieces, marker) {
@@ -103,25 +103,25 @@ class AddressMap {
       customdata: pieces.map((piece) => piece.index),
       hoverinfo: "text",
       hovertext: pieces.map((piece) => this.describe(piece)),
-      marker: { line: { color: colour("paper"), width: outlines }, ...marker },
+      marker: { line: { color: color("paper"), width: outlines }, ...marker },
     };
   }
 
-  // A pin may be far narrower than a pixel.
-  pinFlags(pins) {
+  // A blocking allocation may be far narrower than a pixel.
+  blockerFlags(blockers) {
     return {
       mode: "markers",
-      name: "pin: keeps the request from the free bytes",
-      x: pins.map((pin) => (pin.x + pin.span / 2) / this.unit.bytes),
-      y: pins.map((pin) => pin.row),
-      customdata: pins.map((pin) => pin.index),
+      name: "blocking: keeps free memory unusable",
+      x: blockers.map((blocker) => (blocker.x + blocker.span / 2) / this.unit.bytes),
+      y: blockers.map((blocker) => blocker.row),
+      customdata: blockers.map((blocker) => blocker.index),
       hoverinfo: "text",
-      hovertext: pins.map((pin) => this.describe(pin)),
+      hovertext: blockers.map((blocker) => this.describe(blocker)),
       marker: {
         symbol: "diamond",
         size: 9,
-        color: colour("alarm"),
-        line: { color: colour("paper"), width: 1 },
+        color: color("alarm"),
+        line: { color: color("paper"), width: 1 },
       },
     };
   }
@@ -131,7 +131,7 @@ class AddressMap {
     const { bytes, largest_hole_bytes: hole } = this.request ?? {};
     if (!bytes) return [];
     const rows = [{ name: "refused request", bytes, paint: "ink" }];
-    if (hole !== null && this.picture.shows_holes)
+    if (hole !== null && this.snapshot.shows_holes)
       rows.push({ name: "largest usable hole", bytes: hole, paint: "cached" });
     return rows.map((row, i) => ({
       type: "bar",
@@ -144,7 +144,7 @@ class AddressMap {
       textposition: row.bytes > this.width / 3 ? "inside" : "outside",
       insidetextanchor: "start",
       constraintext: "none",
-      marker: { color: colour(row.paint) },
+      marker: { color: color(row.paint) },
       hoverinfo: "none",
       showlegend: false,
     }));
@@ -154,20 +154,20 @@ class AddressMap {
     const ofKind = (kind) => this.pieces.filter((piece) => piece.kind === kind);
     const isFound = (piece) => !query || matches(this.job, piece, query);
     const faded = (pieces) => pieces.map((piece) => (isFound(piece) ? 1 : 0.2));
-    const [blocks, pins, merged] = [BLOCK, PIN, MERGED].map(ofKind);
+    const [blocks, blockers, merged] = [BLOCK, BLOCKER, MERGED].map(ofKind);
     const comparison = this.comparison();
     const traces = [
-      this.bars("live", blocks, { color: colour("live"), opacity: faded(blocks) }),
-      this.bars("hole", ofKind(HOLE), { color: colour("cached") }),
+      this.bars("live", blocks, { color: color("live"), opacity: faded(blocks) }),
+      this.bars("hole", ofKind(HOLE), { color: color("cached") }),
       this.bars("small blocks and holes, merged", merged, {
-        color: colour("rounding"),
+        color: color("rounding"),
         opacity: merged.map((piece) => (query ? 0.2 : 0.3 + (0.7 * piece.live) / piece.span)),
       }),
       {
-        ...this.bars("pin", pins, { color: colour("alarm"), opacity: faded(pins) }),
+        ...this.bars("blocking", blockers, { color: color("alarm"), opacity: faded(blockers) }),
         showlegend: false,
       },
-      this.pinFlags(pins),
+      this.blockerFlags(blockers),
       ...comparison,
     ];
     const first = comparison.length ? -comparison.length - 1 : -0.5;
@@ -179,14 +179,14 @@ class AddressMap {
       hovermode: "closest",
       showlegend: true,
       legend: { ...legendAbove(), itemclick: false, itemdoubleclick: false },
-      uirevision: `${this.picture.event} ${this.width}`,
+      uirevision: `${this.snapshot.event} ${this.width}`,
       xaxis: axis({
         range: [0, (1.005 * this.width) / this.unit.bytes],
         ticksuffix: ` ${this.unit.name}`,
         showgrid: false,
         ticks: "outside",
         ticklabelposition: "outside right",
-        tickcolor: colour("rule"),
+        tickcolor: color("rule"),
       }),
       yaxis: { range: [this.rows - 0.5, first], visible: false, fixedrange: true },
       shapes: this.outline(),

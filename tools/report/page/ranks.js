@@ -40,23 +40,23 @@ function drawRanks(allViews, shown, onChoice) {
   const traces = [
     series("reserved", views, "peak_reserved_bytes", {
       type: "bar",
-      marker: { color: colour("cached") },
+      marker: { color: color("cached") },
       hoverinfo: "text",
       hovertext: views.map(describe),
     }),
-    series("live", views, "peak_live_bytes", { type: "bar", marker: { color: colour("live") } }),
+    series("live", views, "peak_live_bytes", { type: "bar", marker: { color: color("live") } }),
     {
       name: "capacity",
       x: views.flatMap((_, place) => [place - 0.5, place + 0.5]),
       y: views.flatMap(({ total_bytes }) => Array(2).fill(total_bytes && total_bytes / unit.bytes)),
       mode: "lines",
-      line: { color: colour("faint"), dash: "dash", width: 1 },
+      line: { color: color("faint"), dash: "dash", width: 1 },
       hoverinfo: "skip",
     },
     series("out of memory", failed, "peak_reserved_bytes", {
       mode: "markers",
       cliponaxis: false,
-      marker: { symbol: "x", size: 11, color: colour("alarm") },
+      marker: { symbol: "x", size: 11, color: color("alarm") },
     }),
   ];
   const named = views.filter((_, place) => place % Math.ceil(views.length / 16) === 0);
@@ -93,8 +93,8 @@ function drawRanks(allViews, shown, onChoice) {
         y0: 0,
         y1: 1,
         layer: "below",
-        fillcolor: colour("soft"),
-        line: { color: colour("faint"), width: 1 },
+        fillcolor: color("soft"),
+        line: { color: color("faint"), width: 1 },
       },
     ],
   };

@@ -94,8 +94,8 @@ class Timeline {
     this.show(from + (to - from) * share, to + (to - from) * share);
   }
 
-  choose(picture) {
-    this.chosen = picture;
+  choose(snapshot) {
+    this.chosen = snapshot;
     this.draw();
   }
 
@@ -151,14 +151,14 @@ class Timeline {
       x,
       y: shown.map((i) => edge[i] / unit.bytes),
       mode: "lines",
-      line: { shape: "hv", width, color: colour(paint), simplify: false },
+      line: { shape: "hv", width, color: color(paint), simplify: false },
       hoverinfo: "skip",
     });
     const areas = this.layers.map((layer, level) => ({
-      ...along(this.edges[level], 0, layer.colour),
+      ...along(this.edges[level], 0, layer.color),
       name: layer.name,
       fill: level === 0 ? "tozeroy" : "tonexty",
-      fillcolor: colour(layer.colour),
+      fillcolor: color(layer.color),
     }));
     if (areas.length === 0) return [];
     // A spike may be thinner than a pixel, and then only an outline shows it.
@@ -173,11 +173,11 @@ class Timeline {
 
   // Where moments are far apart, shows which can be chosen.
   momentDots(unit) {
-    const pictures = this.view.pictures.filter((picture) => this.isInView(picture));
-    if (pictures.length > MOST_MOMENT_DOTS || this.layers.length === 0) return [];
-    const x = pictures.map((picture) => this.xOf(picture));
-    const y = pictures.map((picture) => picture.ledger[this.layers[0].key] / unit.bytes);
-    const marker = { size: 6, color: colour("paper"), line: { color: colour("ink"), width: 1 } };
+    const snapshots = this.view.snapshots.filter((snapshot) => this.isInView(snapshot));
+    if (snapshots.length > MOST_MOMENT_DOTS || this.layers.length === 0) return [];
+    const x = snapshots.map((snapshot) => this.xOf(snapshot));
+    const y = snapshots.map((snapshot) => snapshot.ledger[this.layers[0].key] / unit.bytes);
+    const marker = { size: 6, color: color("paper"), line: { color: color("ink"), width: 1 } };
     return [{ name: "has an address map", x, y, mode: "markers", marker, hoverinfo: "skip" }];
   }
 
@@ -194,7 +194,7 @@ class Timeline {
       const own = runs.filter((run) => run.name === name);
       if (own.length === 0) return [];
       const x = own.flatMap((run) => [run.from, run.to, null]);
-      const line = { color: colour(paint), width: 6 };
+      const line = { color: color(paint), width: 6 };
       return [
         {
           name,
@@ -224,7 +224,7 @@ class Timeline {
     for (const step of steps) {
       if (this.xOf(step) - previous < room || this.range[1] - this.xOf(step) < room / 2) continue;
       previous = this.xOf(step);
-      layout.shapes.push(this.upright(step, { color: colour("faint"), width: 0.6, dash: "dot" }));
+      layout.shapes.push(this.upright(step, { color: color("faint"), width: 0.6, dash: "dot" }));
       layout.annotations.push({
         x: previous,
         yref: "y domain",
@@ -233,8 +233,8 @@ class Timeline {
         yanchor: "bottom",
         showarrow: false,
         text: asLabel(step.label),
-        font: { size: 10, color: colour("faint") },
-        bgcolor: colour("paper"),
+        font: { size: 10, color: color("faint") },
+        bgcolor: color("paper"),
         opacity: 0.9,
       });
     }
@@ -256,7 +256,7 @@ class Timeline {
       const line = lineEnds.findLastIndex((end) => end > start) + 1;
       if (line > 2 && marker.kind === "phase") continue;
       lineEnds[line] = start + length;
-      const paint = colour(
+      const paint = color(
         ["failure", "fragmentation_point"].includes(marker.kind) ? "alarm" : "ink",
       );
       layout.shapes.push(this.upright(marker, { color: paint, width: 1.2, dash: "dash" }));
@@ -285,7 +285,7 @@ class Timeline {
 
   addCapacity(layout, unit) {
     const y = this.view.total_bytes / unit.bytes;
-    const line = { color: colour("faint"), width: 1, dash: "dash" };
+    const line = { color: color("faint"), width: 1, dash: "dash" };
     layout.shapes.push({ type: "line", xref: "paper", x0: 0, x1: 1, y0: y, y1: y, line });
   }
 
@@ -329,7 +329,7 @@ class Timeline {
     this.addSteps(layout);
     layout.margin.t = 8 + 16 * this.addLandmarks(layout);
     if (this.chosen)
-      layout.shapes.push(this.upright(this.chosen, { color: colour("ink"), width: 2 }));
+      layout.shapes.push(this.upright(this.chosen, { color: color("ink"), width: 2 }));
     const ribbon = { x: [], y: [], yaxis: "y2", showlegend: false }; // Keeps the axis if there is no phase.
     plot(
       "timeline-chart",
@@ -347,7 +347,7 @@ class Timeline {
   }
 
   pickNear(x) {
-    const distances = this.view.pictures.map((picture) => Math.abs(this.xOf(picture) - x));
+    const distances = this.view.snapshots.map((snapshot) => Math.abs(this.xOf(snapshot) - x));
     this.onPick(distances.indexOf(Math.min(...distances)));
   }
 }

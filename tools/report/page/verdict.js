@@ -1,16 +1,12 @@
-// Sets the text answer of `vramtrace explain`. Its verdict ends at the first empty line, and the
-// charts stand for the rest, if there are any.
-
-function verdictElements(text, headingTag, hasCharts) {
-  const lines = text.trimEnd().split("\n");
-  const gap = hasCharts && lines.includes("") ? lines.indexOf("") : lines.length;
-  const elements = [make(headingTag, {}, lines[0])];
+// Sets the answer of `vramtrace explain`. The charts stand for its details, if there are any.
+function verdictElements({ verdict, details, text }, headingTag, hasCharts) {
+  const [heading, ...lines] = hasCharts ? verdict : [...verdict, ...details];
+  const elements = [make(headingTag, {}, heading.text)];
   let fixes = null;
-  for (const line of lines.slice(1, gap)) {
-    const isIndented = line.startsWith(" ");
-    const paragraph = make("p", isIndented ? { class: "indented" } : {}, ...withCode(line.trim()));
-    if (line.startsWith("Fix")) elements.push((fixes = make("div", { class: "fixes" })));
-    else if (!isIndented) fixes = null;
+  for (const line of lines) {
+    const paragraph = make("p", line.is_indented ? { class: "indented" } : {}, ...withCode(line.text));
+    if (!line.is_fix) fixes = null;
+    else if (!fixes) elements.push((fixes = make("div", { class: "fixes" })));
     if (fixes) fixes.append(paragraph);
     else elements.push(paragraph);
   }

@@ -1,6 +1,9 @@
 // The BFC allocator of TensorFlow and JAX, and the errors that pass its failures on.
 
+#include <algorithm>
+#include <array>
 #include <charconv>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
@@ -13,6 +16,13 @@ constexpr LogSource kBfc = {"XLA's allocator"};
 constexpr LogSource kAsync = {"TensorFlow", proto::STREAM_ORDERED};
 constexpr LogSource kDriver = {"The framework"};
 
+struct BfcState {
+  std::optional<int> listed_device;
+  bool region_starts = false;
+  bool driver_refused = false;
+  Bytes compiler_budget;
+};
+
 // Nothing in a dump says which framework it is, but the path of its source does.
 ParsedOom& Prepared(ParsedOom& oom, const Match& match, ProcessParser& parser) {
   const std::string_view line = match.before.substr(match.before.rfind('\n') + 1);
@@ -23,8 +33,8 @@ ParsedOom& Prepared(ParsedOom& oom, const Match& match, ProcessParser& parser) {
     oom.pool = proto::TENSORFLOW;
   }
   oom.limit_is_automatic = true;
-  oom.driver_refused = parser.driver_refused;
-  oom.compiler_budget = parser.compiler_budget;
+  oom.driver_refused = parser.state<BfcState>().driver_refused;
+  oom.compiler_budget = parser.state<BfcState>().compiler_budget;
   return oom;
 }
 
@@ -45,7 +55,7 @@ void SetAllocator(std::string_view name, ParsedOom& oom) {
 void ReadRefusal(const Match& match, ProcessParser& parser) {
   static const RE2 allocator(R"(\((\w+)\)$)");
   if (match.Has(2)) {
-    ++parser.aggregator().facts.counts.absorbed;
+    ++parser.aggregator().counts.absorbed;
     return;
   }
   // Before TensorFlow 1.4, this line closed the dump.
@@ -59,6 +69,7 @@ void ReadChunk(const Match& match, ProcessParser& parser) {
   static const RE2 named(R"(^[^\]]*? by op (\S{1,200}) action_count)", RE2::Latin1);
   constexpr size_t kChunkLength = 70;
   Chunk chunk{.size = match.Size(1).value_or(0), .in_use = in_use};
+  chunk.starts_region = std::exchange(parser.state<BfcState>().region_starts, false);
   const std::string_view address = match.groups[0];
   std::from_chars(address.data(), address.data() + address.size(), chunk.address, 16);
   re2::StringPiece operation;
@@ -85,7 +96,8 @@ void ReadPool(const Match& match, ProcessParser& parser) {
 }
 
 // An error comes long after its dump, and of several failures may name any.
-ParsedOom& ReadError(const Match& match, ProcessParser& parser, Bytes request, proto::Framework likely) {
+ParsedOom& ReadError(const Match& match, ProcessParser& parser, Bytes request,
+                     proto::Framework likely) {
   ParsedOom* oom = parser.Last();
   if (oom == nullptr || (oom->source != &kBfc && oom->source != &kAsync)) {
     oom = &Prepared(parser.Begin(kBfc, match), match, parser);
@@ -116,8 +128,7 @@ void ReadTensor(const Match& match, ProcessParser& parser) {
   // The dump may give the same request with two decimals.
   if (bytes && oom.request && Agrees(*bytes, *oom.request)) {
     oom.request = bytes;
-    oom.tensor =
-        absl::StrCat(std::string(match.groups[1]), "[", std::string(match.groups[0]), "]");
+    oom.tensor = absl::StrCat(std::string(match.groups[1]), "[", std::string(match.groups[0]), "]");
   }
 }
 
@@ -132,7 +143,7 @@ void ReadXlaError(const Match& match, ProcessParser& parser) {
 
 template <bool on_host>
 void ReadDriverRefusal(const Match& match, ProcessParser& parser) {
-  parser.driver_refused |= !on_host;
+  parser.state<BfcState>().driver_refused |= !on_host;
   const ParsedOom* last = parser.Last();
   if (last != nullptr && last->is_retry && last->on_host == on_host) return;
   ParsedOom& oom = parser.Begin(kDriver, match);
@@ -141,7 +152,9 @@ void ReadDriverRefusal(const Match& match, ProcessParser& parser) {
   oom.is_retry = !oom.was_raised;
 }
 
-DeviceFacts& Listed(ProcessParser& parser) { return parser.aggregator().device(parser.listed_device); }
+DeviceFacts& Listed(ProcessParser& parser) {
+  return parser.aggregator().device(parser.state<BfcState>().listed_device);
+}
 
 void ReadStartingMemory(const Match& match, ProcessParser& parser) {
   Listed(parser).total = match.Size(0);
@@ -158,7 +171,7 @@ constexpr auto kRules = std::to_array<Rule>({
     {"| Requested Size:", "", KeepOpen},
     {"Chunks of size", "", KeepOpen},
     {"Next region of size", "",
-     [](const Match&, ProcessParser& parser) { parser.region_starts = true; }},
+     [](const Match&, ProcessParser& parser) { parser.state<BfcState>().region_starts = true; }},
     {"InUse at", kChunk, ReadChunk<true>},
     {"Chunk at", kChunk, ReadChunk<true>},
     {"Free at", kChunk, ReadChunk<false>},
@@ -174,7 +187,9 @@ constexpr auto kRules = std::to_array<Rule>({
        if (ParsedOom* oom = parser.Current(kBfc, match)) oom->peak_live = match.Size(0);
      }},
     {"allocator.cc:", R"(\d+\]([*_x]{100}))",
-     [](const Match& match, ProcessParser& parser) { Dump(match, parser).occupancy_map = match.groups[0]; }},
+     [](const Match& match, ProcessParser& parser) {
+       Dump(match, parser).dump.occupancy_map = match.groups[0];
+     }},
 
     {"OOM when allocating tensor",
      R"((?:with|of) shape\[([\d,]*)\])"
@@ -204,9 +219,13 @@ constexpr auto kRules = std::to_array<Rule>({
 
     // What is printed as the job starts.
     {"Can't reduce memory use below", "{size}",
-     [](const Match& match, ProcessParser& parser) { parser.compiler_budget = match.Size(0); }},
+     [](const Match& match, ProcessParser& parser) {
+       parser.state<BfcState>().compiler_budget = match.Size(0);
+     }},
     {"Found device", R"((\d+) with properties)",
-     [](const Match& match, ProcessParser& parser) { parser.listed_device = match.Device(0); }},
+     [](const Match& match, ProcessParser& parser) {
+       parser.state<BfcState>().listed_device = match.Device(0);
+     }},
     {"deviceMemorySize:", "{size}",
      [](const Match& match, ProcessParser& parser) { Listed(parser).total = match.Size(0); }},
     {"totalMemory:", "{size} freeMemory: {size}", ReadStartingMemory},

@@ -12,8 +12,7 @@ void ReadRefusal(const Match& match, ProcessParser& parser) {
   oom.request = match.Size(0);
   oom.reserved = match.Size(1);
   oom.limit = match.Size(2);
-  oom.blames_cap =
-      oom.limit && oom.request.value_or(0) + oom.reserved.value_or(0) > oom.limit;
+  oom.blames_cap = oom.limit && oom.request.value_or(0) + oom.reserved.value_or(0) > oom.limit;
 }
 
 constexpr auto kRules = std::to_array<Rule>({

@@ -3,8 +3,8 @@
 
 #include <array>
 
-#include "tools/import/log/rule.h"
 #include "tools/import/log/process_parser.h"
+#include "tools/import/log/rule.h"
 
 // One reader for each format, in the file of its name.
 namespace vramtrace::logs {

@@ -1,5 +1,7 @@
 // The host's RAM: allocators, and the OOM killers of the kernel, Slurm, Kubernetes and Ray.
 
+#include <array>
+
 #include "tools/import/log/formats/formats.h"
 
 namespace vramtrace::logs {
@@ -7,10 +9,9 @@ namespace {
 
 constexpr LogSource kAllocator = {"The job"};
 constexpr LogSource kKernel = {.name = "The kernel's OOM killer"};
-constexpr LogSource kSlurm = {.name = "Slurm",
-                            .to_need_less = "ask Slurm for more RAM with --mem or --mem-per-gpu"};
+constexpr LogSource kSlurm = {.name = "Slurm", .to_need_less = FixKind::kSlurmMemory};
 constexpr LogSource kContainer = {.name = "The container's runtime",
-                                .to_need_less = "raise the container's memory limit"};
+                                  .to_need_less = FixKind::kContainerMemory};
 constexpr LogSource kRay = {"Ray"};
 
 void ReadRefusal(const Match& match, ProcessParser& parser) {

@@ -1,12 +1,14 @@
+#include <algorithm>
+#include <array>
+
 #include "tools/import/log/formats/formats.h"
 
 namespace vramtrace::logs {
 namespace {
 
-constexpr LogSource kLlamaCpp = {
-    .name = "llama.cpp",
-    .to_need_less = "put fewer layers on the GPU (-ngl), or use a smaller context (-c) or model",
-    .usual_command = "llama-server ARGUMENTS"};
+constexpr LogSource kLlamaCpp = {.name = "llama.cpp",
+                                 .to_need_less = FixKind::kLlamaCppOffloadLess,
+                                 .usual_command = "llama-server ARGUMENTS"};
 
 void ReadRefusal(const Match& match, ProcessParser& parser) {
   ParsedOom& oom = parser.Begin(kLlamaCpp, match);

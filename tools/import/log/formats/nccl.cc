@@ -1,13 +1,11 @@
+#include <array>
+
 #include "tools/import/log/formats/formats.h"
 
 namespace vramtrace::logs {
 namespace {
 
-constexpr LogSource kNccl = {
-    .name = "NCCL",
-    .to_need_less =
-        "leave NCCL room: it allocates outside the framework's pool, at the first use "
-        "of each group"};
+constexpr LogSource kNccl = {.name = "NCCL", .to_need_less = FixKind::kNcclLeaveRoom};
 
 // Its lines start "HOST:PID:THREAD [DEVICE] FILE:LINE NCCL WARN".
 ParsedOom& Warned(ParsedOom& oom, const Match& match) {
@@ -18,7 +16,9 @@ ParsedOom& Warned(ParsedOom& oom, const Match& match) {
 
 constexpr auto kRules = std::to_array<Rule>({
     {"Cuda failure", "2? out of memory",
-     [](const Match& match, ProcessParser& parser) { Warned(parser.Restate(kNccl, match), match); }},
+     [](const Match& match, ProcessParser& parser) {
+       Warned(parser.Restate(kNccl, match), match);
+     }},
     {"Failed to CUDA calloc", "(?:async)? {size}",
      [](const Match& match, ProcessParser& parser) {
        Warned(parser.Set(kNccl, match, &ParsedOom::request, match.Size(0)), match);

@@ -1,7 +1,14 @@
+#include <array>
+#include <utility>
+
 #include "tools/import/log/formats/formats.h"
 
 namespace vramtrace::logs {
 namespace {
+
+struct TableState {
+  std::optional<int> device;  // Whose second row is still to come.
+};
 
 // The text between the last bar and the anchor.
 std::string CellBefore(const Match& match) {
@@ -15,12 +22,13 @@ void ReadDevice(const Match& match, ProcessParser& parser) {
   static const RE2 number(R"(^\s*(\d+) )", RE2::Latin1);
   std::string ordinal;
   RE2::PartialMatch(CellBefore(match), number, &ordinal);
-  parser.listed_device = ParseDevice(ordinal);
+  parser.state<TableState>().device = ParseDevice(ordinal);
 }
 
 void ReadMemory(const Match& match, ProcessParser& parser) {
-  if (!parser.listed_device) return;
-  DeviceFacts& device = parser.aggregator().device(std::exchange(parser.listed_device, std::nullopt));
+  if (!parser.state<TableState>().device) return;
+  DeviceFacts& device =
+      parser.aggregator().device(std::exchange(parser.state<TableState>().device, std::nullopt));
   device.used = match.Size(0);
   device.total = match.Size(1);
   device.processes.clear();

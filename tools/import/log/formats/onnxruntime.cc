@@ -1,13 +1,12 @@
+#include <array>
+
 #include "tools/import/log/formats/formats.h"
 
 namespace vramtrace::logs {
 namespace {
 
-constexpr LogSource kOnnxRuntime = {
-    .name = "ONNX Runtime",
-    .to_raise_limit =
-        "raise or remove the CUDA provider's gpu_mem_limit, or set its "
-        "arena_extend_strategy to kSameAsRequested"};
+constexpr LogSource kOnnxRuntime = {.name = "ONNX Runtime",
+                                    .to_raise_limit = FixKind::kOnnxRuntimeLimit};
 
 constexpr auto kRules = std::to_array<Rule>({
     // What is available is the room under the arena's cap, not the device's.

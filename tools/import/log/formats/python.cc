@@ -1,12 +1,13 @@
 // Tracebacks, other errors, and signs that a job went on.
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "tools/analysis/call_sites.h"
 #include "tools/import/log/formats/formats.h"
-#include "tools/import/paths.h"
+#include "tools/model/code_kind.h"
 #include "trace_format/secrets.h"
 
 namespace vramtrace::logs {
@@ -14,9 +15,13 @@ namespace {
 
 constexpr size_t kNone = std::string_view::npos;
 
+struct TracebackState {
+  bool expects_first_frame = false;
+};
+
 void ReadStart(const Match& match, ProcessParser& parser) {
   parser.NoteTraceback(match);
-  parser.expects_first_frame = true;
+  parser.state<TracebackState>().expects_first_frame = true;
   parser.user_line.reset();
 }
 
@@ -27,7 +32,7 @@ bool IsUsers(const std::string& path) {
 }
 
 void AddFrame(const std::string& path, const Match& match, ProcessParser& parser) {
-  const bool is_first = std::exchange(parser.expects_first_frame, false);
+  const bool is_first = std::exchange(parser.state<TracebackState>().expects_first_frame, false);
   parser.NoteFrame(match);
   LogFacts& facts = parser.aggregator().facts;
   facts.is_notebook |= path.starts_with("<ipython-input") || path.find("ipykernel") != kNone;
@@ -51,7 +56,8 @@ void ReadOddlyNamedException(const Match& match, ProcessParser& parser) {
   }
   absl::StripTrailingAsciiWhitespace(&quote);
   parser.NoteException(match);
-  parser.aggregator().Add({OtherError::Kind::kException, HideSecretsInText(quote), parser.user_line});
+  parser.aggregator().Add(
+      {OtherError::Kind::kException, HideSecretsInText(quote), parser.user_line});
 }
 
 // `File "PATH", line N`, or IPython's `Cell In[N], line N`.

@@ -1,17 +1,17 @@
+#include <array>
+
 #include "tools/import/log/formats/formats.h"
 
 namespace vramtrace::logs {
 namespace {
 
-constexpr LogSource kVllm = {
-    .name = "vLLM",
-    .to_raise_limit = "raise --gpu-memory-utilization, or lower --max-model-len",
-    .to_need_less = "use a smaller or quantised model, a lower --max-model-len, or more GPUs",
-    .usual_command = "vllm serve MODEL"};
-constexpr LogSource kVllmStart = {
-    .name = "vLLM",
-    .to_need_less = "lower --gpu-memory-utilization to the share that is free",
-    .usual_command = kVllm.usual_command};
+constexpr LogSource kVllm = {.name = "vLLM",
+                             .to_raise_limit = FixKind::kVllmRaiseUtilization,
+                             .to_need_less = FixKind::kVllmSmallerModel,
+                             .usual_command = "vllm serve MODEL"};
+constexpr LogSource kVllmStart = {.name = "vLLM",
+                                  .to_need_less = FixKind::kVllmLowerUtilization,
+                                  .usual_command = kVllm.usual_command};
 
 void ReadBusyDevice(const Match& match, ProcessParser& parser) {
   ParsedOom& oom = parser.Begin(kVllmStart, match);

@@ -1,0 +1,68 @@
+#ifndef VRAMTRACE_TOOLS_MODEL_CALL_SITE_H_
+#define VRAMTRACE_TOOLS_MODEL_CALL_SITE_H_
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "trace_format/event.h"
+
+namespace vramtrace {
+
+// A frame, with a path short enough to print.
+struct ResolvedFrame {
+  proto::Frame frame;
+  proto::Symbol symbol = {};  // For a native frame.
+  std::string short_path = {};
+};
+
+// Where memory was asked for.
+struct CallSite {
+  std::vector<ResolvedFrame> stack;   // Innermost first.
+  std::optional<ResolvedFrame> user;  // The user's line; missing only if there is no stack.
+  std::optional<ResolvedFrame>
+      package;  // The installed package's line under it, a framework's aside.
+  std::optional<ResolvedFrame> caller;  // The user's next line outwards.
+  std::optional<proto::Frame> operation;
+  std::shared_ptr<const CallSite> forward;  // What made the autograd node that asked.
+  StackId id = 0;
+};
+
+enum class Category : uint8_t {
+  kParameters,
+  kGradients,
+  kOptimizerState,
+  kActivations,
+  kTemporaries,
+  kWorkspaces,
+  kUnknown,
+};
+
+struct CategoryTotals {
+  static constexpr size_t kSize = static_cast<size_t>(Category::kUnknown) + 1;
+  std::array<uint64_t, kSize> bytes{};
+
+  uint64_t& operator[](Category category) { return bytes[static_cast<size_t>(category)]; }
+  uint64_t operator[](Category category) const { return bytes[static_cast<size_t>(category)]; }
+};
+
+// Live blocks that have a line, a stack, a library or a category in common.
+struct AllocationGroup {
+  CallSite site;  // Of the largest block.
+  uint64_t bytes = 0;
+  uint64_t blocks = 0;
+  std::string name = {};  // Of the library or the module, if the blocks were grouped by that.
+  Category category = Category::kUnknown;
+  bool is_outside_pools = false;
+};
+
+inline bool IsSameLine(const proto::Frame& a, const proto::Frame& b) {
+  return a.line() == b.line() && a.native_offset() == b.native_offset() && a.file() == b.file();
+}
+
+}  // namespace vramtrace
+
+#endif  // VRAMTRACE_TOOLS_MODEL_CALL_SITE_H_

@@ -1,0 +1,230 @@
+#include "tools/render/fix_text.h"
+
+#include <algorithm>
+#include <array>
+#include <ranges>
+#include <utility>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/substitute.h"
+#include "tools/base/shell_quote.h"
+#include "tools/render/format.h"
+#include "tools/render/locations.h"
+
+namespace vramtrace {
+namespace {
+
+using absl::StrCat;
+using enum FixKind;
+
+constexpr size_t kMaxFixes = 3;
+
+struct Wording {
+  FixKind kind;
+  std::string_view name;
+  const char* text;  // $0 is the fix's line, $1 its number, $2 its name, and $3 its settings.
+  std::optional<proto::Framework> framework = std::nullopt;
+};
+
+constexpr auto kWordings = std::to_array<Wording>({
+    {kAllocatorSetting, "allocator_setting", "$3"},
+    {kUseAsyncAllocator, "use_async_allocator",
+     "cupy.cuda.set_allocator(cupy.cuda.MemoryAsyncPool().malloc)", proto::CUPY},
+    {kUseAsyncAllocator, "use_async_allocator",
+     "rmm.mr.set_current_device_resource(rmm.mr.CudaAsyncMemoryResource())", proto::RMM},
+    {kEmptyCache, "empty_cache", "call torch.cuda.empty_cache() before $0"},
+    {kReleaseCachedMemory, "release_cached_memory",
+     "call torch.cuda.empty_cache() before the line that failed", proto::PYTORCH},
+    {kReleaseCachedMemory, "release_cached_memory",
+     "synchronize, then call cudaMemPoolTrimTo before the line that failed", proto::STREAM_ORDERED},
+    {kReleaseCachedMemory, "release_cached_memory",
+     "call cupy.get_default_memory_pool().free_all_blocks() before the line that failed",
+     proto::CUPY},
+    {kReleaseCachedMemory, "release_cached_memory",
+     "give RMM a smaller initial_pool_size and a maximum_pool_size", proto::RMM},
+    {kShareGraphPool, "share_graph_pool",
+     "capture CUDA graphs that never run at once with one pool=torch.cuda.graph_pool_handle()"},
+    {kOffloadBlockers, "offload_blockers", "move what $0 allocates to the CPU, or do not keep it"},
+    {kFreeBlockersSooner, "free_blockers_sooner",
+     "free what $0 allocates sooner, move it to the CPU, or allocate it up front"},
+    {kSetLimit, "set_limit", "$3"},
+    {kSetLimit, "set_limit", "raise TensorFlow's memory_limit to $1", proto::TENSORFLOW},
+    {kRaiseLimit, "raise_limit", "raise or remove torch.cuda.set_per_process_memory_fraction",
+     proto::PYTORCH},
+    {kRaiseLimit, "raise_limit",
+     "raise or remove TensorFlow's memory_limit or per_process_gpu_memory_fraction",
+     proto::TENSORFLOW},
+    {kRaiseLimit, "raise_limit", "raise XLA_PYTHON_CLIENT_MEM_FRACTION, which is 0.75 unless set",
+     proto::JAX},
+    {kRaiseLimit, "raise_limit", "raise or remove CUPY_GPU_MEMORY_LIMIT or the pool's set_limit",
+     proto::CUPY},
+    {kRaiseLimit, "raise_limit", "raise RMM's maximum_pool_size or arena_size", proto::RMM},
+    {kRaiseLimitOption, "raise_limit_option", "raise $2"},
+    {kRemoveMemoryFraction, "remove_memory_fraction",
+     "remove the call of torch.cuda.set_per_process_memory_fraction"},
+    {kFindOtherProcesses, "find_other_processes",
+     "run `nvidia-smi` on the host to see what else uses the GPU, or choose a free GPU with "
+     "CUDA_VISIBLE_DEVICES"},
+    {kGpuPerRank, "gpu_per_rank",
+     "give each rank a GPU of its own before it first uses CUDA, and load checkpoints onto the "
+     "CPU"},
+    {kStartWhenFree, "start_when_free",
+     "start the job while the GPU is free, or choose a free GPU with CUDA_VISIBLE_DEVICES"},
+    {kStopProcess, "stop_process",
+     "stop or wait for pid $1, or choose a free GPU with CUDA_VISIBLE_DEVICES"},
+    {kShrinkLibrary, "shrink_library", "make $2 allocate less, or free its memory sooner"},
+    {kFindOtherFramework, "find_other_framework",
+     "look for a second framework or engine in this process, and make it allocate less"},
+    {kBreakCycle, "break_cycle",
+     "break the reference cycle that holds what $0 allocates, or call gc.collect() in each step"},
+    {kDetach, "detach",
+     "keep loss.item() or a .detach() of what comes from $0, not a tensor that holds its autograd "
+     "graph"},
+    {kStopKeeping, "stop_keeping",
+     "stop keeping what $0 allocates in each step, or move it to the CPU"},
+    {kCheckSizes, "check_sizes",
+     "check the sizes on the line that failed, or do its work in chunks"},
+    {kFewerDriverBuffers, "fewer_driver_buffers",
+     "allocate fewer, larger buffers and divide them, or allocate in multiples of 2 MiB"},
+    {kKeepLessAlive, "keep_less_alive",
+     "keep fewer tensors alive at once, starting with the lines that hold the most at the peak"},
+    {kSmallerWorkload, "smaller_workload",
+     "use a smaller batch, smaller inputs or a smaller model"},
+    {kLoadOnCpu, "load_on_cpu", "pass map_location=\"cpu\" to the load at $0"},
+    {kNoGrad, "no_grad", "run $0 under torch.no_grad()"},
+    {kNoGradIfInference, "no_grad_if_inference",
+     "if no backward pass is to follow, run $0 under torch.no_grad()"},
+    {kCapBatch, "cap_batch",
+     "cap the batch size or the sequence length: step $1 is far larger than the others"},
+    {kLeanOptimizerStep, "lean_optimizer_step", "give the optimizer foreach=False or fused=True"},
+    {kChunkLogits, "chunk_logits", "compute the logits and their loss in four or more chunks"},
+    {kHalveBatch, "halve_batch", "halve the batch size, and accumulate gradients over two steps"},
+    {kCheckpointActivations, "checkpoint_activations", "turn on activation checkpointing"},
+    {kSmallerOptimizerState, "smaller_optimizer_state",
+     "use an optimizer with less state (8-bit Adam, Adafactor), or shard it"},
+    {kLowerPrecision, "lower_precision",
+     "load the model in lower precision (bfloat16 for float32, 8-bit for 16-bit), or shard it"},
+    {kFreezeLayers, "freeze_layers", "freeze half of the layers, or train adapters (LoRA) instead"},
+    {kPinLess, "pin_less", "use less pinned host memory, or give the job more RAM"},
+    {kUseLessRam, "use_less_ram",
+     "give the job more RAM, or have it use less: fewer data-loading workers, less prefetching, or "
+     "a data set that is read as it is needed"},
+    {kSlurmMemory, "slurm_memory", "ask Slurm for more RAM with --mem or --mem-per-gpu"},
+    {kContainerMemory, "container_memory", "raise the container's memory limit"},
+    {kLlamaCppOffloadLess, "llama_cpp_offload_less",
+     "put fewer layers on the GPU (-ngl), or use a smaller context (-c) or model"},
+    {kNcclLeaveRoom, "nccl_leave_room",
+     "leave NCCL room: it allocates outside the framework's pool, at the first use of each group"},
+    {kOnnxRuntimeLimit, "onnx_runtime_limit",
+     "raise or remove the CUDA provider's gpu_mem_limit, or set its arena_extend_strategy to "
+     "kSameAsRequested"},
+    {kVllmRaiseUtilization, "vllm_raise_utilization",
+     "raise --gpu-memory-utilization, or lower --max-model-len"},
+    {kVllmLowerUtilization, "vllm_lower_utilization",
+     "lower --gpu-memory-utilization to the share that is free"},
+    {kVllmSmallerModel, "vllm_smaller_model",
+     "use a smaller or quantized model, a lower --max-model-len, or more GPUs"},
+});
+
+std::string Backing(const Fix& fix) {
+  if (fix.is_checked()) return StrCat("checked; ", FormatBytes(fix.room_left.value_or(0)), " left");
+  return fix.saving ? StrCat("estimate: saves ", FormatBytes(*fix.saving)) : "not checked";
+}
+
+}  // namespace
+
+std::string_view NameOf(FixKind kind) {
+  const auto* wording = std::ranges::find(kWordings, kind, &Wording::kind);
+  return wording != kWordings.end() ? wording->name : "";
+}
+
+std::string_view NameOf(Evidence evidence) {
+  return std::array{"none", "estimate", "replayed_request"}.at(static_cast<size_t>(evidence));
+}
+
+std::string WordsFor(const Fix& fix) {
+  const auto* wording = std::ranges::find_if(kWordings, [&fix](const Wording& each) {
+    return each.kind == fix.kind && each.framework == fix.framework;
+  });
+  if (wording == kWordings.end()) return std::string(NameOf(fix.kind));
+  return absl::Substitute(wording->text, FormatLine(fix.line), fix.number.value_or(0), fix.name,
+                          WordsFor(fix.settings));
+}
+
+std::string WordsFor(const std::vector<Setting>& settings) {
+  return absl::StrJoin(settings, " ", [](std::string* out, const Setting& setting) {
+    const auto& [kind, name, value] = setting;
+    // The script would undo a variable that the shell sets.
+    *out += kind == Setting::kVariableSetByJob
+                ? StrCat("where the job sets it, os.environ[\"", name, "\"] = \"",
+                         absl::CEscape(value), "\"")
+            : kind == Setting::kArgument ? StrCat("in the script, ", name, "=", value)
+                                         : StrCat(name, "=", ShellQuote(value));
+  });
+}
+
+std::string WordsFor(UnverifiedReason reason) {
+  switch (reason) {
+    case UnverifiedReason::kNoModel:
+      return "replay has no model of what this changes";
+    case UnverifiedReason::kDroppedEvents:
+      return "the events at the start of the run are missing";
+    case UnverifiedReason::kMissingEvents:
+      return "the trace lacks some events, or their sizes and streams";
+    case UnverifiedReason::kNotReproduced:
+      return "the model of the allocator does not reproduce this trace";
+    case UnverifiedReason::kSettingsChanged:
+      return "the job changed the allocator's settings while it ran";
+    case UnverifiedReason::kSizedFromFreeMemory:
+      return "the job asks how much memory is free, and may size its requests by the answer";
+    case UnverifiedReason::kTookAnotherPath:
+      return "a request that failed earlier would now succeed, so the job would take another path";
+    case UnverifiedReason::kSharesMemory:
+      return "the job uses IPC or a pool of its own, which expandable segments can break";
+    case UnverifiedReason::kOnWindows:
+      return "the job ran on Windows, where PyTorch may ignore expandable segments";
+    case UnverifiedReason::kDeviceUnseen:
+      return "the input does not show the GPU, or what its context and libraries take";
+    case UnverifiedReason::kTooClose:
+      return "the answer changes with a few megabytes, the driver's addresses or the timing of "
+             "streams";
+    case UnverifiedReason::kUnsettledPeak:
+      return "the peak moves by over 0.5% with the driver's addresses or the timing of streams, "
+             "though whether it fits does not";
+  }
+  return {};
+}
+
+Lines FixLines(const Diagnosis& diagnosis) {
+  Lines lines;
+  if (diagnosis.shortfall) {
+    lines.emplace_back(
+        Role::kWarning, "No allocator setting helps",
+        StrCat(": you are ", FormatBytes(*diagnosis.shortfall), " short at this request."));
+  }
+  const auto add_detail = [&lines](const std::string& text, size_t levels) {
+    lines.push_back(Indented({Role::kFix, "", text}, levels));
+  };
+  std::optional<UnverifiedReason> explained;
+  for (const Fix& fix : diagnosis.fixes | std::views::take(kMaxFixes)) {
+    if (&fix != &diagnosis.fixes.front()) {
+      add_detail(StrCat("Or (", Backing(fix), "): ", WordsFor(fix)), 1);
+    } else if (fix.is_checked()) {
+      lines.emplace_back(Role::kFix, "Fix, checked by replay", ": " + WordsFor(fix));
+      add_detail(StrCat("It gets past this request with ", FormatBytes(fix.room_left.value_or(0)),
+                        " left; the trace ends there, so later requests are not checked."),
+                 1);
+    } else {
+      lines.emplace_back(Role::kFix, "Fix to try",
+                         StrCat(" (", Backing(fix), "): ", WordsFor(fix)));
+    }
+    if (fix.unverified && std::exchange(explained, fix.unverified) != fix.unverified) {
+      add_detail(StrCat("Not checked because ", WordsFor(*fix.unverified), "."), 2);
+    }
+  }
+  return lines;
+}
+
+}  // namespace vramtrace
