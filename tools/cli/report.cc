@@ -32,8 +32,9 @@ int Report(const ReportOptions& options) {
   };
   const int status = WriteOutput(output, kReportSignature, [&](const ByteSink& sink) {
     std::optional<AnalyzedJob> job = ReadJob({options.input});
-    if (job) WriteReport(*std::move(job), reopen, sink);
-    return job ? 0 : kExitBadInput;
+    if (!job) return kExitBadInput;
+    WriteReport(*std::move(job), reopen, sink);
+    return 0;
   });
   if (status == 0 && output != "-") Warn(absl::StrCat("wrote ", output));
   return status;

@@ -97,13 +97,14 @@ class FixGenerator {
     for (const Kind kind : {Kind::kSetting, Kind::kEmptyCache, Kind::kReleaseBlockers})
       AddTried(kind);
     if (!framework_) return;
-    if (!is_torch && refused_by_pool) AddAsyncAllocator(*framework_);
-    if (WasReplayed(*framework_)) {
+    const auto framework = *framework_;
+    if (!is_torch && refused_by_pool) AddAsyncAllocator(framework);
+    if (WasReplayed(framework)) {
       if (fixes_.size() == before) ForCapacity();
       return;
     }
     if (!refused_by_pool && (!is_torch || failure_.releasable != 0))
-      Add(ToReleaseCache(*framework_), evidence_.unverified);
+      Add(ToReleaseCache(framework), evidence_.unverified);
     const std::optional<Fragmentation>& fragmentation = diagnosis_.fragmentation;
     if (is_torch && !failure_.is_expandable && (fragmentation || logged_ != nullptr)) {
       Add(ToSet(TorchSetting(process_, TorchOptions(process_).With("expandable_segments", "True"))),

@@ -123,7 +123,7 @@ std::string OutcomeLine(const Diagnosis& diagnosis) {
                       : StrCat("The ", input, " does not show whether the ", subject, " was fatal"),
                   text.empty() ? "" : ": ", text);
   }
-  text += ".";
+  text += '.';
   if (const uint64_t others = SaturatingSub(counts.fatal + counts.survived + counts.unknown, 1)) {
     absl::StrAppend(&text, " The ", input, " has ", Counted(others, "other failure"), ".");
   }

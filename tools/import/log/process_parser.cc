@@ -34,10 +34,11 @@ void Aggregator::Add(ParsedOom oom) {
   open_operations -= oom.dump.operations.size();
 
   if (lead && (IsExcerptOf(*lead, oom) || IsExcerptOf(oom, *lead))) {
-    --CountOf(*lead);
-    if (oom.live) std::swap(*lead, oom);
-    lead->was_raised |= oom.was_raised;
-    ++CountOf(*lead);
+    ParsedOom& kept = *lead;
+    --CountOf(kept);
+    if (oom.live) std::swap(kept, oom);
+    kept.was_raised |= oom.was_raised;
+    ++CountOf(kept);
     return;
   }
   const auto stats = [](const ParsedOom& each) {
@@ -50,7 +51,7 @@ void Aggregator::Add(ParsedOom oom) {
   if (!oom.is_retry && (!is_repeat || leads)) ++CountOf(oom);
   if (leads) {
     lead = std::move(oom);
-  } else if (!lead->user_line && stats(*lead) == stats(oom)) {
+  } else if (lead && !lead->user_line && stats(*lead) == stats(oom)) {
     lead->user_line = oom.user_line;
   }
 }
