@@ -17,7 +17,7 @@ constexpr uint64_t kPageSize = 4096;
 constexpr uint64_t kMaxChunksEnd = uint64_t{1} << (64 - Header::kTailSizeBits);
 constexpr size_t kLargestSpoolCapacity = 640 * kKiB;
 // Data loaders need /dev/shm too. Eight ranks' spools take at most a tenth of what is free there.
-constexpr uint64_t kFreeBytesPerSpoolByte = 10 * 8 * 2;
+constexpr uint64_t kFreeBytesPerSpoolByte = uint64_t{10} * 8 * 2;
 
 uint64_t RoundUpToPage(uint64_t size) { return (size + kPageSize - 1) / kPageSize * kPageSize; }
 
