@@ -10,6 +10,11 @@ pytest.register_assert_rewrite("support")
 from support.rig import ROOT, Rig  # noqa: E402
 
 
+def pytest_collection_modifyitems(items):
+    """The BFC replays wait for minutes, so they start first and overlap with the other tests."""
+    items.sort(key=lambda item: item.originalname != "test_bfc")
+
+
 @pytest.fixture
 def rig(tmp_path):
     return Rig(tmp_path)
