@@ -10,10 +10,6 @@ if(VRAMTRACE_BUILD_TESTS)
   build_as_one(unit_tests recorder_tests)
 endif()
 
-# The log formats use the same names on purpose.
-file(GLOB formats CONFIGURE_DEPENDS tools/import/log/formats/*.cc)
-set_source_files_properties(${formats} TARGET_DIRECTORY tools_import
-  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # The linter leaves out protobuf's code.
 set_source_files_properties("${PROJECT_BINARY_DIR}/trace_format/trace.pb.cc"
   TARGET_DIRECTORY trace_format_read PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

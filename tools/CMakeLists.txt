@@ -11,6 +11,7 @@ target_link_libraries(tools_export PRIVATE "${ZLIB_LIBRARY}")
 target_link_libraries(tools_collect PRIVATE "${RE2_LIBRARY}")
 target_link_libraries(tools_symbols PRIVATE libbacktrace)
 target_link_libraries(tools_cli PUBLIC cuda_headers CLI11::CLI11 ${CMAKE_DL_LIBS})
+include("${PROJECT_SOURCE_DIR}/cmake/LogFormats.cmake")
 include("${PROJECT_SOURCE_DIR}/cmake/ReportPage.cmake")
 
 get_target_property(sources tools_cli SOURCES)

@@ -17,7 +17,7 @@ namespace vramtrace::preload {
 namespace {
 
 constexpr std::array kAllowedVariables = {
-    "CUDA_VISIBLE_DEVICES",
+    "CUDA_VISIBLE_DEVICES", "VRAMTRACE_SIMULATED",
     // The allocators' settings.
     "PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_NO_CUDA_MEMORY_CACHING",
     "TF_FORCE_GPU_ALLOW_GROWTH", "TF_GPU_ALLOCATOR", "XLA_CLIENT_MEM_FRACTION",

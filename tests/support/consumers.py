@@ -1,6 +1,7 @@
 """consumers.py TOOL FILE QUERY...: prints as JSON the rows that each query gives.
 
-It runs in .envs/export. TOOL is `duckdb` or `perfetto`; for DuckDB, FILE is the folder to work in.
+It runs in .envs/export. TOOL is `duckdb`, `perfetto`, `tensorboard` or `jsonschema`. For DuckDB,
+FILE is the folder to work in; for the last, it is the schema, and each query is a file to check.
 """
 
 import json
@@ -57,5 +58,27 @@ def ask_perfetto(path, queries):
         return answers
 
 
+def ask_tensorboard(folder, tags):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    events = EventAccumulator(folder).Reload()
+    return [[(each.step, each.value) for each in events.Scalars(tag)] for tag in tags]
+
+
+def ask_jsonschema(path, answers):
+    """The schema allows for later releases' keys, but it must know all of this one's."""
+    from jsonschema import Draft202012Validator
+
+    schema = json.loads(Path(path).read_text())
+    for definition in (schema, *schema["$defs"].values()):
+        definition["additionalProperties"] = False
+    Draft202012Validator.check_schema(schema)
+    errors = Draft202012Validator(schema).iter_errors
+    return [
+        [f"{error.json_path}: {error.message[-200:]}" for error in errors(json.loads(text))]
+        for text in (Path(answer).read_text() for answer in answers)
+    ]
+
+
 tool, path, *queries = sys.argv[1:]
-print(json.dumps({"duckdb": ask_duckdb, "perfetto": ask_perfetto}[tool](path, queries)))
+print(json.dumps(globals()[f"ask_{tool}"](path, queries)))

@@ -35,6 +35,13 @@ def explain(*inputs: Path) -> Json:
     return ask("explain", *inputs)
 
 
+def query(tool: str, path: Word, *queries: Word) -> Json:
+    """Asks one of the real readers in consumers.py."""
+    command = [python_of("export"), ROOT / "tests/support/consumers.py", tool, path, *queries]
+    done = subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, check=True)
+    return json.loads(done.stdout)
+
+
 def causes_of(answer: Json) -> list[str]:
     return [cause["kind"] for cause in answer["causes"]]
 

@@ -20,6 +20,7 @@
 #include "tools/analysis/outside_pools.h"
 #include "tools/analysis/peaks.h"
 #include "tools/analysis/rank_env.h"
+#include "tools/analysis/starting_state.h"
 #include "tools/analysis/steps.h"
 #include "tools/analysis/workload_traits.h"
 
@@ -58,11 +59,12 @@ std::optional<FailedAllocation> ScanEvents(TraceReader& trace, DeviceUsageTracke
     LedgerCursor cursor(trace, 0, excerpt);
     while (const Event* event = cursor.Next()) observe(*event, cursor.ledger());
   }
+  const uint64_t start = EndOfStartingState(trace);
   LedgerCursor cursor(trace, 0);
   if (const Event* first = cursor.Peek()) analysis.first_event = EventTime::Of(*first);
   while (const Event* event = cursor.Next()) {
     observe(*event, cursor.ledger());
-    traits.Observe(*event);
+    if (event->index >= start || event->kind != proto::ALLOC) traits.Observe(*event);
     if (steps != nullptr) steps->Observe(*event, cursor.ledger());
     analysis.last_event = EventTime::Of(*event);
   }
@@ -274,7 +276,9 @@ Analysis Analyze(TraceReader& trace, Depth depth) {
   NoteUnseenPools(analysis);
   if (!device || depth == Depth::kPeaks) return analysis;
 
-  if (const StackId boundary = FindStepBoundary(traits, analysis.failure, stages)) {
+  if (const StackId boundary = FindStepBoundary(traits, analysis.failure, stages);
+      boundary != 0 &&
+      (!catalog.HasGap(proto::Gap::SNAPSHOT) || RunsModelInEachPass(traits, boundary, stages))) {
     const std::vector<Recurrence>& bursts = traits.bursts_by_stack();
     if (failed || guess.device != device->ordinal ||
         !AreAlike(bursts[guess.boundary], bursts[boundary])) {

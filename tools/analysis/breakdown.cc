@@ -82,12 +82,13 @@ void AddHolders(std::span<const Event* const> blocks, std::span<const Category> 
 }  // namespace
 
 Breakdown BreakDown(TraceReader& trace, const DeviceSummary& device, uint64_t event,
-                    Grouping grouping) {
+                    Grouping grouping, uint64_t since) {
   const Catalog& catalog = trace.catalog();
   LedgerCursor cursor(trace, event, trace.RunOf(event));
   const Event* next = cursor.Next();
   const Event last = next != nullptr ? *next : Event{.index = event};
-  const std::vector<const Event*> blocks = LiveBlocks(cursor.ledger(), device);
+  std::vector<const Event*> blocks = LiveBlocks(cursor.ledger(), device);
+  std::erase_if(blocks, [since](const Event* block) { return block->index < since; });
   SiteResolver sites(catalog);
   StageClassifier stages(catalog);
   const std::vector<Category> categories = Categorizer(catalog, stages).Of(blocks, last.stack);
@@ -131,13 +132,18 @@ std::vector<Change> Compare(const Breakdown& before, const Breakdown& after) {
   for (const AllocationGroup& group : after.groups) unpaired[1].push_back(&group);
 
   std::vector<Change> changes;
+  const auto key_of = [&](const AllocationGroup& group, Likeness likeness) {
+    return before.grouping == Grouping::kLine       ? KeyOf(group.site, likeness)
+           : before.grouping == Grouping::kCategory ? absl::StrCat(static_cast<int>(group.category))
+                                                    : group.name;
+  };
   for (const Likeness likeness : {Likeness::kSameText, Likeness::kSameTextMoved,
                                   Likeness::kSameFunction, Likeness::kSameLine}) {
     std::map<std::string, Sides> alike;
     for (const int side : {0, 1}) {
       std::ranges::stable_sort(unpaired[side], {}, LineNumberOf);
       for (const AllocationGroup* group : std::exchange(unpaired[side], {})) {
-        alike[KeyOf(group->site, likeness)][side].push_back(group);
+        alike[key_of(*group, likeness)][side].push_back(group);
       }
     }
     for (const auto& [key, sides] : alike) {

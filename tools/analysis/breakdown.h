@@ -12,14 +12,14 @@
 namespace vramtrace {
 
 // What is live on a device once event number `event` has happened. By library, that includes the
-// memory outside the pools.
+// memory outside the pools. Blocks from before event number `since` are left out.
 Breakdown BreakDown(TraceReader& trace, const DeviceSummary& device, uint64_t event,
-                    Grouping grouping);
+                    Grouping grouping, uint64_t since = 0);
 
 // The number of the last event at or before this time, if there is one.
 std::optional<uint64_t> EventAt(TraceReader& trace, int64_t time_us);
 
-// Pairs the lines of two breakdowns, although they may have moved or been edited. The largest
+// Pairs the rows of two breakdowns, although lines may have moved or been edited. The largest
 // change comes first.
 std::vector<Change> Compare(const Breakdown& before, const Breakdown& after);
 

@@ -107,7 +107,7 @@ class Guesser {
           TrainingStage now, StageClassifier& stages)
       : stages_(stages) {
     for (const auto [block, category] : std::views::zip(blocks, known)) {
-      const TrainingStage phase = stages.Of(*block);
+      const TrainingStage phase = stages.Of(block->stack);
       Note(phase, block->index);
       if (category ? category == Category::kParameters
                    : phase == TrainingStage::kMakingParameters) {
@@ -120,7 +120,7 @@ class Guesser {
 
   // Blocks come oldest first.
   Category Of(const Event& block) {
-    const TrainingStage phase = stages_.Of(block);
+    const TrainingStage phase = stages_.Of(block.stack);
     if (block.size == kCublasWorkspace) return Category::kWorkspaces;
     switch (phase) {
       case TrainingStage::kMakingParameters:
@@ -251,7 +251,7 @@ Category Categorizer::Refined(const Event& block, Category guess) {
   const auto found = findings_.find(block.index);
   if (guess != Category::kUnknown || found == findings_.end() ||
       origin.framework() != proto::PYTORCH ||
-      stages_.Of(block) == TrainingStage::kLoadingCheckpoint) {
+      stages_.Of(block.stack) == TrainingStage::kLoadingCheckpoint) {
     return guess;
   }
   const StackId python = catalog_.PythonPart(block.stack);

@@ -7,6 +7,7 @@
 
 #include "tools/analysis/call_sites.h"
 #include "tools/analysis/ledger_cursor.h"
+#include "tools/analysis/starting_state.h"
 
 namespace vramtrace {
 namespace {
@@ -111,6 +112,23 @@ StackId FindStepBoundary(const TraitCollector& traits, const std::optional<Failu
   return MostCommonPeriod(candidates, bursts);
 }
 
+bool RunsModelInEachPass(const TraitCollector& traits, StackId boundary, StageClassifier& stages) {
+  const std::vector<Recurrence>& bursts = traits.bursts_by_stack();
+  const Recurrence& loop = bursts[boundary];
+  const uint64_t slack = 2 * (loop.last - loop.first) / (loop.count - 1);
+  const auto keeps_up = [&](const Recurrence& work) {
+    return work.count + 1 >= loop.count && work.first <= loop.first + slack &&
+           work.last + slack >= loop.last;
+  };
+  bool has_model = traits.backward().count != 0;
+  for (StackId stack = 1; stack < bursts.size(); ++stack) {
+    if (bursts[stack].count == 0 || stages.Of(stack) != TrainingStage::kForward) continue;
+    if (keeps_up(bursts[stack])) return true;
+    has_model = true;
+  }
+  return !has_model || keeps_up(traits.backward());
+}
+
 BoundaryGuess GuessStepBoundary(TraceReader& trace, StageClassifier& stages) {
   constexpr uint64_t kLongTrace = uint64_t{1} << 18;
   const uint64_t count = trace.end_event() - trace.begin_event();
@@ -198,7 +216,7 @@ void StepTracker::Follow(TraceReader& trace, std::optional<Failure>& failure) {
   const uint64_t end = failure ? failure->event() : UINT64_MAX;
   const StackId failing = failure ? failure->site.id : 0;
   uint64_t first_asked = UINT64_MAX;  // In how many steps' time.
-  LedgerCursor cursor(trace, 0);
+  LedgerCursor cursor(trace, EndOfStartingState(trace));
   for (const Event* event = cursor.Next(); event != nullptr && event->index < end;
        event = cursor.Next()) {
     Observe(*event, cursor.ledger());

@@ -22,6 +22,10 @@ inline constexpr uint64_t kFewestSteps = 3;
 StackId FindStepBoundary(const TraitCollector& traits, const std::optional<Failure>& failure,
                          StageClassifier& stages);
 
+// Whether the model, if there is one, runs in each pass of the loop. If not, the loop is over its
+// parameters or the like. For a snapshot, which names no modules.
+bool RunsModelInEachPass(const TraitCollector& traits, StackId boundary, StageClassifier& stages);
+
 // A guess from the start of a long trace. If it is right, steps take no second pass.
 struct BoundaryGuess {
   StackId boundary = 0;

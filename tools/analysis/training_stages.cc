@@ -2,7 +2,6 @@
 
 #include <iterator>
 
-#include "tools/allocators/frameworks.h"
 #include "tools/model/code_kind.h"
 
 namespace vramtrace {
@@ -108,19 +107,8 @@ Activity StageClassifier::ActivityOf(StackId stack) {
   return activity;
 }
 
-TrainingStage StageClassifier::Of(const Event& block) {
-  return block.stack == 0 && catalog_.origin(block.origin).api() == kStartingStateApi
-             ? TrainingStage::kOther
-             : Of(block.stack);
-}
-
 TrainingStage StageClassifier::Judge(StackId stack) const {
-  // In a snapshot, autograd's threads are the ones without a stack.
-  if (stack == 0) {
-    return catalog_.HasGap(proto::Gap::SNAPSHOT) && catalog_.stack_count() > 1
-               ? TrainingStage::kBackward
-               : TrainingStage::kOther;
-  }
+  if (stack == 0) return TrainingStage::kOther;
   const auto [innermost, telling, in_backward, in_module] = digests_[stack];
   const bool makes_parameter =
       innermost != nullptr && !ContainsAny(innermost->file(), {"torch/optim/"}) &&

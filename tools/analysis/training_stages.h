@@ -34,7 +34,6 @@ class StageClassifier {
 
   TrainingStage Of(StackId stack);
   Activity ActivityOf(StackId stack);
-  TrainingStage Of(const Event& block);
   // Whether the stack made an autograd node that a backward pass later ran.
   bool LedToBackward(StackId stack) const { return forwards_.contains(stack); }
   // Whether it recurs for each layer: in a module's call, a constructor or a map over a tree.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 #include <functional>
 
 #include "absl/status/statusor.h"
@@ -17,6 +18,7 @@
 #include "tools/export/perfetto.h"
 #include "tools/export/pprof.h"
 #include "tools/export/table.h"
+#include "tools/export/tensorboard.h"
 #include "tools/export/torch_snapshot.h"
 #include "tools/render/locations.h"
 #include "tools/render/notes.h"
@@ -71,6 +73,17 @@ int ToPerfetto(const std::string& input, const ByteSink& sink) {
   });
 }
 
+int ToTensorBoard(const std::string& input, const ByteSink& sink) {
+  const bool has_several = FilesOf(input).value_or(std::vector<std::string>()).size() > 1;
+  sink(exports::TensorBoardOpening());
+  return ForEachTrace(input, [&](TraceReader& trace, uint32_t /*number*/) {
+    const Diagnosis diagnosis = Diagnose(trace);
+    const std::string process =
+        diagnosis.rank ? StrCat("rank", *diagnosis.rank) : StrCat("pid", diagnosis.process.pid());
+    exports::WriteTensorBoard(trace, diagnosis, has_several ? process : "", sink);
+  });
+}
+
 int ToPprof(const std::string& input, const ByteSink& sink) {
   const std::optional<SelectedTrace> selected = SelectTrace(input);
   if (!selected) return kExitBadInput;
@@ -111,13 +124,15 @@ struct Format {
   std::string_view opening;
   bool is_text;
   int (*write)(const std::string& input, const ByteSink& sink);
+  Readers readers = Readers::kOwner;
 };
 
-std::array<Format, 5> Formats() {
+std::array<Format, 6> Formats() {
   return {{
       {"perfetto", exports::PerfettoOpening(), false, ToPerfetto},
       {"pprof", exports::kPprofOpening, false, ToPprof},
       {"torch-snapshot", exports::kSnapshotOpening, false, ToSnapshot},
+      {"tensorboard", exports::TensorBoardOpening(), false, ToTensorBoard, Readers::kByUmask},
       {"csv", exports::kCsvOpening, true, ToTable<exports::Dialect::kCsv>},
       {"jsonl", exports::kJsonLinesOpening, true, ToTable<exports::Dialect::kJsonLines>},
   }};
@@ -133,12 +148,19 @@ int Export(const ExportOptions& options) {
   const ProgressBar bar({options.input});
   const auto formats = Formats();
   const Format& format = *std::ranges::find(formats, options.format, &Format::name);
-  const std::string path = options.output.value_or("-");
+  std::string path = options.output.value_or("-");
+  // TensorBoard is given a folder, and reads the files in it that are named so.
+  if (format.write == ToTensorBoard && path != "-" && !path.empty() &&
+      !std::filesystem::path(path).filename().string().contains("tfevents")) {
+    std::filesystem::create_directories(path);
+    path += "/events.out.tfevents.vramtrace";
+  }
   if (path == "-" && !format.is_text && isatty(STDOUT_FILENO) != 0) {
     return UsageError(StrCat("the ", options.format, " format is not text; name a file with -o"));
   }
-  return WriteOutput(path, format.opening,
-                     [&](const ByteSink& sink) { return format.write(options.input, sink); });
+  return WriteOutput(
+      path, format.opening, [&](const ByteSink& sink) { return format.write(options.input, sink); },
+      format.readers);
 }
 
 }  // namespace

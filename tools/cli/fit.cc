@@ -1,5 +1,6 @@
 #include "tools/fit/fit.h"
 
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,11 +11,14 @@
 #include "absl/strings/str_cat.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/console.h"
+#include "tools/cli/inputs.h"
 #include "tools/cli/job_inputs.h"
+#include "tools/cli/output_file.h"
 #include "tools/fit/cards.h"
 #include "tools/fit/fix_search.h"
 #include "tools/fit/real_run.h"
 #include "tools/render/fit_text.h"
+#include "tools/report/report.h"
 #include "tools/sandbox/confined_job.h"
 
 namespace vramtrace {
@@ -35,7 +39,10 @@ struct FitOptions {
   bool to_end = false;
   bool allow_network = false;
   bool no_sandbox = false;
+  bool passthrough = false;
+  std::vector<std::string> writable;
   std::string folder;
+  std::optional<std::string> report;
   bool json = false;
   std::span<char*> command;
 };
@@ -53,15 +60,16 @@ void CatchInterruptions() {
 
 fit::JobOptions JobOptionsOf(const FitOptions& options) {
   using fit::Extent;
-  const Extent::Kind kind = options.to_end       ? Extent::kToEnd
-                            : options.steps != 0 ? Extent::kSteps
-                                                 : Extent::kUntilSteady;
+  const Extent::Kind kind = options.to_end || options.passthrough ? Extent::kToEnd
+                            : options.steps != 0                  ? Extent::kSteps
+                                                                  : Extent::kUntilSteady;
   return {.command = {options.command.begin(), options.command.end()},
           .settings = {},
           .extent = {kind, static_cast<uint64_t>(options.steps)},
           .gpu_count = options.gpu_count,
           .has_sandbox = !options.no_sandbox,
           .has_network = options.allow_network,
+          .writable = options.writable,
           .on_output = RelayOutput,
           .on_progress = [](const FitProgress& progress) { ShowStatus(RenderText(progress)); },
           .is_interrupted = &is_interrupted};
@@ -72,12 +80,39 @@ void KeepTraces(const fit::Trial& trial, const fs::path& folder) {
   for (const fs::path path : trial.traces) fs::copy_file(path, folder / path.filename());
 }
 
+// For a job that judges itself, as a test suite does.
+int PassThrough(const FitOptions& options, fit::JobOptions job, const Card& card) {
+  job.on_output = [](std::string_view text) { WriteAll(STDOUT_FILENO, text); };
+  job.on_progress = [](const FitProgress&) {};
+  const fit::Trial trial = fit::Launcher(std::move(job)).Run({.card = card, .overcommits = false});
+  if (!options.folder.empty()) KeepTraces(trial, options.folder);
+  if (trial.stop != StopReason::kEnded) {
+    Warn(trial.stop == StopReason::kNoCuda
+             ? "this PyTorch was built without CUDA, so it cannot be simulated"
+             : "the job was stopped before its end");
+    return kExitUnknown;
+  }
+  return WIFEXITED(trial.wait_status) ? WEXITSTATUS(trial.wait_status)
+                                      : 128 + WTERMSIG(trial.wait_status);
+}
+
+int WriteFitReport(const std::string& path, const fit::Findings& findings) {
+  return WriteOutput(path, kReportSignature, [&](const ByteSink& sink) {
+    const std::vector<std::string>& traces =
+        findings.exact ? findings.exact->traces : findings.whole.traces;
+    std::optional<AnalyzedJob> job = traces.empty() ? std::nullopt : ReadJob(traces);
+    WriteReport(job ? *std::move(job) : AnalyzedJob(), ReopenTrace, sink, &findings.answer);
+    return 0;
+  });
+}
+
 int Simulate(const FitOptions& options, fit::JobOptions job, const fit::Query& query) {
   if (!options.folder.empty()) {
     fs::create_directories(options.folder);
     Checked(access(options.folder.c_str(), W_OK), options.folder);
   }
   CatchInterruptions();
+  if (options.passthrough && query.card) return PassThrough(options, std::move(job), *query.card);
   const fit::Launcher launcher(std::move(job));
   fit::Findings findings = fit::Fit(launcher, query);
   if (options.fix) fit::SearchForFix(launcher, findings);
@@ -91,6 +126,8 @@ int Simulate(const FitOptions& options, fit::JobOptions job, const fit::Query& q
   if (const int status = options.json ? Print(RenderJson(answer)) : Print(RenderText(answer))) {
     return status;
   }
+  if (const int status = options.report ? WriteFitReport(*options.report, findings) : 0)
+    return status;
   return answer.lead.verdict == Verdict::kFits      ? 0
          : answer.lead.verdict == Verdict::kUnknown ? kExitUnknown
                                                     : kExitDoesNotFit;
@@ -166,7 +203,17 @@ Command AddFit(CLI::App& app) {
                     "Let the job change your files, and reach the network");
   command->add_option("-o,--output", options.folder, "Keep the simulation's traces there")
       ->type_name("DIR");
+  command->add_option("--allow-write", options.writable, "Keep what the job writes in this folder")
+      ->type_name("DIR")
+      ->allow_extra_args(false);
+  command->add_option("--report", options.report, "Also draw the answer in an HTML file")
+      ->type_name("FILE");
   command->add_flag("--json", options.json, "Answer in JSON");
+  command
+      ->add_flag("--passthrough", options.passthrough,
+                 "Give no answer, but the job's own output and exit status")
+      ->needs("--gpu")
+      ->excludes("--vary", "--fix", "--steps", "--json", "--report");
   command->footer(
       "The command follows the options. It runs on a simulated GPU, and what it writes is thrown "
       "away.\n"

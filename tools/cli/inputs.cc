@@ -51,6 +51,12 @@ absl::StatusOr<std::unique_ptr<TraceReader>> OpenEvents(Input input) {
   return trace;
 }
 
+std::unique_ptr<TraceReader> ReopenTrace(const std::string& path) {
+  auto trace = OpenEvents(path);
+  if (!trace.ok()) WarnUnreadable(path, trace.status());
+  return trace.ok() ? *std::move(trace) : nullptr;
+}
+
 void WarnUnreadable(const std::string& path, const absl::Status& status) {
   Warn(absl::StrCat(path, ": ", status.message()));
 }

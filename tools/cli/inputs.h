@@ -31,6 +31,9 @@ absl::StatusOr<Input> OpenInput(const std::string& path);
 absl::StatusOr<std::unique_ptr<TraceReader>> OpenEvents(const std::string& path);
 absl::StatusOr<std::unique_ptr<TraceReader>> OpenEvents(Input input);
 
+// Null if it cannot be read, which is then said.
+std::unique_ptr<TraceReader> ReopenTrace(const std::string& path);
+
 // Prints why `path` could not be read.
 void WarnUnreadable(const std::string& path, const absl::Status& status);
 

@@ -25,9 +25,9 @@ void Check(bool succeeded) {
   if (!succeeded) throw std::system_error(errno, std::generic_category());
 }
 
-Descriptor OpenToWrite(const fs::path& path, int flags = 0) {
+Descriptor OpenToWrite(const fs::path& path, int flags = 0, mode_t mode = 0) {
   return Descriptor(
-      Checked(open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY | flags, 0600), path));
+      Checked(open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY | flags, mode), path));
 }
 
 // Removes a file when it goes, or when a signal ends the process first.
@@ -76,10 +76,9 @@ bool MayReplace(const fs::path& path, std::string_view opening) {
 }
 
 int Replace(const std::string& path, std::string_view opening,
-            const std::function<int(const ByteSink&)>& produce) {
+            const std::function<int(const ByteSink&)>& produce, Readers readers) {
   const auto refuse = [&path] {
-    return UsageError(path +
-                      " exists, and this command did not write it; choose another name with -o");
+    return UsageError(path + " exists, and this command did not write it; choose another name");
   };
   const fs::path target = fs::weakly_canonical(fs::absolute(path));
   if (!MayReplace(target, opening)) return refuse();
@@ -87,7 +86,7 @@ int Replace(const std::string& path, std::string_view opening,
 
   const fs::path draft =
       target.parent_path() / (".vramtrace-" + std::to_string(getpid()) + ".part");
-  Descriptor file = OpenToWrite(draft, O_CREAT | O_EXCL);
+  Descriptor file = OpenToWrite(draft, O_CREAT | O_EXCL, readers == Readers::kOwner ? 0600 : 0666);
   const Removal removal(draft);
   if (const int status = produce(SinkFor(file.get())); status != 0) return status;
   Check(close(file.Release()) == 0);  // A network file system may report a full disk only now.
@@ -99,11 +98,12 @@ int Replace(const std::string& path, std::string_view opening,
 }  // namespace
 
 int WriteOutput(const std::string& path, std::string_view opening,
-                const std::function<int(const ByteSink&)>& produce) try {
+                const std::function<int(const ByteSink&)>& produce, Readers readers) try {
   if (path == "-") return produce(SinkFor(STDOUT_FILENO));
   if (path.empty()) return UsageError("-o takes the name of a file");
   if (fs::is_directory(path)) return UsageError(path + " is a folder; -o takes the name of a file");
-  if (!fs::is_fifo(path) && !fs::is_character_file(path)) return Replace(path, opening, produce);
+  if (!fs::is_fifo(path) && !fs::is_character_file(path))
+    return Replace(path, opening, produce, readers);
   const Descriptor stream = OpenToWrite(path);
   return produce(SinkFor(stream.get()));
 } catch (const std::system_error& error) {

@@ -25,15 +25,10 @@ constexpr const char* kDefaultOutput = "vramtrace-report.html";
 int Report(const ReportOptions& options) {
   const std::string output = options.output.value_or(kDefaultOutput);
   const ProgressBar bar({options.input});
-  const auto reopen = [](const std::string& path) -> std::unique_ptr<TraceReader> {
-    auto trace = OpenEvents(path);
-    if (!trace.ok()) WarnUnreadable(path, trace.status());
-    return trace.ok() ? *std::move(trace) : nullptr;
-  };
   const int status = WriteOutput(output, kReportSignature, [&](const ByteSink& sink) {
     std::optional<AnalyzedJob> job = ReadJob({options.input});
     if (!job) return kExitBadInput;
-    WriteReport(*std::move(job), reopen, sink);
+    WriteReport(*std::move(job), ReopenTrace, sink);
     return 0;
   });
   if (status == 0 && output != "-") Warn(absl::StrCat("wrote ", output));

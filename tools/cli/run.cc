@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -41,8 +42,14 @@ namespace {
 // or a hung job may never end.
 class LiveReporter {
  public:
-  // Says nothing if the trace shows nothing new.
-  void operator()(const std::string& path);
+  // Says nothing if the trace shows nothing new. As Supervisor::Alert.
+  bool operator()(const std::string& path, bool has_waited);
+
+  bool HasTold(const Diagnosis& process) const {
+    const auto told = told_.find(std::filesystem::absolute(process.path));
+    return told != told_.end() && process.failure &&
+           told->second.failure == process.failure->event();
+  }
 
  private:
   struct Told {
@@ -56,19 +63,33 @@ class LiveReporter {
 // A job that finds its batch size by failing must not fill its log with us.
 constexpr int kMostFailures = 20;
 
-void LiveReporter::operator()(const std::string& path) {
+// Otherwise the job is likely to end soon, and then gets its whole answer.
+bool GoesOn(const Diagnosis& process) {
+  const auto is_cell = [](const ResolvedFrame& place) {
+    return place.frame.file().starts_with("Cell In[");
+  };
+  return process.failure && process.failure->outcome == Outcome::kSurvived &&
+         (process.traits.last_request > process.failure->event() ||
+          std::ranges::any_of(process.failure->site.stack, is_cell));
+}
+
+bool LiveReporter::operator()(const std::string& path, bool has_waited) {
   Told& told = told_[path];
   const auto trace = OpenEvents(path);
-  if (!trace.ok()) return;
+  if (!trace.ok()) return true;
   const bool is_running = (*trace)->coverage() != Coverage::kFinished;
-  if (is_running && told.count >= kMostFailures) return;
+  if (is_running && told.count >= kMostFailures) return true;
   const Diagnosis diagnosis = Diagnose(**trace);
   const auto failure = diagnosis.failure ? std::optional(diagnosis.failure->event()) : std::nullopt;
   const bool has_died =
       HostOomOf(diagnosis) != nullptr || (diagnosis.ending && diagnosis.ending->has_signal());
-  if (std::exchange(told.failure, failure) == failure && !has_died) return;
+  if (told.failure == failure && !has_died) return true;
+  const bool is_exiting = is_running && (*trace)->catalog().exception();
+  if (diagnosis.failure && !has_waited && (is_exiting || !GoesOn(diagnosis))) return false;
+  told.failure = failure;
   ++told.count;
   PrintStderr(RenderLiveReport(diagnosis));
+  return true;
 }
 
 struct RunOptions {
@@ -133,7 +154,7 @@ void SuggestFit(const Diagnosis& lead, std::span<char*> command) {
 }
 
 void ExplainRun(const RunOptions& options, const Supervisor::Heard& heard, const fs::path& folder,
-                const std::string& prefix) {
+                const std::string& prefix, const LiveReporter& reporter) {
   const auto lost =
       std::ranges::count_if(heard.traces, [](const auto& path) { return !fs::exists(path); });
   if (lost != 0)
@@ -153,7 +174,9 @@ void ExplainRun(const RunOptions& options, const Supervisor::Heard& heard, const
   const Answer answer = DiagnoseAll(paths);
   const std::vector<Diagnosis>& processes = answer.processes;
   if (processes.empty()) return;
-  const bool ran_out = SeverityOf(processes.front()) < Severity::kCrash;
+  const Severity severity = SeverityOf(processes.front());
+  const bool ran_out = severity < Severity::kCrash && !(severity == Severity::kSurvivedFailure &&
+                                                        reporter.HasTold(processes.front()));
   if (ran_out) PrintStderr({Line()});
   PrintStderr(ran_out ? RenderText(answer).Whole() : RenderBrief(processes));
   if (ran_out) SuggestFit(processes.front(), options.command);
@@ -176,7 +199,8 @@ int Run(const RunOptions& options) {
   PrepareToRecord(folder, prefix);
   if (options.cupti || options.no_cupti) setenv("VRAMTRACE_CUPTI", options.cupti ? "1" : "0", 1);
 
-  Supervisor supervisor(LiveReporter(), fs::absolute(folder).string() + "/" + prefix);
+  LiveReporter reporter;
+  Supervisor supervisor(std::ref(reporter), fs::absolute(folder).string() + "/" + prefix);
   const JobResult job =
       RunJob(options.command, {.on_start = [&] { supervisor.Start(); },
                                .on_warning = [&] { uploader.StartInBackground(); }});
@@ -184,7 +208,7 @@ int Run(const RunOptions& options) {
     if (job.start_error != 0) {
       Warn(absl::StrCat(options.command.front(), ": ", std::strerror(job.start_error)));
     } else {
-      ExplainRun(options, supervisor.Finish(job.pid, job.wait_status), folder, prefix);
+      ExplainRun(options, supervisor.Finish(job.pid, job.wait_status), folder, prefix, reporter);
     }
   } catch (const std::exception& error) {
     Warn(error.what());  // No trouble of ours may replace the job's exit status.

@@ -16,12 +16,14 @@
 #include "tools/cli/commands.h"
 #include "tools/cli/console.h"
 #include "tools/cli/inputs.h"
+#include "tools/cli/output_file.h"
 #include "tools/cli/progress_bar.h"
 #include "tools/cli/quantities.h"
 #include "tools/diagnose/diagnose.h"
 #include "tools/render/lines.h"
 #include "tools/symbols/native_names.h"
 #include "tools/watch/live_job.h"
+#include "tools/watch/prometheus.h"
 #include "tools/watch/watch_text.h"
 
 namespace vramtrace {
@@ -30,6 +32,7 @@ namespace {
 struct WatchOptions {
   std::string folder;
   std::string interval = "1s";
+  std::optional<std::string> prometheus;
   bool once = false;
 };
 
@@ -123,38 +126,54 @@ std::optional<int> RefuseIfUnreadable(const std::string& folder, const Statuses&
   return UsageError(StrCat(job.front()->path, ": ", job.front()->problem));
 }
 
-int LookOnce(const std::string& folder, LiveJob& job) {
+int WriteMetrics(const WatchOptions& options, const Statuses& job) {
+  if (!options.prometheus) return 0;
+  const auto write = [&job](const ByteSink& sink) {
+    sink(RenderPrometheus(job));
+    return 0;
+  };
+  return WriteOutput(*options.prometheus, kPrometheusOpening, write, Readers::kByUmask);
+}
+
+int LookOnce(const WatchOptions& options, LiveJob& job) {
+  const std::string& folder = options.folder;
   {
     const ProgressBar bar;
     job.Settle();
   }
   const Statuses statuses = job.Statuses();
   if (const std::optional<int> refusal = RefuseIfUnreadable(folder, statuses)) return *refusal;
+  if (const int status = WriteMetrics(options, statuses); status != 0) return status;
   return IsScreen(STDOUT_FILENO) ? Print(WatchScreen(folder, statuses, SIZE_MAX))
                                  : Log().Add(statuses);
 }
 
-int WatchOnScreen(const std::string& folder, int64_t interval_us, LiveJob& job) {
+int WatchOnScreen(const WatchOptions& options, int64_t interval_us, LiveJob& job) {
+  const std::string& folder = options.folder;
   for (bool is_first = true;; is_first = false) {
+    if (const int status = WriteMetrics(options, job.Statuses()); status != 0) return status;
     if (const int status = DrawFrame(folder, job.Statuses(), is_first); status != 0) return status;
     Sleep(interval_us);
     job.Refresh(TracesIn(folder));
   }
 }
 
-int WatchInLog(const std::string& folder, int64_t interval_us, LiveJob& job) {
+int WatchInLog(const WatchOptions& options, int64_t interval_us, LiveJob& job) {
+  const std::string& folder = options.folder;
   if (job.Statuses().empty()) Warn(StrCat("waiting for a trace in ", folder));
   Log log;
   for (bool has_begun = false;; job.Refresh(TracesIn(folder))) {
     const Statuses statuses = job.Statuses();
     has_begun |= !statuses.empty();
     if (has_begun && std::ranges::none_of(statuses, &LiveStatus::is_running)) break;
+    if (const int status = WriteMetrics(options, statuses); status != 0) return status;
     if (const int status = log.Add(statuses); status != 0) return status;
     Sleep(interval_us);
   }
   job.Settle();
   if (const std::optional<int> refusal = RefuseIfUnreadable(folder, job.Statuses()))
     return *refusal;
+  if (const int status = WriteMetrics(options, job.Statuses()); status != 0) return status;
   return log.Add(job.Statuses());
 }
 
@@ -171,8 +190,8 @@ int Watch(const WatchOptions& options) {
     const ProgressBar bar;
     job.Refresh(TracesIn(options.folder));
   }
-  if (options.once) return LookOnce(options.folder, job);
-  return (IsScreen(STDOUT_FILENO) ? WatchOnScreen : WatchInLog)(options.folder, *interval_us, job);
+  if (options.once) return LookOnce(options, job);
+  return (IsScreen(STDOUT_FILENO) ? WatchOnScreen : WatchInLog)(options, *interval_us, job);
 }
 
 }  // namespace
@@ -184,6 +203,10 @@ Command AddWatch(CLI::App& app) {
   command->add_option("--interval", options.interval, "How often to look")
       ->type_name("TIME")
       ->capture_default_str();
+  command
+      ->add_option("--prometheus", options.prometheus,
+                   "Also keep metrics in this file, for node_exporter")
+      ->type_name("FILE");
   command->add_flag("--once", options.once, "Look once, and exit");
   command->footer(
       "Ctrl-C ends it. When piped, it prints a line for each change and ends with the job.\n"

@@ -32,7 +32,9 @@ uint64_t HoleBytes(const FailureState& state) {
 bool IsFragmented(const FailureState& state) {
   const uint64_t cached = HoleBytes(state);
   const bool would_cover = cached >= state.request || cached + Headroom(state) >= state.needed;
-  return would_cover && !IsNegligible(cached, state);
+  // No packing puts more on a device than it has.
+  return would_cover && state.stats.live <= state.total.value_or(UINT64_MAX) &&
+         !IsNegligible(cached, state);
 }
 
 // Whether even a perfectly packed pool would be full once this request was served.
@@ -97,7 +99,12 @@ std::vector<Cause> ClassifyFullDevice(const FailureState& state) {
   std::vector<Cause> causes = HeldElsewhere(state);
   const bool is_alone = causes.empty();
   if (IsFragmented(state)) causes.push_back({CauseKind::kFragmentation, HoleBytes(state)});
-  std::ranges::stable_sort(causes, std::greater(), &Cause::bytes);
+  // What no one is known to hold has the context in it, which nothing wins back.
+  std::ranges::stable_sort(causes, std::greater(), [&state](const Cause& cause) {
+    const bool has_context = cause.kind == CauseKind::kUndetermined;
+    return SaturatingSub(cause.bytes.value_or(0),
+                         has_context ? LargestContext(state.total.value_or(0)) : 0);
+  });
 
   const uint64_t live = state.refused_by_pool || stats.reserved != 0
                             ? stats.live
@@ -137,6 +144,8 @@ std::vector<Cause> ClassifyOom(const FailureState& state) {
     return {{CauseKind::kHostOom, state.device.pinned_host}};
   }
   if (state.memory == proto::MANAGED || state.wanted_addresses) return {{CauseKind::kUndetermined}};
+
+  if (state.hints.exceeds_buffer_limit) return {{CauseKind::kOversizedRequest, state.request}};
 
   const bool is_automatic = LimitIsAutomatic(state);
   uint64_t ceiling = state.limit().value_or(UINT64_MAX);

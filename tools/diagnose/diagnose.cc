@@ -28,9 +28,9 @@ bool ShowsEveryFailure(const ProcessInfo& info) {
 bool ShowsOtherOutcome(const logs::LogFacts& log, const FailureCounts& counts) {
   using OtherKind = logs::OtherError::Kind;
   if (log.ends_in_traceback) return false;
-  return log.error
-             ? log.error->kind == OtherKind::kException || log.error->kind == OtherKind::kMessage
-             : counts.absorbed != 0;
+  if (!log.error || log.error->kind == OtherKind::kMention) return counts.absorbed != 0;
+  return log.error->kind == OtherKind::kException || log.error->kind == OtherKind::kMessage ||
+         log.error->kind == OtherKind::kKernelTooLarge;
 }
 
 // Not every lack of memory shows as a refused request.

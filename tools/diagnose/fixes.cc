@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "tools/diagnose/holder_fixes.h"
+#include "tools/diagnose/log_fixes.h"
 #include "tools/diagnose/plans.h"
 #include "tools/model/exit_status.h"
 #include "tools/replay/allocator_config.h"
@@ -23,14 +24,8 @@ bool OnlyReleases(const Fix& fix) {
          std::ranges::contains(std::array{kLoadOnCpu, kBreakCycle, kNoGrad}, fix.kind);
 }
 
-Fix ToGetRoomFromOthers(const FailureState& state) {
-  const DeviceUsage& usage = DecisiveUsage(state);
-  if (usage.listed.empty() || usage.unlisted > usage.listed.front().bytes)
-    return {FixKind::kFindOtherProcesses};
-  const OtherProcess& largest = usage.listed.front();
-  if (largest.rank) return {FixKind::kGpuPerRank};
-  if (&usage != &state.usage) return {FixKind::kStartWhenFree};
-  return {.kind = FixKind::kStopProcess, .number = largest.pid};
+Fix ToSet(Setting setting) {
+  return {.kind = FixKind::kAllocatorSetting, .settings = {std::move(setting)}};
 }
 
 class FixGenerator {
@@ -40,9 +35,8 @@ class FixGenerator {
         failure_(failure),
         diagnosis_(diagnosis),
         process_(diagnosis.process),
-        logged_(diagnosis.logged_failure()),
         fixes_(diagnosis.fixes),
-        framework_(logged_ != nullptr ? failure.pool : failure.pool.value_or(proto::PYTORCH)) {}
+        framework_(failure.pool.value_or(proto::PYTORCH)) {}
 
   void AddAll() {
     const size_t before_any = fixes_.size();
@@ -69,13 +63,11 @@ class FixGenerator {
       case CauseKind::kLimit:
         return ForLimit();
       case CauseKind::kNonFramework:
-        return logged_ != nullptr ? Add({FixKind::kFindOtherFramework}) : ForNonFramework();
+        return ForNonFramework();
       case CauseKind::kCapacity:
         return ForCapacity();
       case CauseKind::kOtherProcess:
-        AddEvenIfNotEnough(Kind::kStopOtherProcess, ToGetRoomFromOthers(failure_.state));
-        if (logged_ != nullptr && logged_->wanted) AddFromLogSource();
-        return;
+        return AddEvenIfNotEnough(Kind::kStopOtherProcess, ToGetRoomFromOthers(failure_.state));
       case CauseKind::kLeak:
         if (GathersPredictions(diagnosis_)) return ForCapacity();
         if (const Trends& trends = diagnosis_.trends; trends.leak)
@@ -85,12 +77,10 @@ class FixGenerator {
         for (const Fix& plan : evidence_.plans) Add(plan);
         return Add({FixKind::kCheckSizes});
       case CauseKind::kHostOom:
-        if (AddFromLogSource()) return;
-        return Add({logged_ == nullptr && HostOomOf(diagnosis_) == nullptr ? FixKind::kPinLess
-                                                                           : FixKind::kUseLessRam});
+        return Add({HostOomOf(diagnosis_) == nullptr ? FixKind::kPinLess : FixKind::kUseLessRam});
       case CauseKind::kNoGpuOom:
       case CauseKind::kUndetermined:
-        AddFromLogSource();
+        return;
     }
   }
 
@@ -106,17 +96,16 @@ class FixGenerator {
     }
     for (const Kind kind : {Kind::kSetting, Kind::kEmptyCache, Kind::kReleaseBlockers})
       AddTried(kind);
-    if (!framework_) return;
-    const auto framework = *framework_;
-    if (!is_torch && refused_by_pool) AddAsyncAllocator(framework);
-    if (WasReplayed(framework)) {
+    if (!is_torch && refused_by_pool && framework_ != proto::STREAM_ORDERED)
+      Add(ToUseAsyncAllocator(process_, framework_), UnverifiedReason::kNoModel);
+    if (WasReplayed(framework_)) {
       if (fixes_.size() == before) ForCapacity();
       return;
     }
     if (!refused_by_pool && (!is_torch || failure_.releasable != 0))
-      Add(ToReleaseCache(framework), evidence_.unverified);
+      Add(ToReleaseCache(framework_), evidence_.unverified);
     const std::optional<Fragmentation>& fragmentation = diagnosis_.fragmentation;
-    if (is_torch && !failure_.is_expandable && (fragmentation || logged_ != nullptr)) {
+    if (is_torch && !failure_.is_expandable && fragmentation) {
       Add(ToSet(TorchSetting(process_, TorchOptions(process_).With("expandable_segments", "True"))),
           evidence_.unverified);
     }
@@ -128,21 +117,17 @@ class FixGenerator {
   }
 
   void ForLimit() {
-    const logs::LogSource* source = logged_ != nullptr ? logged_->source : nullptr;
-    const auto framework = source != nullptr && source->pool ? source->pool : framework_;
-    if (source != nullptr && source->to_raise_limit) {
-      Add({*source->to_raise_limit});
-    } else if (std::ranges::contains(evidence_.tried, Kind::kRaiseLimit, &TriedChange::kind)) {
+    if (std::ranges::contains(evidence_.tried, Kind::kRaiseLimit, &TriedChange::kind)) {
       if (!AddTried(Kind::kRaiseLimit)) ForCapacity();
-    } else if (framework == proto::PYTORCH &&
+    } else if (framework_ == proto::PYTORCH &&
                TorchOptions(process_).Get("per_process_memory_fraction")) {
       Add({.kind = FixKind::kRaiseLimitOption, .name = "per_process_memory_fraction"},
           evidence_.unverified);
-    } else if (framework == proto::JAX && VariableOf(process_, "XLA_CLIENT_MEM_FRACTION")) {
+    } else if (framework_ == proto::JAX && VariableOf(process_, "XLA_CLIENT_MEM_FRACTION")) {
       Add({.kind = FixKind::kRaiseLimitOption, .name = "XLA_CLIENT_MEM_FRACTION"},
           evidence_.unverified);
-    } else if (framework && framework != proto::STREAM_ORDERED) {
-      Add({.kind = FixKind::kRaiseLimit, .framework = framework}, evidence_.unverified);
+    } else if (framework_ != proto::STREAM_ORDERED) {
+      Add({.kind = FixKind::kRaiseLimit, .framework = framework_}, evidence_.unverified);
     }
   }
 
@@ -166,11 +151,6 @@ class FixGenerator {
   }
 
   void ForCapacity() {
-    if (logged_ != nullptr) {
-      if (!AddFromLogSource()) Add({FixKind::kSmallerWorkload});
-      if (framework_ == proto::JAX) Add({.kind = FixKind::kRaiseLimit, .framework = framework_});
-      return;
-    }
     const MemoryStats& device = failure_.state.device;
     // Blocks that only wait on a stream count as live, and emptying the cache waits for them.
     if (device.awaiting_stream != 0) AddTried(Kind::kEmptyCache);
@@ -205,36 +185,14 @@ class FixGenerator {
     }
   }
 
-  static Fix ToSet(Setting setting) {
-    return {.kind = FixKind::kAllocatorSetting, .settings = {std::move(setting)}};
-  }
-
   Fix ToReleaseCache(proto::Framework framework) const {
     if (framework == proto::TENSORFLOW || framework == proto::JAX)
       return ToSet(GrowthSetting(process_, framework, true));
     return {.kind = FixKind::kReleaseCachedMemory, .framework = framework};
   }
 
-  void AddAsyncAllocator(proto::Framework framework) {
-    if (framework == proto::STREAM_ORDERED) return;
-    Fix fix{.kind = FixKind::kUseAsyncAllocator, .framework = framework};
-    if (framework == proto::TENSORFLOW)
-      fix = ToSet(VariableSetting(process_, "TF_GPU_ALLOCATOR", "cuda_malloc_async"));
-    if (framework == proto::JAX)
-      fix = ToSet(VariableSetting(process_, "XLA_PYTHON_CLIENT_ALLOCATOR", "cuda_async"));
-    Add(std::move(fix),
-        logged_ == nullptr ? std::optional(UnverifiedReason::kNoModel) : std::nullopt);
-  }
-
   bool WasReplayed(proto::Framework framework) const {
     return !evidence_.tried.empty() && HasModel(framework);
-  }
-
-  // The advice of the program that printed the log, if it has any.
-  bool AddFromLogSource() {
-    const auto kind = logged_ != nullptr ? logged_->source->to_need_less : std::nullopt;
-    if (kind) Add({*kind});
-    return kind.has_value();
   }
 
   // Adds the first change of this kind that is checked, else the first that gets past at all.
@@ -277,15 +235,34 @@ class FixGenerator {
   const Failure& failure_;
   const Diagnosis& diagnosis_;
   const proto::Process& process_;
-  const logs::LoggedFailure* logged_;
   std::vector<Fix>& fixes_;
-  std::optional<proto::Framework> framework_;
+  proto::Framework framework_;
 };
 
 }  // namespace
 
+Fix ToGetRoomFromOthers(const FailureState& state) {
+  const DeviceUsage& usage = DecisiveUsage(state);
+  if (usage.listed.empty() || usage.unlisted > usage.listed.front().bytes)
+    return {.kind = FixKind::kFindOtherProcesses, .name = "`nvidia-smi`"};
+  const OtherProcess& largest = usage.listed.front();
+  if (largest.rank) return {FixKind::kGpuPerRank};
+  if (&usage != &state.usage) return {FixKind::kStartWhenFree};
+  return {.kind = FixKind::kStopProcess, .number = largest.pid};
+}
+
+Fix ToUseAsyncAllocator(const proto::Process& process, proto::Framework framework) {
+  if (framework == proto::TENSORFLOW)
+    return ToSet(VariableSetting(process, "TF_GPU_ALLOCATOR", "cuda_malloc_async"));
+  if (framework == proto::JAX)
+    return ToSet(VariableSetting(process, "XLA_PYTHON_CLIENT_ALLOCATOR", "cuda_async"));
+  return {.kind = FixKind::kUseAsyncAllocator, .framework = framework};
+}
+
 void SuggestFixes(const FixEvidence& evidence, Diagnosis& diagnosis) {
-  if (diagnosis.failure) {
+  if (diagnosis.log) {
+    diagnosis.fixes = FixesForLog(diagnosis, *diagnosis.log);
+  } else if (diagnosis.failure) {
     FixGenerator(evidence, *diagnosis.failure, diagnosis).AddAll();
   } else if (const Trends& trends = diagnosis.trends; trends.leak) {
     diagnosis.fixes.push_back(ToStop(*trends.leak, trends.gc_freed).fix);

@@ -10,6 +10,10 @@ namespace vramtrace {
 // that replay found useless is left out.
 void SuggestFixes(const FixEvidence& evidence, Diagnosis& diagnosis);
 
+// These apply to a trace and to a log alike.
+Fix ToGetRoomFromOthers(const FailureState& state);
+Fix ToUseAsyncAllocator(const proto::Process& process, proto::Framework framework);
+
 }  // namespace vramtrace
 
 #endif  // VRAMTRACE_TOOLS_DIAGNOSE_FIXES_H_

@@ -74,7 +74,8 @@ Environment SimulatedEnvironment(const fs::path& scratch, int gpu_count) {
   for (int device = 1; device < count; ++device) absl::StrAppend(&visible, ",", device);
   variables["FAKE_GPU_DEVICES"] = std::to_string(kMostGpus);
 
-  Set({{"VRAMTRACE_CUPTI", "0"},
+  Set({{kSimulatedVariable, "1"},
+       {"VRAMTRACE_CUPTI", "0"},
        {"GLOO_SOCKET_IFNAME", "lo"},
        {"TORCH_NCCL_RANKS_PER_ROOT", "1000000"},  // Or it would wait for other roots.
        {"PYTHONUNBUFFERED", "1"},                 // The job may be stopped at any time.

@@ -9,6 +9,9 @@
 
 namespace vramtrace::fit {
 
+// It is set in a simulated job, and so shows in the job's traces.
+inline constexpr const char* kSimulatedVariable = "VRAMTRACE_SIMULATED";
+
 using Environment = std::map<std::string, std::string>;
 
 // Our own, changed so that a job is recorded and finds only the simulated GPU. It links the

@@ -136,7 +136,8 @@ Trial Launcher::Run(const TrialSpec& spec) const {
   };
 
   auto [output, job_output] = Pipe();
-  const sandbox::Policy policy{written, {work, kernel_cache_}, options_.has_network};
+  sandbox::Policy policy{written, {work, kernel_cache_}, options_.has_network};
+  for (const std::string& folder : options_.writable) policy.writable.push_back(MadeFolder(folder));
   sandbox::ConfinedJob job(
       WithValues(options_.command, spec.values), Entries(EnvironmentFor(spec, work)),
       options_.has_sandbox ? std::optional(policy) : std::nullopt, std::move(job_output));

@@ -27,6 +27,7 @@ struct JobOptions {
   int gpu_count = 0;  // If 0, as CUDA_VISIBLE_DEVICES has.
   bool has_sandbox = true;
   bool has_network = false;
+  std::vector<std::string> writable = {};  // Folders in which the job's changes are kept.
 
   // These may be called on several threads at once.
   std::function<void(std::string_view)> on_output;

@@ -19,6 +19,10 @@ struct ResolvedFrame {
   std::string short_path = {};
 };
 
+// Operations that stand in for the stacks that a snapshot lacks.
+inline constexpr const char* kOlderThanHistory = "(older than the history)";
+inline constexpr const char* kBackwardPass = "(the backward pass)";
+
 struct TensorType {
   std::vector<uint64_t> shape;
   std::string dtype;
@@ -40,6 +44,10 @@ struct CallSite {
   std::string module = {};
   std::optional<TensorType> tensor = std::nullopt;
 
+  bool has_stand_in() const {
+    return operation &&
+           (operation->operation() == kOlderThanHistory || operation->operation() == kBackwardPass);
+  }
   // The user's line that tells this site from others.
   const std::optional<ResolvedFrame>& own_line() const {
     return is_in_helper && caller ? caller : user;

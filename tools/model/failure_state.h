@@ -16,7 +16,8 @@ struct FailureState {
     bool lacks_request = false;  // The request had a size, which is not shown.
     bool lacks_pool = false;     // How much was live and cached is not shown.
     bool blames_cap = false;     // The allocator said that its own cap refused the request.
-    double live_share = 0;       // Of the pool, where only an occupancy map shows it.
+    bool exceeds_buffer_limit = false;
+    double live_share = 0;  // Of the pool, where only an occupancy map shows it.
   };
 
   uint64_t request = 0;
@@ -40,6 +41,9 @@ struct FailureState {
   // The limit of the pool that refused the request.
   std::optional<uint64_t> limit() const { return refused_by_pool ? stats.limit : std::nullopt; }
 };
+
+// A negative size that was taken for an unsigned one.
+inline bool IsWrappedSize(uint64_t bytes) { return bytes > INT64_MAX; }
 
 // Memory that is held elsewhere is a leading cause from this share of the device.
 inline constexpr double kNoticeableShare = 0.05;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "tools/model/call_site.h"
@@ -59,12 +60,18 @@ enum class FixKind : uint8_t {
   kSplitBatch, kSmallerEvalBatch, kEvalAccumulation, kEfficientAttention, kAutocast, kOffloadCache,
   kDecodeInSlices, kDecodeInTiles, kLargerGpu,
   // The host's memory.
-  kPinLess, kUseLessRam, kSlurmMemory, kContainerMemory,
-  // Programs whose logs are read.
-  kLlamaCppOffloadLess, kNcclLeaveRoom, kOnnxRuntimeLimit, kVllmRaiseUtilization,
-  kVllmLowerUtilization, kVllmSmallerModel,
+  kPinLess, kUseLessRam,
+  // Logs.
+  kUseFreeGpu, kUpgradeTorch, kProgramAdvice,
 };
 // clang-format on
+
+// A fix in the terms of a program whose logs are read. The program's format has the words.
+struct ProgramAdvice {
+  std::string_view kind = {};  // Empty if there is none.
+  std::string_view words = {};
+  bool operator==(const ProgramAdvice&) const = default;
+};
 
 // One change to a job, in its library's terms. It is what is printed, and what `fit --fix` tries.
 struct JobChange {
@@ -96,6 +103,7 @@ struct Fix {
   std::vector<Holder> holders = {};
   std::vector<ResolvedFrame> more_lines = {};
   std::vector<JobChange> changes = {};  // If there are any, the fix is all of them together.
+  ProgramAdvice advice = {};
   // Its evidence.
   std::optional<uint64_t> room_left = std::nullopt;  // If replay got past the failure with it.
   std::optional<UnverifiedReason> unverified = std::nullopt;

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "tools/model/exit_status.h"
 #include "tools/render/format.h"
 #include "tools/render/holder_text.h"
 #include "tools/render/json_parts.h"
@@ -79,7 +80,9 @@ Json SideJson(const Diagnosis& diagnosis) {
   return {{"trace", diagnosis.path},
           {"live_bytes", peaks.live.bytes},
           {"reserved_bytes", peaks.reserved.bytes},
-          {"out_of_memory", diagnosis.failure.has_value()}};
+          {"out_of_memory", diagnosis.failure.has_value()},
+          {"crashed", SeverityOf(diagnosis) == Severity::kCrash ||
+                          SeverityOf(diagnosis) == Severity::kOutOfMemory}};
 }
 
 }  // namespace
@@ -135,33 +138,45 @@ Lines RenderText(const Comparison& comparison, size_t rows) {
   Lines lines = {StrCat("Peak live:     ", Movement(before.live.bytes, after.live.bytes)),
                  StrCat("Peak reserved: ", Movement(before.reserved.bytes, after.reserved.bytes))};
   for (const Diagnosis* side : {&comparison.before, &comparison.after}) {
-    if (!side->failure) continue;
-    lines.emplace_back(
-        StrCat("The ", side == &comparison.before ? "first" : "second",
-               " run ran out of memory, so it would have needed more than its peak."));
+    const std::string run = side == &comparison.before ? "The first run " : "The second run ";
+    if (side->failure) {
+      lines.emplace_back(run + "ran out of memory, so it would have needed more than its peak.");
+    } else if (SeverityOf(*side) == Severity::kCrash) {
+      lines.emplace_back(StrCat(run, HowItEnded(*side), ", so it may not have reached its peak."));
+    }
   }
+  const std::string noun = comparison.grouping == Grouping::kLine     ? "line"
+                           : comparison.grouping == Grouping::kModule ? "module"
+                                                                      : "category";
   const auto changed = static_cast<size_t>(std::ranges::count_if(
       comparison.changes, [](const Change& each) { return each.growth() != 0; }));
   lines.push_back(changed == 0
-                      ? "Every line holds as much at one peak as at the other."
-                      : absl::StrFormat("%11s %10s %10s  %s", "change", "before", "after", "line"));
+                      ? StrCat("Every ", noun, " holds as much at one peak as at the other.")
+                      : absl::StrFormat("%11s %10s %10s  %s", "change", "before", "after", noun));
   const auto bytes = [](const std::optional<AllocationGroup>& side) {
     return side ? FormatBytes(side->bytes) : "-";
   };
   for (const Change& change : comparison.changes.first(std::min(rows, changed))) {
     AddRow(absl::StrFormat("%11s %10s %10s  ", Signed(change.growth()), bytes(change.before),
                            bytes(change.after)),
-           LinesOf((change.after ? change.after : change.before).value_or(AllocationGroup()).site),
+           LinesOf((change.after ? change.after : change.before).value_or(AllocationGroup()),
+                   comparison.grouping),
            lines);
   }
   if (rows < changed)
-    lines.emplace_back(StrCat("and ", Counted(changed - rows, "other line"), "; -n shows more"));
+    lines.emplace_back(StrCat("and ", Counted(changed - rows, "other row"), "; -n shows more"));
   return lines;
 }
 
 std::string RenderJson(const Comparison& comparison) {
-  const auto row = [](const Change& change) -> Json {
-    return {{"growth_bytes", change.growth()},
+  const auto row = [&comparison](const Change& change) -> Json {
+    const AllocationGroup group =
+        (change.after ? change.after : change.before).value_or(AllocationGroup());
+    const std::string name = comparison.grouping == Grouping::kCategory
+                                 ? std::string(NameOf(group.category))
+                                 : group.name;
+    return {{"name", UnlessEmpty(name)},
+            {"growth_bytes", change.growth()},
             {"before", OrNull(change.before, GroupJson)},
             {"after", OrNull(change.after, GroupJson)}};
   };

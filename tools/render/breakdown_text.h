@@ -19,6 +19,7 @@ struct Comparison {
   const Diagnosis& before;
   const Diagnosis& after;
   std::span<const Change> changes;
+  Grouping grouping = Grouping::kLine;
 };
 Lines RenderText(const Comparison& comparison, size_t rows);
 std::string RenderJson(const Comparison& comparison);

@@ -70,7 +70,7 @@ constexpr auto kWordings = std::to_array<Wording>({
     {kRemoveMemoryFraction, "remove_memory_fraction",
      "remove the call of torch.cuda.set_per_process_memory_fraction"},
     {kFindOtherProcesses, "find_other_processes",
-     "run `nvidia-smi` on the host to see what else uses the GPU, or choose a free GPU with "
+     "run $2 on the host to see what else uses the GPU, or choose a free GPU with "
      "CUDA_VISIBLE_DEVICES"},
     {kGpuPerRank, "gpu_per_rank",
      "give each rank a GPU of its own before it first uses CUDA, and load checkpoints onto the "
@@ -139,21 +139,10 @@ constexpr auto kWordings = std::to_array<Wording>({
     {kUseLessRam, "use_less_ram",
      "give the job more RAM, or have it use less: fewer data-loading workers, less prefetching, or "
      "a data set that is read as it is needed"},
-    {kSlurmMemory, "slurm_memory", "ask Slurm for more RAM with --mem or --mem-per-gpu"},
-    {kContainerMemory, "container_memory", "raise the container's memory limit"},
-    {kLlamaCppOffloadLess, "llama_cpp_offload_less",
-     "put fewer layers on the GPU (-ngl), or use a smaller context (-c) or model"},
-    {kNcclLeaveRoom, "nccl_leave_room",
-     "leave NCCL room: it allocates outside the framework's pool, at the first use of each group"},
-    {kOnnxRuntimeLimit, "onnx_runtime_limit",
-     "raise or remove the CUDA provider's gpu_mem_limit, or set its arena_extend_strategy to "
-     "kSameAsRequested"},
-    {kVllmRaiseUtilization, "vllm_raise_utilization",
-     "raise --gpu-memory-utilization, or lower --max-model-len"},
-    {kVllmLowerUtilization, "vllm_lower_utilization",
-     "lower --gpu-memory-utilization to the share that is free"},
-    {kVllmSmallerModel, "vllm_smaller_model",
-     "use a smaller or quantized model, a lower --max-model-len, or more GPUs"},
+    {kUseFreeGpu, "use_free_gpu", "use a GPU that was free: $3"},
+    {kUpgradeTorch, "upgrade_torch",
+     "upgrade to PyTorch 2.1 or later, and set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True"},
+    {kProgramAdvice, "program_advice", ""},
 });
 
 std::string Backing(const Fix& fix) {
@@ -206,6 +195,7 @@ std::string_view NameOf(Evidence evidence) {
 
 std::string WordsFor(const Fix& fix) {
   if (!fix.changes.empty()) return WordsFor(fix.changes);
+  if (fix.kind == kProgramAdvice) return std::string(fix.advice.words);
   const auto* wording = std::ranges::find_if(kWordings, [&fix](const Wording& each) {
     return each.kind == fix.kind && each.framework == fix.framework;
   });

@@ -241,8 +241,9 @@ Json LogJson(const Diagnosis& diagnosis, const logs::LogFacts& log) {
           return Json{{"address", hole.address}, {"bytes", hole.size}};
         });
   }
-  return {{"quote",
-           log.failure ? Json(log.failure->quote) : OrNull(log.error, &logs::OtherError::quote)},
+  return {{"quote", log.failure ? Json(log.failure->quote)
+                    : log.error ? Json(log.error->quote)
+                                : OrNull(log.fallback, &logs::Fallback::quote)},
           {"reasons", ArrayOf(reasons, [](const Line& line) { return line.text(); })},
           {"failures", CountsJson(diagnosis.failures)},
           {"holes", holes},

@@ -116,7 +116,9 @@ Json FixJson(const Fix& fix) {
     if (!change.code.empty()) words += "\n" + change.code;
   }
   return With(
-      With({{"change", words}, {"kind", NameOf(fix.kind)}, {"evidence", NameOf(fix.evidence())}},
+      With({{"change", words},
+            {"kind", fix.advice.kind.empty() ? NameOf(fix.kind) : fix.advice.kind},
+            {"evidence", NameOf(fix.evidence())}},
            SettingsJson(settings)),
       {{"changes", ArrayOf(fix.changes, JobChangeJson)},
        {"user_frame", OrNull(fix.line, FrameJson)},

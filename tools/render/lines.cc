@@ -9,8 +9,8 @@ namespace vramtrace {
 
 std::string JoinLines(const Lines& lines, bool has_color) {
   // In the order of Role.
-  constexpr std::array kColors = {"",           "\x1b[1m",    "\x1b[1;31m",
-                                  "\x1b[1;33m", "\x1b[1;32m", "\x1b[1;32m"};
+  constexpr std::array kColors = {"",           "\x1b[1m", "\x1b[1;31m", "\x1b[1;33m", "\x1b[1;32m",
+                                  "\x1b[1;32m", ""};
   std::string text;
   for (const Line& line : lines) {
     const bool is_colored = has_color && !line.label.empty();

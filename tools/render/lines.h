@@ -9,7 +9,7 @@
 namespace vramtrace {
 
 // What a line is, for the terminal's colors and the report's layout. Its words say it all without.
-enum class Role : uint8_t { kPlain, kHeading, kFailure, kWarning, kSuccess, kFix };
+enum class Role : uint8_t { kPlain, kHeading, kFailure, kWarning, kSuccess, kFix, kJsonHint };
 
 struct Line {
   // NOLINTBEGIN(google-explicit-constructor): most lines are plain text.
@@ -31,6 +31,11 @@ using Lines = std::vector<Line>;
 inline Line Indented(Line line, size_t levels = 1) {
   line.indent += levels;
   return line;
+}
+
+// Says what the text leaves out. The report has those things, and so leaves this line out.
+inline Line JsonHint(const std::string& what) {
+  return Indented({Role::kJsonHint, "", "--json lists " + what + "."});
 }
 
 inline void Append(const Lines& more, Lines& lines) {

@@ -35,7 +35,8 @@ std::string FormatLocation(const ResolvedFrame& place) {
 
 std::string FormatLocation(const CallSite& site) {
   const std::optional<ResolvedFrame>& line = site.own_line();
-  return line ? FormatLocation(*line) : "(no stack)";
+  if (line) return FormatLocation(*line);
+  return site.operation && site.has_stand_in() ? site.operation->operation() : "(no stack)";
 }
 
 std::string FormatTensor(const TensorType& tensor) {
@@ -46,7 +47,7 @@ std::string FormatInnerLocation(const CallSite& site) {
   std::vector<std::string> parts;
   if (site.is_in_helper && site.user) parts.push_back(StrCat("in ", FormatLocation(*site.user)));
   if (site.package) parts.push_back(StrCat("in ", FormatLocation(*site.package)));
-  if (const auto& operation = site.operation) {
+  if (const auto& operation = site.operation; operation && !site.has_stand_in()) {
     // PyNode is the C++ class of every autograd.Function that is written in Python.
     const std::string& name = operation->operation();
     parts.push_back(name == "PyNode" ? "in a custom autograd Function"

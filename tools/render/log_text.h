@@ -11,8 +11,10 @@
 namespace vramtrace {
 
 // Why a logged failure's cause cannot be told. `pool` is the name of its pool.
-std::string WhatTheLogLacks(const logs::LoggedFailure& oom, const FailureState& state,
-                            const std::string& pool);
+std::string WhatTheLogLacks(const logs::LogFacts& log, const logs::LoggedFailure& oom,
+                            const FailureState& state, const std::string& pool);
+// How a pool can count more than was on the device.
+std::string WhyOvercommitted(const logs::LogFacts& log, const logs::LoggedFailure& oom);
 
 // The verdict on a log that shows no failed request.
 Lines LinesWithoutFailure(const logs::LogFacts& log, const FailureCounts& counts);

@@ -80,7 +80,7 @@ std::vector<std::string> LogNotes(const Diagnosis& diagnosis, const logs::LogFac
   std::vector<std::string> notes;
   if (log.relies_on_table && diagnosis.Blames(CauseKind::kOtherProcess)) {
     notes.push_back(
-        absl::StrCat("This takes the nvidia-smi table to show the GPU without this job",
+        absl::StrCat("This takes the table in the log to show the GPU without this job",
                      oom.device ? "" : ", and the job to have used GPU 0",
                      ". If the job was still running, as a notebook is, that memory may "
                      "be its own."));

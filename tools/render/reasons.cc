@@ -39,16 +39,22 @@ std::string LargestTwo(NamedSizes shares) {
 
 class Reasons {
  public:
-  Reasons(const Failure& failure, const logs::LoggedFailure* logged)
+  Reasons(const Failure& failure, const Diagnosis& diagnosis)
       : failure_(failure),
         state_(failure.state),
         ledger_(failure.ledger),
-        logged_(logged),
-        pool_(failure.pool        ? PoolName(*failure.pool)
-              : logged != nullptr ? "the pool"
-                                  : "its allocations") {}
+        log_(diagnosis.log ? &*diagnosis.log : nullptr),
+        logged_(diagnosis.logged_failure()),
+        monitor_(log_ != nullptr ? log_->monitor() : "`nvidia-smi`"),
+        pool_(failure.pool         ? PoolName(*failure.pool)
+              : logged_ != nullptr ? "the pool"
+                                   : "its allocations") {}
 
   std::string For(const Cause& cause) const {
+    if (logged_ != nullptr && !logged_->source->meaning.empty() &&
+        (cause.kind == CauseKind::kHostOom || cause.kind == CauseKind::kUndetermined)) {
+      return std::string(logged_->source->meaning);
+    }
     switch (cause.kind) {
       case CauseKind::kOversizedRequest:
         return Oversized();
@@ -66,7 +72,7 @@ class Reasons {
                             cause.bytes ? StrCat("; the process had ", Size(cause.bytes)) : "",
                             ".");
       case CauseKind::kFragmentation:
-        return StrCat(Size(state_.stats.cached()), " was free inside ", pool_, WhyOfNoUse());
+        return StrCat(Size(cause.bytes), " was free inside ", pool_, WhyOfNoUse());
       case CauseKind::kCapacity:
         return Capacity(cause);
       default:
@@ -86,13 +92,17 @@ class Reasons {
                           "largest hole of about %d%%.",
                           100 * state_.hints.live_share, longest));
     }
-    if (!ledger_.unattributed) return;
+    if (logged.is_overcommitted) lines.emplace_back(WhyOvercommitted(*log_, logged));
+    if (!ledger_.unattributed || logged.is_overcommitted) return;
+    const uint64_t idle = state_.idle_in_graphs;
     std::vector<std::string> terms;
-    for (const auto& [bytes, what] : {std::pair(ledger_.live, " live"),
-                                      {ledger_.cached, " free inside the pool"},
-                                      {ledger_.other_processes, " other processes"},
-                                      {ledger_.unattributed, " outside the pool"},
-                                      {ledger_.free, " free"}}) {
+    for (const auto& [bytes, what] :
+         {std::pair(ledger_.live, " live"),
+          {idle, " idle in private pools"},
+          {SaturatingSub(ledger_.cached.value_or(0), idle), " free inside the pool"},
+          {ledger_.other_processes, " other processes"},
+          {ledger_.unattributed, " outside the pool"},
+          {ledger_.free, " free"}}) {
       if (bytes > 0) terms.push_back(Size(bytes) + what);
     }
     lines.push_back(
@@ -102,6 +112,12 @@ class Reasons {
 
  private:
   std::string Oversized() const {
+    if (IsWrappedSize(failure_.requested.value_or(0))) {
+      return "A size overflowed or went below zero, so more memory will not help.";
+    }
+    if (state_.hints.exceeds_buffer_limit) {
+      return "That is more than this GPU allows in a single buffer, however much of it is free.";
+    }
     if (logged_ != nullptr && logged_->compiler_budget) {
       return StrCat("That alone is far more than the compiler's whole budget for the GPU, ",
                     Size(logged_->compiler_budget), ".");
@@ -141,8 +157,7 @@ class Reasons {
     const std::optional<uint64_t> whole = is_of_limit ? ledger_.limit : ledger_.total;
     std::string text = StrCat("Live data took ", Size(cause.bytes));
     if (logged_ != nullptr && whole && cause.bytes > whole) {
-      return StrCat(text, ", more than the GPU's ", Size(whole),
-                    ". On Windows the driver puts the rest in RAM.");
+      return StrCat(text, ", more than the GPU's ", Size(whole), ".");
     }
     if (is_of_limit) absl::StrAppend(&text, " of the ", Size(whole), " that ", pool_, " can have");
     if (ledger_.total) absl::StrAppend(&text, " of the GPU's ", Size(ledger_.total));
@@ -196,6 +211,7 @@ class Reasons {
   std::string NonFramework(const Cause& cause) const {
     const std::string held = StrCat("This process held ", Size(cause.bytes), " outside ", pool_);
     const uint64_t context = LargestContext(ledger_.total.value_or(0));
+    if (log_ != nullptr && log_->vendor != logs::Vendor::kNvidia) return held + ".";
     if (!ledger_.stats)
       return StrCat(held, ". A CUDA context takes at most ", Size(context),
                     ", so other libraries had the rest.");
@@ -221,17 +237,17 @@ class Reasons {
     if (cause.bytes && !ledger_.total) {
       return StrCat("The GPU would not let ", pool_, " grow past ", Size(ledger_.reserved),
                     ", though its limit is ", Size(ledger_.limit),
-                    ". Another process or library took the rest; `nvidia-smi` shows which.");
+                    ". Another process or library took the rest; ", monitor_, " shows which.");
     }
     if (cause.bytes) {
       return StrCat(Size(cause.bytes), " of the GPU's ", Size(ledger_.total), " was outside ",
-                    pool_, ", more than a CUDA context takes. That may be another process, or ",
+                    pool_, ", more than a context takes. That may be another process, or ",
                     LimitIsAutomatic(state_) ? "a configured limit" : "another library in this one",
-                    "; `nvidia-smi` during the job shows which.");
+                    "; ", monitor_, " during the job shows which.");
     }
     if (logged_ != nullptr && (logged_->limit_is_automatic || logged_->wanted ||
                                state_.hints.lacks_request || state_.hints.lacks_pool)) {
-      return WhatTheLogLacks(*logged_, state_, pool_);
+      return WhatTheLogLacks(*log_, *logged_, state_, pool_);
     }
     if (ExceedsAllThatIsKnown(state_)) {
       return StrCat("That is more than the ", Size(state_.stats.reserved), " reserved and the ",
@@ -251,14 +267,16 @@ class Reasons {
   const Failure& failure_;
   const FailureState& state_;
   const DeviceLedger& ledger_;
+  const logs::LogFacts* log_;
   const logs::LoggedFailure* logged_;
+  std::string monitor_;
   std::string pool_;
 };
 
 }  // namespace
 
 Lines ReasonLines(const Diagnosis& diagnosis, const Failure& failure) {
-  const Reasons reasons(failure, diagnosis.logged_failure());
+  const Reasons reasons(failure, diagnosis);
   const std::string categories = FormatCategories(failure.categories.value_or(CategoryTotals()));
   Lines lines;
   for (const Cause& cause : diagnosis.causes) {
@@ -303,9 +321,7 @@ Lines LeakLines(const Leak& leak) {
                                                : "")},
                  Indented(StrCat(FormatBytes(worst.bytes_per_step), " a step from ", lead))};
   if (!detail.empty()) lines.push_back(Indented(detail, 2));
-  if (leak.lines.size() > 1)
-    lines.push_back(
-        Indented(StrCat("--json lists ", Counted(leak.lines.size() - 1, "more line"), ".")));
+  if (leak.lines.size() > 1) lines.push_back(JsonHint(Counted(leak.lines.size() - 1, "more line")));
   for (const Line& line : HolderLines(leak.held_by, leak.bytes)) lines.push_back(Indented(line));
   return lines;
 }

@@ -63,8 +63,8 @@ void AddForeignRanks(const Diagnosis& lead, const std::vector<Ranks::ForeignRank
   size_t shown = 0;
   for (const auto& [key, sharers] : by_owner) {
     if (shown++ == kMaxSharedGpus) {
-      return lines.push_back(Indented(StrCat(
-          "--json lists ", Counted(by_owner.size() - kMaxSharedGpus, "more shared GPU"), ".")));
+      return lines.push_back(
+          JsonHint(Counted(by_owner.size() - kMaxSharedGpus, "more shared GPU")));
     }
     std::vector<int> ranks;
     uint64_t bytes = 0;
@@ -189,8 +189,7 @@ void AddOtherProcesses(std::span<const Diagnosis> others, Lines& lines) {
         other.main_device ? StrCat("; peak ", FormatBytes(other.main_device->peaks.live.bytes))
                           : ""));
   }
-  if (shown < others.size())
-    lines.emplace_back(StrCat("  and ", others.size() - shown, " more; see --json"));
+  if (shown < others.size()) lines.push_back(JsonHint(StrCat(others.size() - shown, " more")));
 }
 
 void AddNotes(const Diagnosis& diagnosis, Lines& lines) {

@@ -50,6 +50,12 @@ std::string WhatWasAskedFor(const Failure& failure) {
                 names_module ? " in " + site.module : "");
 }
 
+std::string FormatRequest(uint64_t bytes) {
+  if (!IsWrappedSize(bytes)) return FormatBytes(bytes);
+  // A log may have rounded it to 2^64.
+  return bytes == UINT64_MAX ? "a negative size" : "a negative size, -" + FormatBytes(-bytes);
+}
+
 std::string LocationOf(const BlockingGroup& group) {
   return group.site.user ? FormatLocation(group.site)
                          : StrCat("the block at 0x", absl::Hex(group.blocks.front().address));
@@ -95,8 +101,7 @@ void AddFragmentation(const Fragmentation& fragmentation, Lines& lines) {
                                     FormatInnerLocation(operation), ": ", Blocking(group))));
   }
   if (groups.size() > kMaxBlockingLines) {
-    lines.push_back(Indented(StrCat(
-        "--json lists ", Counted(groups.size() - kMaxBlockingLines, "more such line"), ".")));
+    lines.push_back(JsonHint(Counted(groups.size() - kMaxBlockingLines, "more such line")));
   }
 }
 
@@ -210,7 +215,8 @@ Lines FailureLines(const Diagnosis& diagnosis, const Failure& failure) {
   if (logged == nullptr || failure.requested) lines.push_back(RequestLine(failure));
   if (logged != nullptr && !logged->tensor.empty())
     lines.push_back(Indented("for a tensor of " + logged->tensor));
-  if (logged != nullptr && (failure.requested ? logged->on_host : logged->names_no_size))
+  if (logged != nullptr &&
+      (failure.requested ? logged->on_host || logged->is_loose : logged->names_no_size))
     lines.emplace_back("The log says: " + logged->quote);
   AddInnerLocation(failure.site, lines);
   if (LeadsWithModule(failure))
@@ -241,7 +247,7 @@ Line RequestLine(const Failure& failure) {
   return StrCat(
       when.empty() ? "" : StrCat("In ", absl::StrJoin(when, ", "), ", "), Requester(failure),
       failure.requested ? StrCat(" asked ", failure.state.refused_by_pool ? "" : failure.api + " ",
-                                 "for ", FormatBytes(*failure.requested))
+                                 "for ", FormatRequest(*failure.requested))
                         : " ran out in " + failure.api,
       WhatWasAskedFor(failure), ".");
 }

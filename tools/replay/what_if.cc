@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "tools/analysis/call_sites.h"
+#include "tools/analysis/ledger_cursor.h"
+#include "tools/analysis/starting_state.h"
 #include "tools/replay/allocator_config.h"
 #include "tools/replay/predictor.h"
 
@@ -50,7 +52,10 @@ void Search(TraceReader& trace, const Analysis& analysis, const DeviceSummary& d
   choices.insert(choices.begin(), {{}, predictor.recorded()});
   std::vector<SimConfig> configs;
   std::ranges::transform(choices, std::back_inserter(configs), &ConfigChange::config);
-  const std::vector<Prediction> predictions = predictor.Predict(configs);
+  std::vector<Prediction> predictions = predictor.Predict(configs);
+  // The model places inherited blocks anew, but what the recorded settings took is known.
+  if (predictions.front().result.began_mid_run && analysis.dropped_events == 0)
+    predictions.front().result.peak_reserved = device.peaks.reserved.bytes;
   SiteResolver sites(trace.catalog());
   for (size_t i = 0; i < choices.size(); ++i) {
     answer.alternatives.push_back(Describe(choices[i].settings, predictions[i], sites));
@@ -78,6 +83,14 @@ absl::Status TryOne(TraceReader& trace, const Analysis& analysis, const WhatIfQu
   return absl::OkStatus();
 }
 
+bool HasRequests(TraceReader& trace) {
+  LedgerCursor cursor(trace, EndOfStartingState(trace));
+  while (const Event* event = cursor.Next()) {
+    if (event->kind == proto::ALLOC && event->in_pool()) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 absl::StatusOr<WhatIf> RunWhatIf(TraceReader& trace, const Analysis& analysis,
@@ -87,6 +100,10 @@ absl::StatusOr<WhatIf> RunWhatIf(TraceReader& trace, const Analysis& analysis,
     return absl::FailedPreconditionError(
         "replay has models of PyTorch's caching allocator and of TensorFlow's and JAX's BFC, and "
         "this job's memory was in none of them");
+  }
+  if (!analysis.failure && !HasRequests(trace)) {
+    return absl::FailedPreconditionError(
+        "its history has no requests, so there is nothing to replay");
   }
   const DeviceSummary& device = *analysis.main_device;
   WhatIf answer{.framework = *framework,

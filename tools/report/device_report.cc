@@ -160,8 +160,8 @@ void RenumberSites(DeviceReport& report, const std::vector<SiteId>& numbers) {
     for (Segment& segment : snapshot.segments) {
       for (Piece& piece : segment.pieces) piece.site = numbers[piece.site];
     }
-    for (GroupTotals* groups :
-         {&snapshot.by_stack, &snapshot.by_line, &snapshot.by_category, &snapshot.by_library}) {
+    for (GroupTotals* groups : {&snapshot.by_stack, &snapshot.by_line, &snapshot.by_category,
+                                &snapshot.by_module, &snapshot.by_library}) {
       for (GroupTotal& group : groups->largest) group.site = numbers[group.site];
     }
   }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "tools/analysis/heap_layout.h"
+#include "tools/analysis/modules.h"
 #include "tools/analysis/outside_pools.h"
 #include "tools/analysis/peaks.h"
 #include "tools/render/locations.h"
@@ -83,6 +84,7 @@ MemorySnapshot SnapshotBuilder::Take(const Ledger& ledger, const DeviceSummary& 
   snapshot.by_line = Largest(grouper_.By(Grouping::kLine, stacks));
   snapshot.by_category = Largest(grouper_.By(Grouping::kCategory, stacks));
   snapshot.by_library = Largest(grouper_.By(Grouping::kLibrary, stacks));
+  if (catalog_.has_modules()) snapshot.by_module = LargestModules(GroupEach(blocks, categories));
   std::ranges::stable_sort(stacks, std::greater(), &BlockGroup::bytes);
   snapshot.by_stack = Largest(stacks);
   if (!device.has_pool || ledger.stats(device.ordinal).outside_pools() == 0) return snapshot;
@@ -110,6 +112,21 @@ GroupTotals SnapshotBuilder::Largest(const BlockGroups& sorted) {
     }
   }
   cost_ += kCostPerRow * totals.largest.size();
+  return totals;
+}
+
+GroupTotals SnapshotBuilder::LargestModules(const BlockGroups& blocks) {
+  GroupTotals totals;
+  for (const AllocationGroup& group : GroupByModules(blocks, catalog_, grouper_)) {
+    cost_ += kCostPerRow + kCostPerFrame * group.site.stack.size();
+    if (totals.largest.size() < limits_.groups) {
+      totals.largest.push_back(
+          {group.bytes, group.blocks, group.category, group.name, SiteOf(group.site.id)});
+    } else {
+      totals.rest.bytes += group.bytes;
+      totals.rest.blocks += group.blocks;
+    }
+  }
   return totals;
 }
 

@@ -24,7 +24,7 @@ struct GroupTotal {
   uint64_t bytes = 0;
   uint64_t blocks = 0;
   Category category = Category::kUnknown;
-  std::string library = {};
+  std::string name = {};  // Of its library, or by module of that.
   SiteId site = 0;
 };
 
@@ -41,6 +41,7 @@ struct MemorySnapshot {
   GroupTotals by_stack;
   GroupTotals by_line;
   GroupTotals by_category;
+  GroupTotals by_module;
   GroupTotals by_library;  // With the memory outside the pools, as in `top`.
 };
 
@@ -67,6 +68,7 @@ class SnapshotBuilder {
                                   const std::vector<const Event*>& blocks,
                                   std::span<const Category> categories, bool& shows_holes) const;
   GroupTotals Largest(const BlockGroups& sorted);
+  GroupTotals LargestModules(const BlockGroups& blocks);
 
   const Catalog& catalog_;
   absl::flat_hash_set<uint64_t> blockers_;  // The numbers of the events that allocated them.

@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "tools/base/parallel.h"
+#include "tools/render/fit_text.h"
 #include "tools/report/device_report.h"
 #include "tools/report/report_data.h"
 
@@ -78,7 +79,10 @@ void WriteReportPage(const Packed& job, std::span<const std::vector<Packed>> vie
   sink(absl::StrCat(Opening("job"), job.base64, kClosing, "</body>\n</html>\n"));
 }
 
-void WriteReport(AnalyzedJob job, const Reopen& reopen, const ByteSink& sink) {
+void WriteReport(AnalyzedJob job, const Reopen& reopen, const ByteSink& sink,
+                 const FitAnswer* fit) {
+  if (job.answer.processes.empty())
+    job.answer.processes.emplace_back().causes = {{CauseKind::kUndetermined}};
   const std::vector<Diagnosis>& processes = job.answer.processes;
   std::vector<std::vector<DeviceReport>> reports(processes.size());
   std::vector<SiteTable> tables(processes.size());
@@ -109,8 +113,9 @@ void WriteReport(AnalyzedJob job, const Reopen& reopen, const ByteSink& sink) {
       views.emplace_back(view).report = &report;
     }
   }
-  WriteReportPage(Pack(RenderJobData(RenderText(job.answer), views, table)), PackViews(views),
-                  sink);
+  const AnswerText text =
+      fit != nullptr ? AnswerText{RenderText(*fit), {}} : RenderText(job.answer);
+  WriteReportPage(Pack(RenderJobData(text, views, table, fit)), PackViews(views), sink);
 }
 
 }  // namespace vramtrace

@@ -10,6 +10,7 @@
 
 #include "tools/base/byte_sink.h"
 #include "tools/diagnose/job_analyzer.h"
+#include "tools/model/fit_result.h"
 #include "trace_format/read/reader.h"
 
 namespace vramtrace {
@@ -31,7 +32,9 @@ void WriteReportPage(const Packed& job, std::span<const std::vector<Packed>> vie
 // Opens a process's trace again; null if it cannot. Any thread may call it.
 using Reopen = std::function<std::unique_ptr<TraceReader>(const std::string& path)>;
 
-void WriteReport(AnalyzedJob job, const Reopen& reopen, const ByteSink& sink);
+// With `fit`, that answer leads, and `job` is its simulation, which may have no process.
+void WriteReport(AnalyzedJob job, const Reopen& reopen, const ByteSink& sink,
+                 const FitAnswer* fit = nullptr);
 
 }  // namespace vramtrace
 

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "tools/render/format.h"
+#include "tools/render/holder_text.h"
 #include "tools/render/json_parts.h"
 #include "tools/render/locations.h"
 #include "tools/render/verdict_text.h"
@@ -26,7 +27,7 @@ constexpr std::array kLayers = {
 
 // An ordered object that outgrows its room copies all its values, however large.
 Json Object() {
-  constexpr size_t kMostMembers = 12;
+  constexpr size_t kMostMembers = 14;
   Json object = Json::object();
   object.get_ref<Json::object_t&>().reserve(kMostMembers);
   return object;
@@ -123,9 +124,9 @@ Json TimelineJson(const Timeline& timeline) {
 }
 
 Json GroupsJson(const GroupTotals& groups) {
-  Table table({"bytes", "blocks", "category", "library", "site"});
+  Table table({"bytes", "blocks", "category", "name", "site"});
   for (const GroupTotal& each : groups.largest)
-    table.Add(each.bytes, each.blocks, each.category, Printable(each.library), each.site);
+    table.Add(each.bytes, each.blocks, each.category, Printable(each.name), each.site);
   if (groups.rest.blocks != 0)
     table.Add(groups.rest.bytes, groups.rest.blocks, Category::kUnknown, "", 0);
   return table.Finish();
@@ -158,6 +159,7 @@ Json SnapshotJson(const MemorySnapshot& snapshot) {
   json["by_stack"] = GroupsJson(snapshot.by_stack);
   json["by_line"] = GroupsJson(snapshot.by_line);
   json["by_category"] = GroupsJson(snapshot.by_category);
+  json["by_module"] = GroupsJson(snapshot.by_module);
   json["by_library"] = GroupsJson(snapshot.by_library);
   return json;
 }
@@ -216,7 +218,9 @@ Json RequestJson(const Failure& failure, SiteId site) {
       {"site", site}};
 }
 
-Json AnswerJson(const AnswerText& text) {
+Json AnswerJson(AnswerText text) {
+  for (Lines* lines : {&text.verdict, &text.details})
+    std::erase_if(*lines, [](const Line& line) { return line.role == Role::kJsonHint; });
   const auto line = [](const Line& each) {
     return Json{{"text", Printable(each.text())},
                 {"is_fix", each.role == Role::kFix},
@@ -225,6 +229,40 @@ Json AnswerJson(const AnswerText& text) {
   return {{"verdict", ArrayOf(text.verdict, line)},
           {"details", ArrayOf(text.details, line)},
           {"text", JoinLines(text.Whole())}};
+}
+
+// What each run of --vary needed. The range, else the first list, goes along the chart.
+Json SweepJson(const FitAnswer& answer) {
+  const std::vector<FitResult>& runs = answer.runs.empty() ? answer.ranking : answer.runs;
+  if (runs.empty() || runs.front().values.empty()) return nullptr;
+  const std::string along =
+      answer.range_name.empty() ? runs.front().values.front().first : answer.range_name;
+  Table table({"value", "series", "needs_bytes", "may_need_more", "fits"});
+  for (const FitResult& run : runs) {
+    if (!run.needs) continue;
+    std::string value;
+    std::string series;
+    for (const auto& [name, each] : run.values) {
+      name == along ? void(value = each)
+                    : absl::StrAppend(&series, series.empty() ? "" : ", ", name, "=", each);
+    }
+    table.Add(Printable(value), Printable(series), *run.needs, run.may_need_more,
+              run.verdict == Verdict::kFits);
+  }
+  return {{"name", Printable(along)},
+          {"card", Printable(answer.lead.card.name)},
+          {"total_bytes", answer.lead.card.total_bytes},
+          {"runs", table.Finish()}};
+}
+
+Json HoldersJson(const std::vector<HeldGroup>& groups) {
+  Table table({"bytes", "blocks", "name", "what"});
+  for (const HeldGroup& group : groups) {
+    table.Add(group.bytes, group.blocks,
+              Printable(FormatHolders(group.holders, group.has_more_holders, 3)),
+              Printable(WhatIsHeld(group)));
+  }
+  return table.Finish();
 }
 
 // A log has one moment, its failure, with the figures that it states.
@@ -260,8 +298,9 @@ Json SitesJson(const SiteTable& table) {
   for (const SiteTable::Call& call : table.calls()) calls.Add(call.place, call.caller);
   Table sites({"where", "inner", "call", "forward"});
   for (const auto& [site, innermost, forward] : table.entries()) {
-    sites.Add(site.user || !site.operation ? Printable(FormatLocation(site)) : "",
-              Printable(FormatInnerLocation(site)), innermost, forward);
+    sites.Add(
+        site.user || !site.operation || site.has_stand_in() ? Printable(FormatLocation(site)) : "",
+        Printable(FormatInnerLocation(site)), innermost, forward);
   }
   Json json = Object();
   json["places"] = places.Finish();
@@ -273,7 +312,7 @@ Json SitesJson(const SiteTable& table) {
 }  // namespace
 
 std::string RenderJobData(const AnswerText& text, std::span<const View> views,
-                          const SiteTable& table) {
+                          const SiteTable& table, const FitAnswer* fit) {
   Table list({"program", "host", "pid", "rank", "causes", "failed", "device", "device_name",
               "total_bytes", "peak_live_bytes", "peak_reserved_bytes"});
   for (const View& view : views) {
@@ -290,6 +329,7 @@ std::string RenderJobData(const AnswerText& text, std::span<const View> views,
   }
   Json json = SitesJson(table);
   json["answer"] = AnswerJson(text);
+  if (fit != nullptr) json["sweep"] = SweepJson(*fit);
   json["views"] = list.Finish();
   for (size_t i = 0; i < CategoryTotals::kSize; ++i)
     json["categories"].push_back(WordsFor(static_cast<Category>(i)));
@@ -313,6 +353,7 @@ std::string RenderViewData(const View& view, size_t part) {
   Json json = Object();
   json["answer"] = AnswerJson(RenderText(std::span(&process, 1)));
   json["snapshots"] = json["merged"] = Json::array();
+  json["is_fragmented"] = process.Blames(CauseKind::kFragmentation);
   json["has_pool"] = report == nullptr || report->device.has_pool;
   if (process.log && process.failure) AddLoggedFailure(view, *process.failure, json);
   if (report == nullptr || report->timeline.buckets.empty()) return Compact(json);
@@ -321,7 +362,12 @@ std::string RenderViewData(const View& view, size_t part) {
   json["merged"] = MergingNotes(process, *report, view.is_thinned);
   if (const auto& failure = process.failure; failure && failure->device == report->device.ordinal) {
     json["request"] = RequestJson(*failure, view.request);
+    // A leak's need has no end.
+    if (process.needs && process.causes.front().kind != CauseKind::kLeak)
+      json["needs_bytes"] = OrNull(process.needs->likely);
   }
+  if (process.main_device && process.main_device->ordinal == report->device.ordinal)
+    json["holders"] = HoldersJson(process.held_by);
   return Compact(json);
 }
 

@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 
+#include "tools/model/fit_result.h"
 #include "tools/render/text.h"
 #include "tools/report/device_report.h"
 #include "tools/report/site_table.h"
@@ -21,9 +22,9 @@ struct View {
   const MemorySnapshot* dump = nullptr;  // From a log that lists the pool's chunks.
 };
 
-// The verdict, the list of views, and the sites that they share. `text` is `explain`'s answer.
+// The verdict, the list of views, and the sites that they share. `fit` may be null.
 std::string RenderJobData(const AnswerText& text, std::span<const View> views,
-                          const SiteTable& table);
+                          const SiteTable& table, const FitAnswer* fit);
 
 // A view comes in parts, so that threads can share the work. All but the first are lists of
 // snapshots.

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "tools/analysis/device_usage.h"
 #include "tools/analysis/ledger_cursor.h"
+#include "tools/analysis/starting_state.h"
 
 namespace vramtrace {
 namespace {
@@ -176,6 +177,8 @@ std::vector<Timeline> FollowDevices(TraceReader& trace, const Diagnosis& diagnos
   const bool shows_phases =
       width == 1 ||
       width * kBucketsPerStepForPhases * diagnosis.trends.step_count.value_or(0) <= events;
+  // A snapshot's starting state is one point, or it would look like growth.
+  const uint64_t start = SaturatingSub(EndOfStartingState(trace), 1);
   std::vector<Timeline> timelines;
   std::vector<DeviceFollower> followers(devices.begin(), devices.end());
   std::array<DeviceFollower*, kMaxDevices> follower_of{};
@@ -184,7 +187,10 @@ std::vector<Timeline> FollowDevices(TraceReader& trace, const Diagnosis& diagnos
     follower_of[devices[i].ordinal] = &followers[i];
     timelines.push_back({width, {}, MarkersOf(diagnosis, devices[i])});
     timelines[i].buckets.reserve(events / width + 1 + timelines[i].markers.size());
-    for (const Marker& marker : timelines[i].markers) stops.insert(marker.at.event);
+    for (Marker& marker : timelines[i].markers) {
+      marker.at.event = std::max(marker.at.event, start);
+      stops.insert(marker.at.event);
+    }
   }
 
   DeviceUsageTracker samples(trace.catalog());
@@ -207,7 +213,7 @@ std::vector<Timeline> FollowDevices(TraceReader& trace, const Diagnosis& diagnos
     for (size_t i = 0; i < devices.size(); ++i) {
       AddDropped(trace, now.event, trace.BeginOf(run), buckets, followers[i], timelines[i].buckets);
     }
-    LedgerCursor cursor(trace, 0, run);
+    LedgerCursor cursor(trace, start, run);
     while (const Event* first = cursor.Peek()) {
       const uint64_t last = std::min(first->index + width - 1, *stops.lower_bound(first->index));
       for (const Event* event = first; event != nullptr && event->index <= last;

@@ -21,6 +21,8 @@ namespace {
 constexpr absl::Duration kTick = absl::Milliseconds(250);
 // Time for a failure to be absorbed, or for a job that it ends to be explained in full.
 constexpr absl::Duration kSettling = absl::Seconds(2);
+// Time for a process to unwind, and for a launcher to stop its other ranks.
+constexpr absl::Duration kEnding = absl::Seconds(30);
 // A parent may be slow to ask how its child died. Of a child that nobody asked about, we know when.
 constexpr absl::Duration kKillToStatus = absl::Minutes(1);
 constexpr absl::Duration kKillToVanishing = absl::Seconds(5);
@@ -185,7 +187,13 @@ void Supervisor::AlertIfDue() {
   const std::string trace = alerts_.begin()->second;
   std::erase_if(alerts_,
                 [&](const auto& each) { return each.first <= start && each.second == trace; });
-  alert_(trace);
+  const auto put_off = put_off_.find(trace);
+  const bool has_waited = put_off != put_off_.end() && put_off->second <= start;
+  if (alert_(trace, has_waited)) {
+    put_off_.erase(trace);
+  } else if (put_off_.try_emplace(trace, start + kEnding).second) {
+    alerts_.emplace(start + kEnding, trace);
+  }
   quiet_until_ = start + kRestPerAlert * (absl::Now() - start);
 }
 

@@ -23,8 +23,9 @@ namespace vramtrace {
 class Supervisor {
  public:
   // Called with a trace that may show something new: a failure that has had time to settle, or a
-  // death. It is not called for a job that ends in that time, and gets at most 5% of a core.
-  using Alert = std::function<void(const std::string& trace)>;
+  // death. It is not called for a job that ends in that time, and gets at most 5% of a core. It
+  // returns false if the job seems to be ending, and is then called once more, later.
+  using Alert = std::function<bool(const std::string& trace, bool has_waited)>;
 
   // What the job's processes told us.
   struct Heard {
@@ -72,6 +73,7 @@ class Supervisor {
   std::map<pid_t, Process> living_;
   Heard heard_;
   std::multimap<absl::Time, std::string> alerts_;  // By when each is due.
+  std::map<std::string, absl::Time> put_off_;      // Until when.
   absl::Time quiet_until_;
   std::jthread thread_;
 };

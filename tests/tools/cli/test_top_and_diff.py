@@ -28,6 +28,7 @@ def runs(tmp_path_factory):
         "old": run(padding="", table=100, extra=""),
         "new": run(padding="\n" * 7, table=160, extra="added = ones(30)"),
         "dead": run(padding="", table=100, extra="ones(9000)"),
+        "crashed": run(padding="", table=100, extra="1 / 0"),
     }
 
 
@@ -78,8 +79,56 @@ def test_diff_follows_lines_that_moved_or_were_edited(runs):
         ("old", "new", "90 MiB", 0),
         ("new", "old", "0", 0),
         ("old", "dead", "1G", 1),
+        ("dead", "dead", "1G", 1),
+        ("old", "crashed", "1G", 1),
         ("old", "new", "much", 2),
     ],
 )
 def test_fail_over(runs, first, second, size, status):
     assert command("diff", runs[first], runs[second], "--fail-over", size).returncode == status
+
+
+@pytest.mark.parametrize(
+    ("run", "size", "status"),
+    [
+        ("old", "1G", 0),
+        ("old", "128M", 1),
+        ("dead", "1G", 1),
+        ("crashed", "1G", 1),
+        ("old", "x", 2),
+    ],
+)
+def test_budget(runs, run, size, status):
+    assert command("explain", runs[run], "--budget", size).returncode == status
+
+
+def test_the_budget_is_the_live_peak_to_the_byte(runs):
+    peak = ask("explain", runs["old"])["peak"]["live_bytes"]
+    statuses = [command("explain", runs["old"], f"--budget={peak - n}").returncode for n in (0, 1)]
+    assert statuses == [0, 1]
+
+
+def test_diff_of_simulations_by_kind_and_module(rig):
+    (rig.work / "job.py").write_text(
+        """import sys, torch
+model = torch.nn.Sequential(torch.nn.Linear(1024, 4096), torch.nn.ReLU()).cuda()
+while True:
+    model(torch.ones(int(sys.argv[1]), 1024, device="cuda")).sum().backward()
+"""
+    )
+    small, large = (
+        rig.fit("--gpu", "8G", "--steps", 4, rig.python, "job.py", batch).succeeded().folder
+        for batch in (4096, 8192)
+    )
+    growth = {
+        by: {
+            row["name"]: row["growth_bytes"]
+            for row in ask("diff", small, large, "--by", by)["lines"]
+        }
+        for by in ("kind", "module")
+    }
+    assert growth["kind"]["parameters"] == 0 < growth["kind"]["activations"]
+    assert growth["module"]["model.1"] >= 64 * MIB
+    assert sum(growth["kind"].values()) == sum(growth["module"].values())
+    assert command("diff", small, large, "--fail-over", "1G").returncode == 0
+    assert command("diff", small, large, "--fail-over", "1M").returncode == 1

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from support.compaction import compacted
-from support.rig import MIB, ROOT, VRAMTRACE, Rig, ask, causes_of, explain, python_of
+from support.rig import MIB, ROOT, VRAMTRACE, Rig, ask, causes_of, explain, query
 
 HERE = Path(__file__).parent
 GOLDEN = ROOT / "tests/golden"
@@ -26,11 +26,6 @@ def export(source, format_, path):
     path.parent.mkdir(exist_ok=True)
     subprocess.run([VRAMTRACE, "export", source, "--format", format_, "-o", path], check=True)
     return path
-
-
-def query(tool, path, *queries):
-    command = [python_of("export"), ROOT / "tests/support/consumers.py", tool, path, *queries]
-    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
 
 
 def pprof(path, *options):

@@ -59,6 +59,33 @@ def small():
     block(torch.cuda.mem_get_info()[0] + 450 * MIB)
 
 
+def train(steps=5):
+    """Its optimizer is written by hand, so its loop over the parameters looks like steps."""
+    model = torch.nn.Sequential(*[torch.nn.Linear(512, 512) for _ in range(12)]).cuda()
+    kept.append(model)
+    for _ in range(steps):
+        model(torch.ones(64, 512, device="cuda")).sum().backward()
+        for parameter in model.parameters():
+            parameter.data -= 0.1 * parameter.grad
+
+
+def one_pass():
+    train(steps=1)
+
+
+def retry():
+    """The third block fits only once the first one's segment is given back."""
+    free = torch.cuda.mem_get_info()[0]
+    block(free // 2)
+    block(free // 4 * 3)
+
+
+def emptied():
+    for _ in range(3):
+        block(100 * MIB)
+        torch.cuda.empty_cache()
+
+
 def dump(*_):
     """An OOM's snapshot is taken before the traceback frees the job's tensors."""
     Path(out).write_bytes(pickle.dumps(torch.cuda.memory._snapshot()))

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import subprocess
 from pathlib import Path
 from runpy import run_path
@@ -29,17 +30,33 @@ OWN = {
     "torch-cpu": ("host_oom", 4 << 50),
     "torch-limit": ("limit", 300 * MIB),
 }
+LATE_TO_SAY_SO = {
+    "bnb-dispatch": rb"the CPU or the disk\.",
+    "faiss": rb"alloc fail",
+    "julia-cap": rb"memory",
+    "mps-comfy": rb"memory",
+    "ollama-ram": rb"memory",
+    "paddle-full": rb"Out of memory",
+    "sglang": rb"enough memory",
+    "vllm-kv-kaito": rb"is needed",
+    "vllm-wake": rb"memory",
+    "vulkan2": rb"failed to alloc",
+    "warp": rb"Memory",
+    "xgboost": rb"Memory",
+}
+
+
+def rows_of(name):
+    with (PUBLIC / name).open() as table:
+        return list(csv.DictReader(table, delimiter="\t", quoting=csv.QUOTE_NONE))
 
 
 def cases():
     for name, (causes, request) in OWN.items():
         yield pytest.param(HERE / f"logs/{name}.log", causes, request, id=name)
-    with (PUBLIC / "cases.tsv").open() as table:
-        for row in csv.DictReader(table, delimiter="\t", quoting=csv.QUOTE_NONE):
-            request = int(row["requested_bytes"]) if row["requested_bytes"] else None
-            yield pytest.param(
-                PUBLIC / f"{row['slug']}.log", row["causes"], request, id=row["slug"]
-            )
+    for row in rows_of("cases.tsv"):
+        request = int(row["requested_bytes"]) if row["requested_bytes"] else None
+        yield pytest.param(PUBLIC / f"{row['slug']}.log", row["causes"], request, id=row["slug"])
 
 
 def output_for(log, *options):
@@ -76,7 +93,24 @@ class TestEachLog:
         cuts = range(20, len(content) - 20, max(7, len(content) // 60))
         allowed = {*causes.split(","), "undetermined"}
         parts = [part for at in cuts for part in (content[:at], content[at:])]
-        assert [part for part in parts if causes_of(answer_for(part))[0] not in allowed] == []
+        wrong = [part for part in parts if causes_of(answer_for(part))[0] not in allowed]
+        # Some messages come to memory late, and until then read as any other error.
+        if path.stem in LATE_TO_SAY_SO:
+            wrong = [part for part in wrong if re.search(LATE_TO_SAY_SO[path.stem], part)]
+        assert wrong == []
+
+
+@pytest.mark.parametrize("row", rows_of("advice.tsv"), ids=lambda row: row["slug"])
+def test_advice_however_it_is_pasted(row):
+    log = (PUBLIC / f"{row['slug']}.log").read_text()
+    texts = {name: output_for(paste(log)) for name, paste in {"clean": str, **PASTINGS}.items()}
+    wrong = {
+        name: text
+        for name, text in texts.items()
+        if not re.search(row["must_match"], text)
+        or (row["must_not_match"] and re.search(row["must_not_match"], text))
+    }
+    assert wrong == {}
 
 
 def torch(
@@ -182,6 +216,68 @@ TF_START = "Found device 0 with properties:\ntotalMemory: 11.00GiB freeMemory: {
 )
 def test_rule(log, causes):
     assert verdict(answer_for(log))[0] == causes
+
+
+def place_in(answer):
+    cause = causes_of(answer)[0]
+    return {"host_oom": "host", "no_gpu_oom": "none"}.get(cause, answer["failure"] and "gpu")
+
+
+@pytest.mark.parametrize(
+    ("log", "place", "size"),
+    [
+        ("[Error] CL_MEM_OBJECT_ALLOCATION_FAILURE", "gpu", None),
+        ("Error: System is out of GPU memory", "gpu", None),
+        ("cudaMalloc of 2147483648 bytes failed: out of memory", "gpu", 2 * GIB),
+        ("Failed to allocate 1024 MB on the GPU: CUDA error: out of memory", "gpu", GIB),
+        ("MIOpen Error: Memory not available to allocate buffer: 655360000", "gpu", 655360000),
+        (raised("Could not allocate tensor with 4096 bytes on the GPU"), "gpu", 4096),
+        (raised("Error allocating device buffer: Attempting to allocate 6.00G."), "gpu", 6 * GIB),
+        (raised("cuda_lib/pool.h:303: Out of memory. Requested 1024 MB; Free 9 MB"), "gpu", GIB),
+        (raised("Failed to allocate 64 bytes on device 'cuda:1'"), "gpu", 64),
+        (raised("Invalid buffer size: 20.00 GB"), "gpu", 20 * GIB),
+        (
+            raised(
+                "Attempting to allocate 64 bytes which is greater than the maximum allowed buffer"
+            ),
+            "gpu",
+            64,
+        ),
+        (raised("unable to mmap 9 bytes from <a>: Cannot allocate memory (12)"), "host", None),
+        (raised("Failed to allocate 2 GiB of pinned memory for CUDA"), "host", 2 * GIB),
+        (raised("DataLoader worker (pid 12) is killed by signal: Bus error."), "host", None),
+        (raised("The paging file is too small for this operation to complete."), "host", None),
+        ("Error: cannot allocate vector of size 3.7 Gb", None, None),
+        ("Failed to allocate again.\nSegmentation fault", None, None),
+        (raised("The model does not fit in the VRAM that you have"), None, None),
+        ("Tip: if you run out of GPU memory, use less.\n" + raised("x", "KeyError"), "none", None),
+        ("GPU out of memory in a plan, falling back to the CPU\n", "none", None),
+        (raised("more than one element refers to a single memory location"), "none", None),
+        (
+            raised("OutOfMemoryError: out of resource: mm Required: 131072 Hardware limit:101376"),
+            "none",
+            None,
+        ),
+    ],
+)
+def test_other_wordings(log, place, size):
+    for name in ("crlf", "times", "wrapped at 80", "collapsed"):
+        answer = answer_for(PASTINGS[name](log + "\n"))
+        assert (place_in(answer), verdict(answer)[1]) == (place, size), name
+
+
+@pytest.mark.parametrize(
+    ("log", "words"),
+    [
+        (raised("worker (pid 12) is killed by signal: Bus error."), "--shm-size"),
+        (OLD_TORCH, "Fix to try (not checked): run `nvidia-smi`"),
+        (OLD_TORCH.replace("CUDA", "HIP"), "Fix to try (not checked): run `rocm-smi`"),
+        (dump(1000 * MIB, 960 * MIB).split("\n", 1)[1], "The pool was 96% full"),
+        ("Scheduler hit an exception: " + raised(torch()), "lower SGLang's --mem-fraction-static"),
+    ],
+)
+def test_advice(log, words):
+    assert words in output_for(log)
 
 
 def test_real_error_is_quoted():

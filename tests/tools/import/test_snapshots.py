@@ -82,6 +82,43 @@ def test_a_history_that_starts_mid_run(rig):
     assert "starts mid-run" in snapshot["notes"][1]
 
 
+def snapshot_of(rig, job, *entries):
+    path = rig.work / f"{job}.pickle"
+    rig.run(rig.python, HERE / "snapshot_job.py", job, path, *entries, folder=rig.work).succeeded()
+    return path
+
+
+@pytest.mark.parametrize(("job", "steps"), [("one_pass", 1), ("train", 5)])
+def test_steps_are_passes_of_the_model(rig, job, steps):
+    assert explain(snapshot_of(rig, job))["steps"] == steps
+
+
+def test_what_is_older_than_the_history(rig):
+    path = snapshot_of(rig, "train", 400)
+    peak = explain(path)["peak"]
+    (recorded,) = [row for row in ask("replay", path)["alternatives"] if row["change"] is None]
+    assert recorded["peak_reserved_bytes"] == peak["reserved_bytes"]
+    # The gradients are from the first pass, and the peak has more from a later one.
+    owners = {owner["operation"]["name"] for owner in peak["owners"] if owner["operation"]}
+    assert owners == {"(older than the history)", "(the backward pass)"}
+
+
+def test_a_history_of_one_entry_shows_nothing(rig):
+    path = snapshot_of(rig, "train", 1)
+    answer = explain(path)
+    assert (causes_of(answer), answer["steps"]) == (["undetermined"], None)
+    assert "max_entries" in answer["notes"][1]
+    replay = subprocess.run([VRAMTRACE, "replay", path], capture_output=True, text=True)
+    assert replay.returncode == 2 and "no requests" in replay.stderr
+
+
+@pytest.mark.parametrize(("job", "is_near_miss"), [("retry", True), ("emptied", False)])
+def test_a_retry_is_told_from_emptying_the_cache(rig, job, is_near_miss):
+    notes = explain(snapshot_of(rig, job))["notes"]
+    assert any("The GPU was full once" in note for note in notes) == is_near_miss
+    assert len(notes) == 1 + is_near_miss
+
+
 @pytest.mark.parametrize("job", ["oversized_request", "non_framework"])
 def test_what_needs_the_devices_size_is_left_open(rig, job):
     traced, snapshot = both(rig, job)

@@ -51,7 +51,7 @@ TEST(Format, ASuggestedSettingKeepsTheOthersAndCanBePasted) {
 
 TEST(Format, EveryKindOfFixHasItsOwnName) {
   std::set<std::string_view> names;
-  const int last = static_cast<int>(FixKind::kVllmSmallerModel);
+  const int last = static_cast<int>(FixKind::kProgramAdvice);
   for (int kind = 0; kind <= last; ++kind) names.insert(NameOf(static_cast<FixKind>(kind)));
   EXPECT_EQ(names.size(), last + 1);
   EXPECT_FALSE(names.contains(""));

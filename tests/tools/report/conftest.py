@@ -104,7 +104,10 @@ def open_report(browser, tmp_path):
 
     def open_it(source):
         path = tmp_path / f"report-{next(numbers)}.html"
-        subprocess.run([VRAMTRACE, "report", source, "-o", path], check=True)
+        if str(source).endswith(".html"):
+            path = source
+        else:
+            subprocess.run([VRAMTRACE, "report", source, "-o", path], check=True)
         report = Report(context.new_page())
         report.page.goto(path.as_uri())
         report.settle()

@@ -208,3 +208,17 @@ def test_nothing_recorded_says_why_and_what_to_do(tmp_path, program, advice):
     assert b"no process was recorded" in result.stderr and advice in result.stderr
     assert b"`vramtrace run` before" in result.stderr
     assert [entry.name for entry in tmp_path.iterdir()] == [program]
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "import atexit; atexit.register(time.sleep, 4); raise MemoryError('out of memory')",
+        "time.sleep(4); os._exit(1)",
+        "free(allocate(1)); time.sleep(4)",
+    ],
+)
+def test_a_job_that_is_slow_to_end_gets_one_verdict(rig, script, ending):
+    run = rig.trace("python", script(f"import os, time\nallocate(1 << 40)\n{ending}"))
+    assert run.stderr.count("Out of memory on GPU 0") == 1
+    assert run.status == 0 or "is still running" not in run.stderr

@@ -2,9 +2,11 @@
 
 import contextlib
 import fcntl
+import http.client
 import os
 import re
 import signal
+import socket
 import subprocess
 import time
 from pathlib import Path
@@ -236,3 +238,53 @@ def test_it_leaves_with_its_reader_though_the_job_is_quiet(start, folder):
         watching.stdout.close()
         assert b"running" in first_line
         assert watching.wait(60) == -signal.SIGPIPE and watching.stderr.read() == b""
+
+
+@contextlib.contextmanager
+def node_exporter(folder):
+    """Gives a function that scrapes it for our metrics, each of which has one series."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    command = ["prometheus-node-exporter", f"--web.listen-address={address}"]
+    command += ["--collector.disable-defaults", "--collector.textfile"]
+
+    def scrape():
+        connection = http.client.HTTPConnection(address)
+        with contextlib.suppress(ConnectionRefusedError), contextlib.closing(connection):
+            connection.request("GET", "/metrics")
+            text = connection.getresponse().read().decode()
+            assert "\nnode_textfile_scrape_error 0\n" in text
+            return {
+                name: float(n) for name, n in re.findall(r"(?m)^vramtrace_(\w+).* (\S+)$", text)
+            }
+        return {}
+
+    with subprocess.Popen([*command, f"--collector.textfile.directory={folder}"]) as server:
+        try:
+            yield scrape
+        finally:
+            server.kill()
+
+
+def test_node_exporter_serves_the_metrics(start, folder, tmp_path):
+    def wait_for(**wanted):
+        deadline = time.monotonic() + 120
+        while not wanted.items() <= (metrics := scrape()).items():
+            assert time.monotonic() < deadline, metrics
+            time.sleep(0.05)
+        return metrics
+
+    job = start(RANK="3")
+    job.do("kept = hold(300)")
+    path = tmp_path / "job.prom"
+    command = [VRAMTRACE, "watch", folder, "--interval", "50ms", "--prometheus", path]
+    with node_exporter(tmp_path) as scrape, subprocess.Popen(command, umask=0o022) as watcher:
+        try:
+            wait_for(running=1, live_bytes=300 << 20, total_bytes=8 << 30)
+            job.do("free(kept); hold(100); hold(9000); hold(2)")
+            wait_for(live_bytes=102 << 20, peak_live_bytes=300 << 20, failed_requests=1)
+        finally:
+            job.end()
+        assert "live_bytes" not in wait_for(running=0)
+    assert watcher.returncode == 0 and path.stat().st_mode & 0o777 == 0o644
+    assert 'rank="3"' in path.read_text() and ".py" not in path.read_text()

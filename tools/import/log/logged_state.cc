@@ -34,13 +34,18 @@ void SetOthers(uint64_t bytes, std::vector<OtherProcess> listed, DeviceUsage& us
 }
 
 // In a container NVML has the host's pids, so PyTorch lists its own process as a stranger. That is
-// the smallest that could hold the pool, if it fits the pool well or nobody else could be it.
+// the smallest that could hold the pool, if it fits the pool well or nobody else could be it. If
+// part of the pool is not on the device, it is taken to be the largest.
 void RecognizeSelf(ParsedOom& oom, uint64_t used) {
   if (!oom.reserved) return;
   std::ranges::stable_sort(oom.processes, {}, &OtherProcess::bytes);
   const auto self = std::ranges::lower_bound(
       oom.processes, SaturatingSub(*oom.reserved, kPrintingError), {}, &OtherProcess::bytes);
-  if (self == oom.processes.end()) return;
+  if (self == oom.processes.end()) {
+    if (!oom.is_overcommitted || oom.processes.empty()) return;
+    oom.own = oom.processes.back().bytes;
+    return oom.processes.pop_back();
+  }
   if (self->bytes <= *oom.reserved + LargestContext(oom.total.value_or(0)) ||
       SaturatingSub(used, Sum(oom.processes)) < *oom.reserved + kSmallestContext) {
     oom.own = self->bytes;
@@ -54,7 +59,12 @@ void ReadSample(ParsedOom& oom, const DeviceFacts& device, FailureState& state, 
   const uint64_t used = SaturatingSub(oom.total.value_or(0), oom.free.value_or(0));
   const uint64_t reserved = oom.reserved.value_or(0);
   const uint64_t context = LargestContext(oom.total.value_or(0));
-  if (oom.own && (oom.own == 0 || *oom.own + kPrintingError < reserved)) oom.own.reset();
+  // NVML's figure is wrong on some systems. One that completes the device's sum is right.
+  const bool adds_up = oom.own > 0 && *oom.own + Sum(oom.processes) + kSmallestContext >= used &&
+                       *oom.own + Sum(oom.processes) <= used + kSmallestContext;
+  const bool is_short = oom.own && *oom.own + kPrintingError < reserved;
+  oom.is_overcommitted = reserved > used + kSmallestContext || (is_short && adds_up);
+  if (oom.own == 0 || (is_short && !adds_up)) oom.own.reset();
   if (!oom.own) RecognizeSelf(oom, used);
 
   const uint64_t listed = Sum(oom.processes);
@@ -169,7 +179,7 @@ bool CheckDump(ParsedOom& oom) {
 }
 
 FailureState StateOf(ParsedOom& oom, const DeviceFacts& device, LogFacts& facts) {
-  FailureState state{.request = oom.request.value_or(0),
+  FailureState state{.request = std::min(oom.request.value_or(0), kLargestSize),
                      .refused_by_pool = true,
                      .driver_refused = true,
                      .total = {},
@@ -178,6 +188,9 @@ FailureState StateOf(ParsedOom& oom, const DeviceFacts& device, LogFacts& facts)
                      .memory = oom.on_host ? proto::PINNED_HOST : proto::ON_DEVICE};
   if (oom.limit == 0) oom.limit.reset();
   if (oom.total == 0) oom.total.reset();
+  // PyTorch adds the free blocks of private pools to what it calls allocated.
+  state.idle_in_graphs = std::min(oom.idle_in_private_pools.value_or(0), oom.live.value_or(0));
+  if (oom.live) *oom.live -= state.idle_in_graphs;
   if (!oom.dump.occupancy_map.empty()) {
     state.hints.live_share =
         1 - static_cast<double>(std::ranges::count(oom.dump.occupancy_map, '_')) /
@@ -186,6 +199,7 @@ FailureState StateOf(ParsedOom& oom, const DeviceFacts& device, LogFacts& facts)
   const bool is_dump = oom.limit_is_automatic;
   state.needed = Needed(oom, state);
   if (is_dump) CompleteDump(oom, device, state.hints.live_share);
+  bool fills_device = false;
   if (oom.limit_is_budget) {
     CompleteBudget(oom, device);
     if (oom.live) state.free = SaturatingSub(oom.total.value_or(0), *oom.live);
@@ -193,6 +207,9 @@ FailureState StateOf(ParsedOom& oom, const DeviceFacts& device, LogFacts& facts)
     ReadPoolInit(oom, device, state, facts);
   } else if (oom.total && oom.free) {
     ReadSample(oom, device, state, facts);
+  } else if (oom.total && oom.reserved && *oom.reserved + state.request > *oom.total) {
+    state.free = SaturatingSub(*oom.total, *oom.reserved);  // At most, and that is too little.
+    fills_device = true;
   } else if (!oom.total && !oom.on_host) {
     oom.free ? void(oom.total = device.total) : ReadTable(oom, device, state, facts);
   }
@@ -212,8 +229,9 @@ FailureState StateOf(ParsedOom& oom, const DeviceFacts& device, LogFacts& facts)
 
   state.hints.lacks_request = !oom.request && (!oom.names_no_size || is_dump);
   // With neither a limit nor the device's figure, nothing says how much more the pool could get.
-  state.hints.lacks_pool = !oom.live || !oom.reserved || (!oom.limit && !oom.free);
+  state.hints.lacks_pool = !oom.live || !oom.reserved || (!oom.limit && !oom.free && !fills_device);
   state.hints.blames_cap = oom.blames_cap;
+  state.hints.exceeds_buffer_limit = oom.exceeds_buffer_limit;
   return state;
 }
 

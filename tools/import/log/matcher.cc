@@ -6,22 +6,10 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
-#include "tools/import/log/formats/formats.h"
+#include "tools/import/log/all_formats.h"
 
 namespace vramtrace::logs {
 namespace {
-
-// What each character becomes; zero if it is dropped.
-constexpr std::array<char, 256> kNormalized = [] {
-  std::array<char, 256> table{};
-  for (char c = '!'; c <= '~'; ++c) {
-    table[c] = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  }
-  for (const char c : {'"', '\'', '`', '\\'}) table[c] = 0;
-  return table;
-}();
-
-char Normalized(char c) { return kNormalized[static_cast<uint8_t>(c)]; }
 
 // Whether digits that start a line are the rest of a wrapped number, not a bar, a time or a count.
 bool ContinuesNumber(std::string_view line) {
@@ -43,9 +31,7 @@ class RuleSet {
     std::vector<std::string> anchors;
     for (const Rules rules : AllFormats()) {
       for (const Rule& rule : rules) {
-        std::string anchor(rule.anchor);
-        std::ranges::transform(anchor, anchor.begin(), Normalized);
-        std::erase(anchor, '\0');
+        const std::string anchor = Normalized(rule.anchor);
         anchors.push_back(RE2::QuoteMeta(anchor));
         auto then =
             rule.then.empty() ? nullptr : std::make_unique<RE2>(Expand(rule.then), RE2::Latin1);
@@ -69,7 +55,7 @@ class RuleSet {
   std::array<std::vector<CompiledRule>, 128> by_initial_;
 };
 
-const RuleSet& AllRules() {
+const RuleSet& CompiledRules() {
   static const RuleSet book;
   return book;
 }
@@ -108,7 +94,8 @@ void Matcher::Run(Window& window, ProcessParser& parser, bool is_end) {
   }
   const size_t until = is_end ? window.text.size() : SaturatingSub(window.text.size(), kReach);
   size_t at = std::ranges::lower_bound(sources_, window.matched) - sources_.begin();
-  for (; (at = AllRules().FindAnchor(normalized_, at)) < normalized_.size() && sources_[at] < until;
+  for (; (at = CompiledRules().FindAnchor(normalized_, at)) < normalized_.size() &&
+         sources_[at] < until;
        ++at) {
     TryRulesAt(at, window, parser);
   }
@@ -149,7 +136,7 @@ void Matcher::TryRulesAt(size_t at, const Window& window, ProcessParser& parser)
   const size_t seen_from = SaturatingSub(source, kReach);
   const auto line = std::prev(
       std::ranges::upper_bound(window.lines, source, {}, &std::pair<size_t, uint64_t>::first));
-  for (const auto& [anchor, then, rule] : AllRules().StartingWith(normalized[at])) {
+  for (const auto& [anchor, then, rule] : CompiledRules().StartingWith(normalized[at])) {
     if (!normalized.substr(at).starts_with(anchor)) continue;
     Match match{.groups = {},
                 .normalized_before = normalized.substr(0, at),

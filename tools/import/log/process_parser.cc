@@ -13,8 +13,9 @@ constexpr size_t kMaxOperations = 10'000;
 
 // Lower leads.
 std::pair<int, uint64_t> Precedence(const ParsedOom& oom) {
-  if (oom.is_retry) return {3, oom.line_number};
-  if (oom.went_on()) return {2, ~oom.line_number};
+  if (oom.is_loose) return {oom.was_raised ? 2 : 5, oom.line_number};
+  if (oom.is_retry) return {4, oom.line_number};
+  if (oom.went_on()) return {3, ~oom.line_number};
   return {oom.was_raised ? 0 : 1, oom.line_number};
 }
 
@@ -33,7 +34,14 @@ void Aggregator::Add(ParsedOom oom) {
   open_chunks -= oom.dump.chunks.size();
   open_operations -= oom.dump.operations.size();
 
-  if (lead && (IsExcerptOf(*lead, oom) || IsExcerptOf(oom, *lead))) {
+  if (oom.is_loose && oom.went_on()) return Add(Fallback{std::move(oom.quote)});
+  // A loose wording is often another's echo, so it counts only while it leads.
+  if (oom.is_loose && lead && Precedence(*lead) <= Precedence(oom)) return;
+  if (lead && lead->is_loose && Precedence(oom) < Precedence(*lead)) {
+    --CountOf(*lead);
+    lead.reset();
+  }
+  if (lead && !oom.is_loose && (IsExcerptOf(*lead, oom) || IsExcerptOf(oom, *lead))) {
     ParsedOom& kept = *lead;
     --CountOf(kept);
     if (oom.live) std::swap(kept, oom);
@@ -56,6 +64,11 @@ void Aggregator::Add(ParsedOom oom) {
   }
 }
 
+void Aggregator::Add(Fallback fallback) {
+  ++counts.absorbed;
+  if (!facts.fallback) facts.fallback = std::move(fallback);
+}
+
 void Aggregator::Add(OtherError error) {
   const bool is_outlived =
       steps_after_error_ == kProgressLinesToSurvive && error.kind != OtherError::Kind::kMention;
@@ -72,7 +85,9 @@ uint64_t& Aggregator::CountOf(const ParsedOom& oom) {
 }
 
 ParsedOom& ProcessParser::Begin(const LogSource& source, const Match& match) {
+  if (IsInLooseMessage(match)) open_.reset();
   Close();
+  message_start_ = match.offset;
   ParsedOom& oom = open_.emplace();
   oom.source = &source;
   oom.pool = source.pool;
@@ -107,13 +122,54 @@ ParsedOom& ProcessParser::Set(const LogSource& source, const Match& match,
 
 ParsedOom& ProcessParser::Restate(const LogSource& source, const Match& match, bool on_host) {
   ParsedOom* oom = Last();
-  if (oom == nullptr || oom->on_host != on_host || match.offset >= open_until_) {
+  if (oom != nullptr && IsInLooseMessage(match)) {
+    oom->source = &source;
+    oom->is_loose = false;
+    oom->on_host |= on_host;
+  } else if (oom == nullptr || oom->is_loose || oom->on_host != on_host ||
+             match.offset >= open_until_) {
     oom = &Begin(source, match);
     oom->on_host = on_host;
     oom->names_no_size = true;
   }
   MarkIfRaised(match);
   return *oom;
+}
+
+ParsedOom* ProcessParser::Loose(const LogSource& source, const Match& match) {
+  if (IsInLooseMessage(match)) return &*open_;
+  if (IsClaimed(match)) return nullptr;
+  ParsedOom& oom = Begin(source, match);
+  oom.is_loose = oom.names_no_size = true;
+  return &oom;
+}
+
+bool ProcessParser::IsClaimed(const Match& match) {
+  const bool is_raised_since = IsInException(match) && exception_start_ > message_start_;
+  if (const ParsedOom* last = Last())
+    return !last->is_loose && !(last->is_retry && is_raised_since);
+  return IsInMessage(match) && !is_raised_since;
+}
+
+bool ProcessParser::IsInMessage(const Match& match) const {
+  return message_start_ && match.offset < *message_start_ + kExceptionLength;
+}
+
+bool ProcessParser::IsInLooseMessage(const Match& match) const {
+  return open_ && open_->is_loose && IsInMessage(match);
+}
+
+void ProcessParser::Absorb(const LogSource& source, const Match& match) {
+  if (open_ && !open_->has_traceback && (open_->source == &source || IsInLooseMessage(match))) {
+    open_.reset();
+  }
+  message_start_ = match.offset;
+  aggregator_.Add(Fallback{match.Quote(), &source});
+}
+
+void ProcessParser::Dismiss(const Match& match) {
+  if (IsInLooseMessage(match)) open_.reset();
+  message_start_ = match.offset;
 }
 
 ParsedOom* ProcessParser::Last() { return open_ && !open_->went_on() ? &*open_ : nullptr; }
@@ -182,6 +238,7 @@ void ProcessParser::NoteException(const Match& match) {
   if (!exception_had_traceback_) user_line.reset();
   traceback_until_ = 0;
   awaits_exception_ = false;
+  exception_start_ = match.offset;
   exception_until_ = match.offset + kExceptionLength;
 }
 

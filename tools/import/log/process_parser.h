@@ -32,6 +32,7 @@ class Aggregator {
   size_t open_operations = 0;
 
   void Add(ParsedOom oom);
+  void Add(Fallback fallback);
   void Add(OtherError error);
   // An error after which the job went on gives way to a later one.
   bool awaits_steps() const { return facts.error && steps_after_error_ < kProgressLinesToSurvive; }
@@ -61,6 +62,15 @@ class ProcessParser {
                  Bytes value);
   // For a message that may only repeat the last failure, of any library, as it travels upwards.
   ParsedOom& Restate(const LogSource& source, const Match& match, bool on_host = false);
+  // For a wording that no format knows. Null if it is part of a message that one does know.
+  ParsedOom* Loose(const LogSource& source, const Match& match);
+  bool IsClaimed(const Match& match);
+  // Whether this is near the start of the latest message about memory.
+  bool IsInMessage(const Match& match) const;
+  // The library did without the request, so its failure that is under way is none.
+  void Absorb(const LogSource& source, const Match& match);
+  // The message only sounds like a failed allocation.
+  void Dismiss(const Match& match);
   // The last failure, however long ago, unless the job has gone on since.
   ParsedOom* Last();
   void MarkIfRaised(const Match& match);
@@ -76,6 +86,7 @@ class ProcessParser {
   void Finish();
 
   Aggregator& aggregator() { return aggregator_; }
+  LogFacts& facts() { return aggregator_.facts; }
 
   // What one format remembers of this process between lines.
   template <typename State>
@@ -89,6 +100,7 @@ class ProcessParser {
   std::optional<proto::Frame> user_line;  // In the latest traceback.
 
  private:
+  bool IsInLooseMessage(const Match& match) const;
   void Close();
 
   Label label_;
@@ -96,6 +108,8 @@ class ProcessParser {
   Aggregator& aggregator_;
   std::optional<ParsedOom> open_;
   uint64_t open_until_ = 0;
+  std::optional<uint64_t> message_start_;
+  std::optional<uint64_t> exception_start_;
   uint64_t traceback_until_ = 0;
   bool awaits_exception_ = false;
   uint64_t exception_until_ = 0;

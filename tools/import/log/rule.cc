@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
@@ -15,11 +16,17 @@ std::string_view Last(std::string_view text, size_t count) {
   return text.substr(text.size() - std::min(text.size(), count));
 }
 
+// A shorter line was not broken by a terminal or an editor.
+constexpr size_t kShortestBrokenLine = 40;
+
+bool StartsMessage(std::string_view line) {
+  return line.empty() || line.starts_with("  ") || line.starts_with("Traceback") ||
+         std::string_view("\n|+[").contains(line.front());
+}
+
 }  // namespace
 
-Bytes ParseSize(std::string_view text) {
-  // No sum of a few sizes overflows below this.
-  constexpr double kLargest = 0x1p62;
+Bytes ParseRequest(std::string_view text) {
   std::string plain(text);
   std::erase(plain, ',');
   double number = 0;
@@ -29,12 +36,33 @@ Bytes ParseSize(std::string_view text) {
   const size_t prefix = std::string_view("kmgtpe").find(*unit);
   if (prefix != std::string_view::npos)
     number = std::ldexp(number, static_cast<int>(10 * (prefix + 1)));
-  return static_cast<uint64_t>(std::round(std::min(number, kLargest)));
+  if (number < 0x1p63 || number > 0x1p64) {
+    return static_cast<uint64_t>(std::round(std::min(number, static_cast<double>(kLargestSize))));
+  }
+  return number == 0x1p64 ? UINT64_MAX : static_cast<uint64_t>(number);
+}
+
+Bytes ParseSize(std::string_view text) {
+  return ParseRequest(text).transform([](uint64_t size) { return std::min(size, kLargestSize); });
 }
 
 std::optional<int> ParseDevice(std::string_view text) {
   const uint64_t ordinal = ParseSize(text).value_or(kMaxDevices);
   return ordinal < kMaxDevices ? std::optional(static_cast<int>(ordinal)) : std::nullopt;
+}
+
+std::string Normalized(std::string_view text) {
+  std::string normalized;
+  bool has_gap = false;
+  for (const char each : text) {
+    const char c = Normalized(each);
+    if (std::exchange(has_gap, c == 0) && absl::ascii_isdigit(c) && !normalized.empty() &&
+        absl::ascii_isdigit(normalized.back())) {
+      normalized += ' ';
+    }
+    if (c != 0) normalized += c;
+  }
+  return normalized;
 }
 
 std::string Expand(std::string_view pattern) {
@@ -51,6 +79,8 @@ std::string Expand(std::string_view pattern) {
 
 Bytes Match::Size(size_t group) const { return ParseSize(groups[group]); }
 
+Bytes Match::Request(size_t group) const { return ParseRequest(groups[group]); }
+
 std::optional<int> Match::Device(size_t group) const { return ParseDevice(groups[group]); }
 
 Bytes Match::SizeBefore() const {
@@ -63,6 +93,30 @@ std::string_view Match::Behind(const RE2& pattern) const {
   re2::StringPiece group;
   RE2::PartialMatch(Last(normalized_before, kNear), pattern, &group);
   return {group.data(), group.size()};
+}
+
+std::string Match::LineBefore() const {
+  std::string_view earlier = before;
+  std::string text;
+  for (;;) {
+    const size_t start = earlier.rfind('\n') + 1;
+    text.insert(0, earlier.substr(start));
+    if (start == 0 || (!text.empty() && StartsMessage(text))) return text;
+    earlier = earlier.substr(0, start - 1);
+    const std::string_view line = earlier.substr(earlier.rfind('\n') + 1);
+    if (line.size() < kShortestBrokenLine || line.starts_with("  ")) return text;
+  }
+}
+
+std::string Match::LineAfter() const {
+  std::string_view later = rest;
+  std::string text;
+  for (size_t lead = before.size() - (before.rfind('\n') + 1);; lead = 0) {
+    const std::string_view line = later.substr(0, later.find('\n'));
+    text += line;
+    later.remove_prefix(std::min(later.size(), line.size() + 1));
+    if (lead + line.size() < kShortestBrokenLine || StartsMessage(later)) return text;
+  }
 }
 
 std::string Match::Quote() const {

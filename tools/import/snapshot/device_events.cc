@@ -1,6 +1,9 @@
 #include "tools/import/snapshot/device_events.h"
 
+#include <algorithm>
+
 #include "tools/allocators/frameworks.h"
+#include "tools/model/call_site.h"
 
 namespace vramtrace::snapshot {
 namespace {
@@ -20,7 +23,10 @@ DeviceEvents::DeviceEvents(Device& device, const Settings& settings, Stacks& sta
       writer_(writer),
       pages_(device, settings),
       start_(Rewind(device, pages_)),
-      book_(writer.IndexOf({.layer = proto::POOL, .device = ordinal_})) {}
+      book_(writer.IndexOf({.layer = proto::POOL, .device = ordinal_})),
+      has_stacks_(std::ranges::any_of(history_, [&stacks](const Entry& entry) {
+        return entry.action == Action::kAlloc && stacks.RootOf(entry.frames) != 0;
+      })) {}
 
 void DeviceEvents::WriteStart() {
   const char* usual_api = std::exchange(pool_api_, kStartingStateApi);
@@ -39,6 +45,9 @@ void DeviceEvents::WriteStart() {
 void DeviceEvents::WriteNext(int64_t time_us) {
   time_us_ = time_us;
   const Entry& entry = history_[next_++];
+  if (entry.action == Action::kAlloc) FollowBackward(entry);
+  if (entry.action == Action::kSegmentAlloc || entry.action == Action::kSegmentMap)
+    CountRetry(entry);
   switch (entry.action) {
     case Action::kAlloc:
       return AddBlock({entry, entry.rounding == 0 ? 0 : entry.size + entry.rounding});
@@ -61,7 +70,41 @@ void DeviceEvents::WriteNext(int64_t time_us) {
     case Action::kOutOfMemory:
       Write({proto::DEVICE, kSampleApi}, {.size = entry.address, .kind = proto::DEVICE_FREE});
       return Write({proto::POOL, pool_api_, entry.stream, entry.private_pool},
-                   {.size = entry.size, .stack = stacks_.Of(entry.frames), .kind = proto::FAILURE});
+                   {.size = entry.size, .stack = StackOf(entry), .kind = proto::FAILURE});
+  }
+}
+
+StackId DeviceEvents::StackOf(const Range& range) {
+  if (const StackId stack = stacks_.Of(range.frames)) return stack;
+  if (pool_api_ == kStartingStateApi)
+    return history_.empty() ? 0 : stacks_.StandIn(kOlderThanHistory);
+  return has_stacks_ ? stacks_.StandIn(kBackwardPass) : 0;
+}
+
+// Autograd's threads have no Python stack, except in hooks and in checkpointed layers. So a pass
+// lasts from the first request without one until the thread that was asking before asks again.
+void DeviceEvents::FollowBackward(const Entry& request) {
+  if (!has_stacks_) return;
+  if (stacks_.Of(request.frames) != 0) {
+    if (is_in_backward_ && caller_ != pickle::Value() &&
+        stacks_.RootOf(request.frames) != stacks_.RootOf(caller_)) {
+      return;
+    }
+    is_in_backward_ = false;
+    caller_ = request.frames;
+  } else if (!std::exchange(is_in_backward_, true)) {
+    Write({proto::POOL, pool_api_}, {.kind = proto::BACKWARD});
+  }
+}
+
+// When the driver refuses a segment, the allocator frees its cache and asks again. Both entries
+// then have the one request's frames, as they would not after empty_cache().
+void DeviceEvents::CountRetry(const Entry& growth) {
+  if (next_ < 2 || settings_.collects_garbage()) return;
+  const Entry& before = history_[next_ - 2];
+  if ((before.action == Action::kSegmentFree || before.action == Action::kSegmentUnmap) &&
+      has_stacks_ && before.frames.items().data() == growth.frames.items().data()) {
+    ++retries_;
   }
 }
 
@@ -69,7 +112,7 @@ void DeviceEvents::WriteNext(int64_t time_us) {
 void DeviceEvents::AddUnit(const Segment& unit) {
   units_[unit.address] = unit;
   has_private_pools_ |= unit.private_pool != 0;
-  const StackId stack = stacks_.Of(unit.frames);
+  const StackId stack = StackOf(unit);
   const auto write = [&](const Source& source, proto::Kind kind, uint64_t handle = 0) {
     Write(source, {.address = unit.address,
                    .size = unit.size,
@@ -114,7 +157,7 @@ void DeviceEvents::AddBlock(const Block& block) {
   Write(InPool(block), {.address = block.address,
                         .size = block.size,
                         .extra = held - block.size,
-                        .stack = stacks_.Of(block.frames),
+                        .stack = StackOf(block),
                         .kind = proto::ALLOC});
 }
 

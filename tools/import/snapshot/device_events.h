@@ -24,6 +24,7 @@ class DeviceEvents {
   // The history's next entry; null at its end.
   const Entry* next() const { return next_ < history_.size() ? &history_[next_] : nullptr; }
   void WriteNext(int64_t time_us);
+  uint64_t retries() const { return retries_; }
 
  private:
   struct Source {
@@ -40,6 +41,9 @@ class DeviceEvents {
     }
   };
 
+  StackId StackOf(const Range& range);
+  void FollowBackward(const Entry& request);
+  void CountRetry(const Entry& growth);
   void AddUnit(const Segment& unit);
   void RemoveUnit(const Segment& unit);
   void AddBlock(const Block& block);
@@ -60,6 +64,10 @@ class DeviceEvents {
   int64_t time_us_ = 0;
   const char* pool_api_ = NameOf(proto::PYTORCH);
   PoolIndex book_;
+  bool has_stacks_;
+  bool is_in_backward_ = false;
+  pickle::Value caller_ = {};  // The frames of the last request outside a backward pass.
+  uint64_t retries_ = 0;
   bool has_private_pools_ = false;
   absl::btree_map<uint64_t, Segment> units_;
   absl::btree_set<uint64_t> large_blocks_;

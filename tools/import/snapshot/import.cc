@@ -45,6 +45,15 @@ void WriteHistories(Devices& devices, int64_t start_unix_us) {
   }
 }
 
+// The older form of _record_memory_history keeps one entry unless it is told otherwise.
+bool ShowsWork(const snapshot::Device& device) {
+  const auto has = [&device](snapshot::Action action) {
+    return std::ranges::contains(device.history, action, &snapshot::Entry::action);
+  };
+  return has(snapshot::Action::kOutOfMemory) ||
+         (device.history.size() > 1 && has(snapshot::Action::kAlloc));
+}
+
 void StateGaps(const Snapshot& snapshot, const Devices& devices, bool has_stacks,
                TraceWriter& writer) {
   const auto note = [&writer](proto::Gap::What what, std::string_view sentence) {
@@ -57,6 +66,10 @@ void StateGaps(const Snapshot& snapshot, const Devices& devices, bool has_stacks
     note(proto::Gap::HISTORY,
          "This one has no history, so it shows no failure, and its peak is the moment it was "
          "taken. Call torch.cuda.memory._record_memory_history() before the work.");
+  } else if (std::ranges::none_of(snapshot.devices, ShowsWork)) {
+    note(proto::Gap::HISTORY,
+         "Its history is too short to show the job's work. Give "
+         "torch.cuda.memory._record_memory_history() a larger max_entries.");
   } else if (!std::ranges::all_of(devices, &snapshot::Start::is_consistent, &DeviceEvents::start)) {
     note(proto::Gap::HISTORY,
          "Its history does not lead to its final state, so events are missing and the figures may "
@@ -66,6 +79,14 @@ void StateGaps(const Snapshot& snapshot, const Devices& devices, bool has_stacks
     note(proto::Gap::SNAPSHOT,
          "Its history starts mid-run. Peaks, failures and times are those since then, and older "
          "blocks may have no stack.");
+  }
+  uint64_t retries = 0;
+  for (const DeviceEvents& device : devices) retries += device.retries();
+  if (retries != 0) {
+    note(
+        proto::Gap::SNAPSHOT,
+        absl::StrCat("The GPU was full ", retries == 1 ? "once" : absl::StrCat(retries, " times"),
+                     ": PyTorch had to empty its cache and retry. That is slow, and a near miss."));
   }
   if (!snapshot.has_requested_sizes) note(proto::Gap::SNAPSHOT, "Its sizes include rounding.");
   if (!has_stacks) note(proto::Gap::PYTHON_STACKS, "the snapshot has none");

@@ -19,6 +19,7 @@ class Settings {
   // As PYTORCH_CUDA_ALLOC_CONF would give them.
   const std::string& text() const { return text_; }
 
+  bool collects_garbage() const { return parsed_.collection_threshold != 0; }
   uint64_t Rounded(uint64_t request) const { return parsed_.Rounded(request); }
   // What a request of `rounded` bytes holds once it is put in a large segment's `hole`.
   uint64_t HeldIn(uint64_t hole, uint64_t rounded) const;

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 
+#include "absl/hash/hash.h"
+#include "tools/model/call_site.h"
 #include "tools/model/code_kind.h"
 
 namespace vramtrace::snapshot {
@@ -40,6 +43,24 @@ StackId Stacks::Of(pickle::Value frames) {
     stack = inner;
   }
   return known->second = stack;
+}
+
+uint64_t Stacks::RootOf(pickle::Value frames) const {
+  for (const pickle::Value frame : frames.items() | std::views::reverse) {
+    const pickle::Value file = frame[filename_];
+    if (!IsNative(file.text(), frame[line_].integer().value_or(0))) {
+      return absl::HashOf(file.identity(), frame[name_].identity());
+    }
+  }
+  return 0;
+}
+
+StackId Stacks::StandIn(const char* name) {
+  StackId& stack = stand_ins_[name];
+  if (stack != 0) return stack;
+  const FrameId frame = writer_.Define(
+      records::Frame{.operation = name, .in_backward = std::string_view(name) == kBackwardPass});
+  return stack = writer_.Define(records::Stack{frame, 0});
 }
 
 FrameId Stacks::FrameOf(pickle::Value record) {

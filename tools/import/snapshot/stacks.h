@@ -19,6 +19,11 @@ class Stacks {
   // `frames` is a list, innermost first.
   StackId Of(pickle::Value frames);
 
+  // The outermost function of such a list, which tells one thread from another.
+  uint64_t RootOf(pickle::Value frames) const;
+  // A stack of one operation, for blocks that have none.
+  StackId StandIn(const char* name);
+
   bool has_any() const { return !stacks_.empty(); }
 
  private:
@@ -30,6 +35,7 @@ class Stacks {
   pickle::Value line_;
   pickle::Value name_;
   absl::flat_hash_map<const pickle::Value*, StackId> by_items_;
+  absl::flat_hash_map<const char*, StackId> stand_ins_;
   absl::flat_hash_map<std::pair<FrameId, StackId>, StackId> stacks_;
   absl::flat_hash_map<std::tuple<uint64_t, uint64_t, uint64_t>, FrameId> frames_;
 };

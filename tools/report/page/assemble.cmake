@@ -1,7 +1,7 @@
 # Joins the page's sources into OUTPUT, with the notice of the library PLOTLY and its LICENCE.
 set(here "${CMAKE_CURRENT_LIST_DIR}")
 file(READ "${here}/page.css" STYLE)
-foreach(name format data dom charts verdict ranks timeline ledger map groups flame details main)
+foreach(name format data dom charts verdict sweep ranks kinds timeline ledger map groups owners flame details main)
   file(READ "${here}/${name}.js" text)
   string(APPEND SCRIPT "${text}\n")
 endforeach()

@@ -1,4 +1,4 @@
-// Unpacks what report_json.cc wrote.
+// Unpacks what report_data.cc wrote.
 
 function inflate(base64, format) {
   const binary = atob(base64);
@@ -78,6 +78,7 @@ async function loadJob() {
   return {
     answer: job.answer,
     categories: job.categories,
+    sweep: job.sweep,
     views: rowsOf(job.views),
     sites: new Sites(job),
   };

@@ -10,14 +10,14 @@ const THE_REST = "all smaller ones, merged";
 
 // Takes a group or a block. `query` is in lower case.
 function matches(job, item, query) {
-  const names = `${job.categories[item.category]}\n${item.library ?? ""}`.toLowerCase();
+  const names = `${job.categories[item.category]}\n${item.name ?? ""}`.toLowerCase();
   return item.site !== 0 && (names.includes(query) || job.sites.mentions(item.site, query));
 }
 
 function titleOf(job, group, grouping) {
   if (!group.site) return THE_REST;
   if (grouping === "line") return job.sites.where(group.site);
-  return grouping === "category" ? job.categories[group.category] : group.library;
+  return grouping === "category" ? job.categories[group.category] : group.name;
 }
 
 function drawTable(job, snapshot, grouping, query, onSelect) {

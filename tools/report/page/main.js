@@ -29,16 +29,24 @@ class Page {
     byId("view-verdict").replaceChildren(
       ...(index === 0 ? [] : verdictElements(view.answer, "h3", view.device !== null)),
     );
-    byId("merged").hidden = view.merged.length === 0;
-    byId("merged").lastChild.replaceChildren(
-      ...view.merged.map((note) => make("li", {}, ...withCode(note))),
-    );
     byId("timeline").hidden = !view.timeline;
     byId("ledger").hidden = byId("blocks").hidden = true;
-    this.timeline = view.timeline && new Timeline(view, (moment) => this.showMoment(moment));
+    this.timeline = view.timeline && new Timeline(this.job, view, (moment) => this.showMoment(moment));
+    const merged = [...view.merged];
+    if (this.timeline?.hasKinds && merged.length !== 0)
+      merged.push("Kinds of memory are known at those moments, and carried over between them.");
+    byId("merged").hidden = merged.length === 0;
+    byId("merged").lastChild.replaceChildren(
+      ...merged.map((note) => make("li", {}, ...withCode(note))),
+    );
     this.snapshot = this.map = null;
     if (view.timeline) this.describeDevice();
     this.drawRanks();
+    drawHolders(view);
+    // Addresses explain only fragmentation.
+    const main = document.querySelector("main");
+    if (view.is_fragmented) main.prepend(byId("map"));
+    else main.append(byId("map"));
     if (view.snapshots.length !== 0) return this.showMoment(this.offerMoments());
     this.timeline?.draw();
     document.body.setAttribute("aria-busy", false);
@@ -84,7 +92,8 @@ class Page {
   async showMoment(moment) {
     document.body.setAttribute("aria-busy", true);
     const { view } = this;
-    const snapshot = (this.snapshot = view.snapshots[moment]);
+    const snapshot = view.snapshots[moment];
+    this.snapshot = snapshot;
     showChoice("moment-choice", moment);
     byId("moment-slider").value = moment;
     this.timeline?.choose(snapshot);
@@ -109,6 +118,7 @@ class Page {
     };
     this.map = new AddressMap(job, snapshot, request, describe);
     describe(null);
+    drawModules(snapshot);
     this.drawBlocks();
   }
 
@@ -139,6 +149,7 @@ class Page {
 
   redraw() {
     if (!this.view) return;
+    drawSweep(this.job.sweep);
     this.drawRanks();
     this.timeline?.draw();
     if (this.map) this.drawBlocks();
@@ -153,5 +164,6 @@ document.addEventListener("DOMContentLoaded", async () => {
   if (program) byId("brand").append(` of ${program}`);
   document.title = `${job.answer.verdict[0].text} (vramtrace)`;
   await loadPlotly();
+  drawSweep(job.sweep);
   await new Page(job).showView(0);
 });

@@ -16,7 +16,8 @@ function arrange(snapshot, request) {
   for (const segment of segments) {
     if (x > 0 && x + segment.bytes > width) [row, x] = [row + 1, 0];
     let address = segment.address;
-    for (const piece of pieces.slice(next, (next += segment.pieces))) {
+    next += segment.pieces;
+    for (const piece of pieces.slice(next - segment.pieces, next)) {
       Object.assign(piece, {
         row,
         x,

@@ -10,22 +10,30 @@ const PHASE_COLOURS = {
   backward: "backward",
   optimizer: "optimizer",
 };
+const PROJECTION = 0.12; // The room for it, as a share of the run.
 const RIBBON = 0.035; // Of the chart's height.
 
 class Timeline {
-  constructor(view, onPick) {
+  constructor(job, view, onPick) {
     this.view = view;
     this.onPick = onPick;
     this.readings = view.timeline.readings;
     this.phases = rowsOf(view.timeline.phases);
-    this.layers = layersOf(view).filter((layer) => this.readings[layer.key].some(Boolean));
+    const kinds = kindLayers(job, view);
+    const ledger = layersOf(view).map((layer) => ({ ...layer, bytes: this.readings[layer.key] }));
+    this.layers = [...kinds, ...ledger.slice(kinds.length === 0 ? 0 : 1)].filter((layer) =>
+      layer.bytes.some(Boolean),
+    );
+    this.hasKinds = kinds.length !== 0;
     // Each layer's upper edge.
     this.edges = [];
-    for (const { key } of this.layers) {
+    for (const layer of this.layers) {
       const below = this.edges.at(-1);
-      this.edges.push(this.readings[key].map((bytes, i) => bytes + (below ? below[i] : 0)));
+      this.edges.push(layer.bytes.map((bytes, i) => bytes + (below ? below[i] : 0)));
     }
-    this.top = Math.max(view.total_bytes, greatest(this.edges.at(-1) ?? []), 1);
+    this.liveEdge = this.edges[Math.max(kinds.length - 1, 0)];
+    this.failure = view.needs_bytes && view.markers.find((marker) => marker.kind === "failure");
+    this.top = greatest([view.total_bytes, view.needs_bytes ?? 0, greatest(this.edges.at(-1) ?? []), 1]);
     this.chosen = null;
     this.connectControls();
     this.setAxis("event");
@@ -43,9 +51,12 @@ class Timeline {
         this.draw();
       },
     );
-    const zoomIn = (byId("zoom-in").onclick = () => this.zoom(1 / 3));
-    const zoomOut = (byId("zoom-out").onclick = () => this.zoom(3));
-    const reset = (byId("zoom-reset").onclick = () => this.show(...this.whole));
+    const zoomIn = () => this.zoom(1 / 3);
+    const zoomOut = () => this.zoom(3);
+    const reset = () => this.show(...this.whole);
+    byId("zoom-in").onclick = zoomIn;
+    byId("zoom-out").onclick = zoomOut;
+    byId("zoom-reset").onclick = reset;
     onKeys(byId("timeline-chart"), {
       "+": zoomIn,
       "=": zoomIn,
@@ -61,7 +72,8 @@ class Timeline {
     this.divisor = key === "time_us" ? 1e6 : 1;
     this.xs = this.readings[key].map((value) => value / this.divisor);
     const [first, last] = [this.xs[0], this.xs.at(-1)];
-    this.whole = [first, last + Math.max((last - first) / 200, 1 / this.divisor)];
+    this.end = last + Math.max((last - first) / 200, 1 / this.divisor);
+    this.whole = [first, this.end + (this.failure ? (last - first) * PROJECTION : 0)];
     this.range = this.whole;
     showChoice("axis-choice", key);
   }
@@ -124,7 +136,7 @@ class Timeline {
           if (edge[i] > edge[high]) high = i;
         }
         kept.add(high);
-        if (edge === this.edges[0]) kept.add(low);
+        if (edge === this.liveEdge) kept.add(low);
       }
       kept.add(stop - 1);
     }
@@ -133,9 +145,9 @@ class Timeline {
 
   describe(i) {
     const { event, time_us } = this.readings;
-    const rows = this.layers.map(
-      ({ key, name }) => `${formatBytes(this.readings[key][i])} ${name}`,
-    );
+    const rows = this.layers
+      .filter(({ key, bytes }) => key || bytes[i])
+      .map(({ name, bytes }) => `${formatBytes(bytes[i])} ${name}`);
     return [
       `<b>${formatMoment({ event: event[i], time_us: time_us[i] })}</b>`,
       ...rows.reverse(),
@@ -144,8 +156,9 @@ class Timeline {
 
   layerTraces(unit) {
     const shown = this.visibleReadings();
-    // The last reading holds to the edge of the chart.
-    const x = [...shown.map((i) => this.xs[i]), Math.max(this.range[1], this.xs[shown.at(-1)])];
+    // The last reading holds to the end.
+    const edgeOfChart = Math.min(this.range[1], this.end);
+    const x = [...shown.map((i) => this.xs[i]), Math.max(edgeOfChart, this.xs[shown.at(-1)])];
     shown.push(shown.at(-1));
     const along = (edge, width, paint) => ({
       x,
@@ -163,7 +176,7 @@ class Timeline {
     if (areas.length === 0) return [];
     // A spike may be thinner than a pixel, and then only an outline shows it.
     const used = { ...along(this.edges.at(-1), 0.8, "faint"), showlegend: false };
-    const live = { ...along(this.edges[0], 1.2, "live"), showlegend: false };
+    const live = { ...along(this.liveEdge, this.hasKinds ? 0.7 : 1.2, this.hasKinds ? "ink" : "live"), showlegend: false };
     return [
       ...areas,
       used,
@@ -176,9 +189,28 @@ class Timeline {
     const snapshots = this.view.snapshots.filter((snapshot) => this.isInView(snapshot));
     if (snapshots.length > MOST_MOMENT_DOTS || this.layers.length === 0) return [];
     const x = snapshots.map((snapshot) => this.xOf(snapshot));
-    const y = snapshots.map((snapshot) => snapshot.ledger[this.layers[0].key] / unit.bytes);
+    const key = this.layers[0].key ?? "live_bytes";
+    const y = snapshots.map((snapshot) => snapshot.ledger[key] / unit.bytes);
     const marker = { size: 6, color: color("paper"), line: { color: color("ink"), width: 1 } };
     return [{ name: "has an address map", x, y, mode: "markers", marker, hoverinfo: "skip" }];
+  }
+
+  // From what the job had at the failure to what it would have needed. When is not known.
+  projectionTraces(unit) {
+    if (!this.failure) return [];
+    const had = this.edges.at(-1)[this.readings.event.indexOf(this.failure.event)];
+    const needs = this.view.needs_bytes;
+    const x = [this.xOf(this.failure), (this.end + 3 * this.whole[1]) / 4, this.whole[1]];
+    return [
+      {
+        name: `projected need: ${formatBytes(needs)}`,
+        x,
+        y: [had, needs, needs].map((bytes) => bytes / unit.bytes),
+        mode: "lines",
+        line: { color: color("alarm"), width: 2, dash: "dot" },
+        hoverinfo: "skip",
+      },
+    ];
   }
 
   phaseTraces() {
@@ -186,7 +218,7 @@ class Timeline {
       .map((phase, i) => ({
         name: phase.name,
         from: this.xOf(phase),
-        to: i + 1 < this.phases.length ? this.xOf(this.phases[i + 1]) : this.whole[1],
+        to: i + 1 < this.phases.length ? this.xOf(this.phases[i + 1]) : this.end,
       }))
       .filter((run) => run.to > this.range[0] && run.from < this.range[1] && run.name);
     if (runs.length > MOST_PHASE_RUNS) return [];
@@ -300,12 +332,12 @@ class Timeline {
       itemdoubleclick: false,
     };
     const layout = {
-      height: 330,
-      margin: { l: 62, r: 12, b: 56 },
+      height: this.hasKinds ? 390 : 330,
+      margin: { l: 62, r: 12, b: this.hasKinds ? 96 : 56 },
       hovermode: "x",
       hoverdistance: -1,
       showlegend: true,
-      legend: { ...legend, x: 0, traceorder: "normal" },
+      legend: { ...legend, x: 0, y: this.hasKinds ? 0.06 : 0, traceorder: "normal" },
       legend2: { ...legend, x: 1, xanchor: "right" },
       xaxis: axis({
         range: [...this.range],
@@ -317,7 +349,7 @@ class Timeline {
       }),
       yaxis: axis({
         domain: [RIBBON, 1],
-        range: [0, (1.01 * this.top) / unit.bytes],
+        range: [0, (1.02 * this.top) / unit.bytes],
         ticksuffix: ` ${unit.name}`,
         fixedrange: true,
       }),
@@ -333,7 +365,13 @@ class Timeline {
     const ribbon = { x: [], y: [], yaxis: "y2", showlegend: false }; // Keeps the axis if there is no phase.
     plot(
       "timeline-chart",
-      [...this.layerTraces(unit), ...this.momentDots(unit), ...this.phaseTraces(), ribbon],
+      [
+        ...this.layerTraces(unit),
+        ...this.projectionTraces(unit),
+        ...this.momentDots(unit),
+        ...this.phaseTraces(),
+        ribbon,
+      ],
       layout,
       {
         plotly_click: ({ points }) => this.pickNear(points[0].x),

@@ -6,7 +6,10 @@ function verdictElements({ verdict, details, text }, headingTag, hasCharts) {
   for (const line of lines) {
     const paragraph = make("p", line.is_indented ? { class: "indented" } : {}, ...withCode(line.text));
     if (!line.is_fix) fixes = null;
-    else if (!fixes) elements.push((fixes = make("div", { class: "fixes" })));
+    else if (!fixes) {
+      fixes = make("div", { class: "fixes" });
+      elements.push(fixes);
+    }
     if (fixes) fixes.append(paragraph);
     else elements.push(paragraph);
   }

@@ -9,7 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "tools/import/log/formats/formats.h"
 
-namespace vramtrace::logs {
+namespace vramtrace::logs::bfc {
 namespace {
 
 constexpr LogSource kBfc = {"XLA's allocator"};
@@ -55,11 +55,12 @@ void ReadRefusal(const Match& match, ProcessParser& parser) {
   static const RE2 allocator(R"(\((\w+)\)$)");
   if (match.Has(2)) {
     ++parser.aggregator().counts.absorbed;
+    parser.Dismiss(match);
     return;
   }
   // Before TensorFlow 1.4, this line closed the dump.
   ParsedOom& oom = match.Has(3) ? parser.Continue(kBfc, match) : parser.Begin(kBfc, match);
-  oom.request = match.Size(match.Has(1) ? 1 : 0);
+  oom.request = match.Request(match.Has(1) ? 1 : 0);
   SetAllocator(match.Behind(allocator), Prepared(oom, match, parser));
 }
 
@@ -136,7 +137,7 @@ void ReadSizelessError(const Match& match, ProcessParser& parser) {
 }
 
 void ReadXlaError(const Match& match, ProcessParser& parser) {
-  ParsedOom& oom = ReadError(match, parser, match.Size(0), proto::JAX);
+  ParsedOom& oom = ReadError(match, parser, match.Request(0), proto::JAX);
   if (match.Has(1)) oom.device = match.Device(1);
 }
 
@@ -146,7 +147,7 @@ void ReadDriverRefusal(const Match& match, ProcessParser& parser) {
   const ParsedOom* last = parser.Last();
   if (last != nullptr && last->is_retry && last->on_host == on_host) return;
   ParsedOom& oom = parser.Begin(kDriver, match);
-  oom.request = match.Size(0);
+  oom.request = match.Request(0);
   oom.on_host = on_host;
   oom.is_retry = !oom.was_raised;
 }
@@ -207,7 +208,7 @@ constexpr auto kRules = std::to_array<Rule>({
 
     {"cuMemAllocAsync failed to allocate", "{size}",
      [](const Match& match, ProcessParser& parser) {
-       parser.Begin(kAsync, match).request = match.Size(0);
+       parser.Begin(kAsync, match).request = match.Request(0);
      }},
     {"Free memory/Total memory:", R"((\d+)/{count})",
      [](const Match& match, ProcessParser& parser) {
@@ -237,6 +238,6 @@ constexpr auto kRules = std::to_array<Rule>({
 
 }  // namespace
 
-Rules BfcRules() { return kRules; }
+Rules AllRules() { return kRules; }
 
-}  // namespace vramtrace::logs
+}  // namespace vramtrace::logs::bfc

@@ -1,6 +1,6 @@
 #include "tools/import/log/formats/formats.h"
 
-namespace vramtrace::logs {
+namespace vramtrace::logs::cupy {
 namespace {
 
 constexpr LogSource kCupy = {"CuPy", proto::CUPY};
@@ -9,10 +9,10 @@ constexpr LogSource kCupy = {"CuPy", proto::CUPY};
 void ReadRefusal(const Match& match, ProcessParser& parser) {
   if (match.normalized_before.ends_with("exhausted:")) return;  // XLA's, for any kind of memory.
   ParsedOom& oom = parser.Begin(kCupy, match);
-  oom.request = match.Size(0);
+  oom.request = match.Request(0);
   oom.reserved = match.Size(1);
   oom.limit = match.Size(2);
-  oom.blames_cap = oom.limit && oom.request.value_or(0) + oom.reserved.value_or(0) > oom.limit;
+  oom.blames_cap = oom.limit && match.Size(0).value_or(0) + oom.reserved.value_or(0) > oom.limit;
 }
 
 constexpr auto kRules = std::to_array<Rule>({
@@ -21,12 +21,12 @@ constexpr auto kRules = std::to_array<Rule>({
     // Before CuPy 7.
     {"out of memory to allocate", "{size}",
      [](const Match& match, ProcessParser& parser) {
-       parser.Begin(kCupy, match).request = match.Size(0);
+       parser.Begin(kCupy, match).request = match.Request(0);
      }},
 });
 
 }  // namespace
 
-Rules CupyRules() { return kRules; }
+Rules AllRules() { return kRules; }
 
-}  // namespace vramtrace::logs
+}  // namespace vramtrace::logs::cupy

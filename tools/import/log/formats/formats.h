@@ -2,35 +2,43 @@
 #define VRAMTRACE_TOOLS_IMPORT_LOG_FORMATS_FORMATS_H_
 
 #include <array>
+#include <cstddef>
 
 #include "tools/import/log/process_parser.h"
 #include "tools/import/log/rule.h"
 
-// One reader for each format, in the file of its name.
+// A format is a file in this folder. It defines AllRules() in a namespace of the file's name.
 namespace vramtrace::logs {
-
-Rules BfcRules();
-Rules CudaRules();
-Rules CupyRules();
-Rules HostRules();
-Rules LlamaCppRules();
-Rules NcclRules();
-Rules NvidiaSmiRules();
-Rules OnnxRuntimeRules();
-Rules PythonRules();
-Rules RmmRules();
-Rules PyTorchRules();
-Rules VllmRules();
-
-// Python's come first, since the others ask whether they are inside an exception.
-inline auto AllFormats() {
-  return std::array{PythonRules(),   PyTorchRules(),     BfcRules(),  CupyRules(),
-                    RmmRules(),      OnnxRuntimeRules(), NcclRules(), VllmRules(),
-                    LlamaCppRules(), CudaRules(),        HostRules(), NvidiaSmiRules()};
-}
 
 // More than this in one list is no list of a GPU's processes.
 inline constexpr size_t kMaxListedProcesses = 64;
+
+// For a message that says only that an allocation failed.
+template <const LogSource& source, bool on_host = false>
+void ReadSizeless(const Match& match, ProcessParser& parser) {
+  parser.Restate(source, match, on_host);
+}
+
+// For text that shows which program runs the framework.
+template <const LogSource& program>
+void ReadProgram(const Match& /*match*/, ProcessParser& parser) {
+  parser.facts().program = &program;
+}
+
+template <Vendor vendor>
+void ReadVendor(const Match& /*match*/, ProcessParser& parser) {
+  parser.facts().vendor = vendor;
+}
+
+template <const LogSource& source>
+void ReadFallback(const Match& match, ProcessParser& parser) {
+  parser.Absorb(source, match);
+}
+
+// For an error that a full device is one cause of.
+inline void ReadSuspect(const Match& match, ProcessParser& parser) {
+  parser.aggregator().Add({OtherError::Kind::kMayHideOom, match.Quote(), parser.user_line});
+}
 
 }  // namespace vramtrace::logs
 

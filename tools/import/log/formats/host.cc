@@ -4,19 +4,30 @@
 
 #include "tools/import/log/formats/formats.h"
 
-namespace vramtrace::logs {
+namespace vramtrace::logs::host {
 namespace {
 
 constexpr LogSource kAllocator = {"The job"};
 constexpr LogSource kKernel = {.name = "The kernel's OOM killer"};
-constexpr LogSource kSlurm = {.name = "Slurm", .to_need_less = FixKind::kSlurmMemory};
-constexpr LogSource kContainer = {.name = "The container's runtime",
-                                  .to_need_less = FixKind::kContainerMemory};
+constexpr LogSource kSlurm = {
+    .name = "Slurm",
+    .to_need_less = {"slurm_memory", "ask Slurm for more RAM with --mem or --mem-per-gpu"}};
+constexpr LogSource kContainer = {
+    .name = "The container's runtime",
+    .to_need_less = {"container_memory", "raise the container's memory limit"}};
 constexpr LogSource kRay = {"Ray"};
+constexpr LogSource kSharedMemory = {
+    .name = "The job",
+    .to_need_less = {"enlarge_shm",
+                     "enlarge /dev/shm (docker run --shm-size=16g or --ipc=host; in Kubernetes, an "
+                     "emptyDir with medium: Memory), or use fewer data-loading workers"},
+    .meaning =
+        "That is how a full /dev/shm shows. Processes pass data through it, and a container "
+        "has 64 MiB unless it is given more. The GPU's memory is not involved."};
 
 void ReadRefusal(const Match& match, ProcessParser& parser) {
   ParsedOom& oom = parser.Restate(kAllocator, match, true);
-  if (!oom.request) oom.request = match.Size(0);
+  if (!oom.request) oom.request = match.Request(0);
 }
 
 template <const LogSource& killer>
@@ -53,8 +64,15 @@ constexpr auto kRules = std::to_array<Rule>({
      ReadRefusal},
     {"Unable to allocate", R"((?:{size}|\d+\.[kmgt]ib)? for an array)", ReadRefusal},
     {"[Errno 12] Cannot allocate memory", "", ReadRefusal},
+    {"paging file is too small", "", ReadRefusal},
     {"MemoryError", "(:)?", ReadMemoryError},
     {"std::bad_alloc", "(:|.{0,30}?std::bad_alloc:)?", ReadBadAlloc},
+
+    {"killed by signal: Bus error", "", ReadSizeless<kSharedMemory, true>},
+    {"bus error encountered in worker", "", ReadSizeless<kSharedMemory, true>},
+    {"unable to write to file </torch_", "", ReadSizeless<kSharedMemory, true>},
+    {"unable to allocate shared memory(shm)", "", ReadSizeless<kSharedMemory, true>},
+    {"shared memory segment /dev/shm", "", ReadSizeless<kSharedMemory, true>},
 
     {"invoked oom-killer", "", ReadKill<kKernel>},
     {"out of memory: Kill", R"((?:ed)? process (\d+)(?:.{0,80}?anon-rss:{size})?)",
@@ -85,6 +103,6 @@ constexpr auto kRules = std::to_array<Rule>({
 
 }  // namespace
 
-Rules HostRules() { return kRules; }
+Rules AllRules() { return kRules; }
 
-}  // namespace vramtrace::logs
+}  // namespace vramtrace::logs::host

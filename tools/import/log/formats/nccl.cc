@@ -2,10 +2,13 @@
 
 #include "tools/import/log/formats/formats.h"
 
-namespace vramtrace::logs {
+namespace vramtrace::logs::nccl {
 namespace {
 
-constexpr LogSource kNccl = {.name = "NCCL", .to_need_less = FixKind::kNcclLeaveRoom};
+constexpr LogSource kNccl = {.name = "NCCL",
+                             .to_need_less = {"nccl_leave_room",
+                                              "leave NCCL room: it allocates outside the "
+                                              "framework's pool, at the first use of each group"}};
 
 // Its lines start "HOST:PID:THREAD [DEVICE] FILE:LINE NCCL WARN".
 ParsedOom& Warned(ParsedOom& oom, const Match& match) {
@@ -36,6 +39,6 @@ constexpr auto kRules = std::to_array<Rule>({
 
 }  // namespace
 
-Rules NcclRules() { return kRules; }
+Rules AllRules() { return kRules; }
 
-}  // namespace vramtrace::logs
+}  // namespace vramtrace::logs::nccl

@@ -1,9 +1,11 @@
+// The tables of nvidia-smi and gpustat.
+
 #include <array>
 #include <utility>
 
 #include "tools/import/log/formats/formats.h"
 
-namespace vramtrace::logs {
+namespace vramtrace::logs::nvidia_smi {
 namespace {
 
 struct TableState {
@@ -49,6 +51,17 @@ void ReadProcess(const Match& match, ProcessParser& parser) {
   if (listed.size() < kMaxListedProcesses) listed.push_back(process);
 }
 
+// gpustat has a row for each device: "[0] NAME | 44'C, 0 % | 15836 / 16130 MB".
+void ReadGpustat(const Match& match, ProcessParser& parser) {
+  static const RE2 number(R"(\[(\d+)\][^\[]*$)");
+  const std::optional<int> ordinal = ParseDevice(match.Behind(number));
+  if (!ordinal) return;
+  DeviceFacts& device = parser.aggregator().device(ordinal);
+  device.used = ParseSize(std::string(match.groups[0]) + "mib");
+  device.total = match.Size(1);
+  device.processes.clear();
+}
+
 constexpr std::string_view kMemory = R"((\d+MiB)/(\d+MiB))";
 
 constexpr auto kRules = std::to_array<Rule>({
@@ -56,10 +69,11 @@ constexpr auto kRules = std::to_array<Rule>({
     {"W |", kMemory, ReadMemory},
     {"N/A |", kMemory, ReadMemory},
     {"MiB |", "", ReadProcess},
+    {"C,", R"([\d?%,]{1,16}(?:\([^)]{0,20}\))?(?:,[\d/?]+W)?\|(\d+)/(\d+MB))", ReadGpustat},
 });
 
 }  // namespace
 
-Rules NvidiaSmiRules() { return kRules; }
+Rules AllRules() { return kRules; }
 
-}  // namespace vramtrace::logs
+}  // namespace vramtrace::logs::nvidia_smi

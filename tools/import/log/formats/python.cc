@@ -10,7 +10,7 @@
 #include "tools/model/code_kind.h"
 #include "trace_format/secrets.h"
 
-namespace vramtrace::logs {
+namespace vramtrace::logs::python {
 namespace {
 
 constexpr size_t kNone = std::string_view::npos;
@@ -34,8 +34,9 @@ bool IsUsers(const std::string& path) {
 void AddFrame(const std::string& path, const Match& match, ProcessParser& parser) {
   const bool is_first = std::exchange(parser.state<TracebackState>().expects_first_frame, false);
   parser.NoteFrame(match);
-  LogFacts& facts = parser.aggregator().facts;
+  LogFacts& facts = parser.facts();
   facts.is_notebook |= path.starts_with("<ipython-input") || path.find("ipykernel") != kNone;
+  if (path.starts_with('/') && facts.system == LogFacts::kUnknown) facts.system = LogFacts::kPosix;
   if (!IsUsers(path)) return;
   if (is_first && facts.script.empty() && path.ends_with(".py")) facts.script = path;
   proto::Frame& frame = parser.user_line.emplace();
@@ -72,6 +73,7 @@ void ReadFrame(const Match& match, ProcessParser& parser) {
     // HDF5 prints its C stack in the same form.
     const bool is_python = path.ends_with(".py") || path.ends_with('>');
     if (quote == kNone || !is_python) return;
+    if (path.size() > 2 && path.substr(1, 2) == ":/") parser.facts().system = LogFacts::kWindows;
     AddFrame(path, match, parser);
     ReadOddlyNamedException(match, parser);
   } else if (const std::string_view number = match.Behind(cell); !number.empty()) {
@@ -101,9 +103,26 @@ bool MayBeCutOom(std::string_view name, std::string_view rest) {
              [message](std::string_view opening) { return opening.starts_with(message); });
 }
 
-OtherError::Kind KindOf(std::string_view name, std::string_view rest, bool ends_traceback) {
+// Whether a message is about an amount of memory, and not about an access to it or its layout.
+bool SpeaksOfMemory(std::string message) {
+  static const RE2 other_senses(
+      "(?i)memory ?(?:access|address|format|location|layout|leak|view|[_-])|[_-]memory|"
+      "(?:shared?|pin|in) ?memory",
+      RE2::Latin1);
+  static const RE2 amount(R"((?i:memory|\bm?alloc)|\bV?RAM\b|\bOOM)", RE2::Latin1);
+  RE2::GlobalReplace(&message, other_senses, "");
+  return RE2::PartialMatch(message, amount);
+}
+
+OtherError::Kind KindOf(std::string_view name, const Match& match, bool ends_traceback) {
   using Kind = OtherError::Kind;
-  if (name.ends_with("Memory") || name.ends_with("ResourceExhausted") || MayBeCutOom(name, rest)) {
+  if (name.ends_with("Memory") || name.ends_with("ResourceExhausted") ||
+      MayBeCutOom(name, match.rest)) {
+    return Kind::kUnknownOom;
+  }
+  constexpr size_t kLongestMessage = 300;
+  if (!name.ends_with("Attribute") && !name.ends_with("Type") && !name.ends_with("Key") &&
+      SpeaksOfMemory(match.LineAfter().substr(0, kLongestMessage))) {
     return Kind::kUnknownOom;
   }
   if (IsSecondary(name)) return Kind::kSecondary;
@@ -129,8 +148,7 @@ void ReadException(const Match& match, ProcessParser& parser) {
   parser.NoteException(match);
   Match message = match;
   message.before = name;
-  parser.aggregator().Add(
-      {KindOf(name, match.rest, ends_traceback), message.Quote(), parser.user_line});
+  parser.aggregator().Add({KindOf(name, match, ends_traceback), message.Quote(), parser.user_line});
 }
 
 // One with no message has a line to itself.
@@ -163,7 +181,11 @@ constexpr auto kRules = std::to_array<Rule>({
     {"Traceback (most recent call last)", "", ReadStart},
     {", line", "{count}", ReadFrame},
     {"<ipython-input-", "",
-     [](const Match&, ProcessParser& parser) { parser.aggregator().facts.is_notebook = true; }},
+     [](const Match&, ProcessParser& parser) { parser.facts().is_notebook = true; }},
+    {"site-packages", "",
+     [](const Match& match, ProcessParser& parser) {
+       if (match.before.ends_with('\\')) parser.facts().system = LogFacts::kWindows;
+     }},
     {"Error:", "", ReadException},
     {"Error (see above for traceback):", "", ReadException},
     {"Error]:", "", ReadException},
@@ -189,6 +211,6 @@ constexpr auto kRules = std::to_array<Rule>({
 
 }  // namespace
 
-Rules PythonRules() { return kRules; }
+Rules AllRules() { return kRules; }
 
-}  // namespace vramtrace::logs
+}  // namespace vramtrace::logs::python

@@ -2,10 +2,16 @@
 
 #include "tools/import/log/formats/formats.h"
 
-namespace vramtrace::logs {
+namespace vramtrace::logs::pytorch {
 namespace {
 
 constexpr LogSource kTorch = {"PyTorch", proto::PYTORCH};
+constexpr LogSource kMps = {
+    .name = "PyTorch",
+    .to_need_less = {"mps_need_less",
+                     "use a smaller batch, smaller inputs or float16, and call "
+                     "torch.mps.empty_cache() between stages; PYTORCH_MPS_HIGH_WATERMARK_RATIO=0.0 "
+                     "lifts the limit, but the Mac may then hang"}};
 
 // PyTorch prints 2^64 for a figure that it does not have.
 Bytes Plausible(Bytes bytes) { return bytes < uint64_t{1} << 60 ? bytes : std::nullopt; }
@@ -25,12 +31,14 @@ void Begin(const Match& match, ProcessParser& parser) { parser.Begin(kTorch, mat
 
 void ReadRequest(const Match& match, ProcessParser& parser) {
   if (match.normalized_before.ends_with("you")) return;  // The CPU allocator's wording.
-  parser.Set(kTorch, match, &ParsedOom::request, match.Has(0) ? match.Size(0) : uint64_t{1} << 60);
+  parser.Set(kTorch, match, &ParsedOom::request,
+             match.Has(0) ? match.Request(0) : uint64_t{1} << 60);
 }
 
 void ReadOldTotal(const Match& match, ProcessParser& parser) {
   static const RE2 device(R"(\(gpu(\d+);[^;]*$)");
   if (const Bytes total = match.SizeBefore()) {
+    parser.facts().is_old_torch = true;
     parser.Set(kTorch, match, &ParsedOom::total, total).device = ParseDevice(match.Behind(device));
   }
 }
@@ -55,9 +63,50 @@ void ReadCached(const Match& match, ProcessParser& parser) {
   if (oom != nullptr && oom->live && cached) oom->reserved = *oom->live + *cached;
 }
 
+// Groups: the pool's heaps once its cache is released, the process's other buffers, and the most
+// that it may have. That stands for the device, since a Mac's GPU has no memory of its own.
+void ReadMps(const Match& match, ProcessParser& parser) {
+  parser.facts().vendor = Vendor::kApple;
+  parser.facts().program = &kMps;
+  ParsedOom& oom = parser.Begin(kTorch, match);
+  oom.live = oom.reserved = match.Size(0);
+  oom.own = oom.live.value_or(0) + match.Size(1).value_or(0);
+  oom.total = match.Size(2);
+  if (oom.total) oom.free = SaturatingSub(*oom.total, *oom.own);
+}
+
+// Only older releases go on to give figures.
+void BeginAsync(const Match& match, ProcessParser& parser) {
+  parser.Begin(kTorch, match).names_no_size = true;
+}
+
+// memory_summary() is printed once the error is caught, so it only stands in for missing figures.
+void ReadSummary(const Match& match, ProcessParser& parser) {
+  ParsedOom* oom = parser.Last();
+  if (oom == nullptr || oom->on_host || oom->live || oom->total) return;
+  oom->live = match.Size(0);
+  oom->peak_live = match.Size(1);
+}
+
 constexpr auto kRules = std::to_array<Rule>({
     {"Error: CUDA out of memory", "", Begin},
     {"Error: HIP out of memory", "", Begin},
+    {"XPU out of memory", "",
+     [](const Match& match, ProcessParser& parser) {
+       parser.facts().vendor = Vendor::kIntel;
+       Begin(match, parser);
+     }},
+    {"NPU out of memory", "", ReadVendor<Vendor::kAny>},
+    {"MPS backend out of memory",
+     R"(\(MPS allocated: {size}, other allocations: {size}(?:, max allowed: {size}|\)))", ReadMps},
+    {"Error: Invalid buffer size:", "{size}",
+     [](const Match& match, ProcessParser& parser) {
+       parser.facts().vendor = Vendor::kApple;
+       parser.Set(kTorch, match, &ParsedOom::request, match.Request(0)).exceeds_buffer_limit = true;
+     }},
+    {"| Allocated memory |", R"({size}\|{size})", ReadSummary},
+    {"expandable_segments not supported", "",
+     [](const Match&, ProcessParser& parser) { parser.facts().lacks_expandable_segments = true; }},
     {"Tried to allocate", "(?:{size}|more than 1EB)", ReadRequest},
     {"allowed;", "", SetFromBefore<&ParsedOom::limit>},
 
@@ -76,6 +125,7 @@ constexpr auto kRules = std::to_array<Rule>({
      [](const Match& match, ProcessParser& parser) {
        parser.Set(kTorch, match, &ParsedOom::live, match.Size(0));
      }},
+    {"allocated in private pools", "", SetFromBefore<&ParsedOom::idle_in_private_pools>},
     {"is reserved by PyTorch but", "", ReadCached},
     {"would exceed per_process_memory_fraction", "(?: limit. Requested size: {size})?",
      [](const Match& match, ProcessParser& parser) {
@@ -83,7 +133,8 @@ constexpr auto kRules = std::to_array<Rule>({
      }},
 
     // backend:cudaMallocAsync, whose pool gives back all that is not live before it fails.
-    {"Error: Allocation on device", "", Begin},
+    {"Error: Allocation on device", "", BeginAsync},
+    {"!!! Allocation on device", "", BeginAsync},
     {"would exceed allowed memory", "",
      [](const Match& match, ProcessParser& parser) {
        static const RE2 device(R"(device(\d+)$)");
@@ -92,6 +143,7 @@ constexpr auto kRules = std::to_array<Rule>({
                                                          : parser.Continue(kTorch, match);
        oom.device = ParseDevice(match.Behind(device));
        oom.pool = proto::STREAM_ORDERED;
+       oom.names_no_size = false;
      }},
     {"Currently allocated :", "{size}",
      [](const Match& match, ProcessParser& parser) {
@@ -101,7 +153,7 @@ constexpr auto kRules = std::to_array<Rule>({
     {"Requested :", "{size}",
      [](const Match& match, ProcessParser& parser) {
        ParsedOom* oom = parser.Current(kTorch, match);
-       if (oom != nullptr && !oom->request) oom->request = match.Size(0);
+       if (oom != nullptr && !oom->request) oom->request = match.Request(0);
      }},
     {"Device limit :", "{size}", SetFromGroup<&ParsedOom::total>},
     {"Free (according to CUDA):", "{size}", SetFromGroup<&ParsedOom::free>},
@@ -110,6 +162,6 @@ constexpr auto kRules = std::to_array<Rule>({
 
 }  // namespace
 
-Rules PyTorchRules() { return kRules; }
+Rules AllRules() { return kRules; }
 
-}  // namespace vramtrace::logs
+}  // namespace vramtrace::logs::pytorch

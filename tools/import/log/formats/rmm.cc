@@ -1,6 +1,6 @@
 #include "tools/import/log/formats/formats.h"
 
-namespace vramtrace::logs {
+namespace vramtrace::logs::rmm {
 namespace {
 
 constexpr LogSource kRmm = {"RMM", proto::RMM};
@@ -9,7 +9,7 @@ constexpr LogSource kRmm = {"RMM", proto::RMM};
 void ReadRefusal(const Match& match, ProcessParser& parser) {
   ParsedOom& oom = parser.Continue(kRmm, match);
   parser.MarkIfRaised(match);
-  if (!oom.request) oom.request = match.Size(0);
+  if (!oom.request) oom.request = match.Request(0);
   oom.names_no_size = true;
 }
 
@@ -45,12 +45,12 @@ constexpr auto kRules = std::to_array<Rule>({
        oom->blames_cap = true;
        oom->limit = match.Size(0);
        oom->reserved = match.Size(1);
-       if (match.Has(2)) oom->request = match.Size(2);
+       if (match.Has(2)) oom->request = match.Request(2);
      }},
 });
 
 }  // namespace
 
-Rules RmmRules() { return kRules; }
+Rules AllRules() { return kRules; }
 
-}  // namespace vramtrace::logs
+}  // namespace vramtrace::logs::rmm

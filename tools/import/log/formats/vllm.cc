@@ -2,16 +2,35 @@
 
 #include "tools/import/log/formats/formats.h"
 
-namespace vramtrace::logs {
+namespace vramtrace::logs::vllm {
 namespace {
 
-constexpr LogSource kVllm = {.name = "vLLM",
-                             .to_raise_limit = FixKind::kVllmRaiseUtilization,
-                             .to_need_less = FixKind::kVllmSmallerModel,
-                             .usual_command = "vllm serve MODEL"};
-constexpr LogSource kVllmStart = {.name = "vLLM",
-                                  .to_need_less = FixKind::kVllmLowerUtilization,
-                                  .usual_command = kVllm.usual_command};
+constexpr LogSource kVllm = {
+    .name = "vLLM",
+    .to_raise_limit = {"vllm_raise_utilization",
+                       "raise --gpu-memory-utilization, or lower --max-model-len"},
+    .to_need_less = {"vllm_smaller_model",
+                     "use a smaller or quantized model, a lower --max-model-len, or more GPUs"},
+    .usual_command = "vllm serve MODEL"};
+constexpr LogSource kVllmStart = {
+    .name = "vLLM",
+    .to_need_less = {"vllm_lower_utilization",
+                     "lower --gpu-memory-utilization to the share that is free"},
+    .usual_command = kVllm.usual_command};
+// Its cache takes all of its share that is left, so any later request depends on the rest.
+constexpr LogSource kEngine = {
+    .name = "vLLM",
+    .to_need_less =
+        {"vllm_leave_room",
+         "lower vLLM's --gpu-memory-utilization, so that its KV cache leaves more room, "
+         "or its --max-num-seqs"},
+    .usual_command = kVllm.usual_command};
+
+// Its allocator for sleep mode refuses expandable segments.
+void ReadSleepMode(const Match& match, ProcessParser& parser) {
+  ReadProgram<kEngine>(match, parser);
+  parser.facts().lacks_expandable_segments = true;
+}
 
 void ReadBusyDevice(const Match& match, ProcessParser& parser) {
   ParsedOom& oom = parser.Begin(kVllmStart, match);
@@ -47,11 +66,19 @@ constexpr auto kRules = std::to_array<Rule>({
      }},
     {"No available memory for the cache blocks", "", ReadNoRoomForCache},
     {"maximum number of tokens that can be stored in KV cache", "", ReadNoRoomForCache},
-    {"max seq len (", R"(\d+\), \({size} KV cache is needed)", ReadNoRoomForCache},
+    {"max seq len (", R"(\d+\), \(?{size} KV cache is needed)", ReadNoRoomForCache},
+
+    {"/vllm/", "(?:v1|worker|engine|executor|model_executor|entrypoints)/", ReadProgram<kEngine>},
+    {"Available KV cache memory:", "", ReadProgram<kEngine>},
+    {"dummy requests. Please try lowering", "", ReadProgram<kEngine>},
+    {"VllmWorker", "", ReadProgram<kEngine>},
+    {"EngineCore", "", ReadProgram<kEngine>},
+    {"cumem_allocator", "", ReadSleepMode},
+    {"device_allocator/cumem", "", ReadSleepMode},
 });
 
 }  // namespace
 
-Rules VllmRules() { return kRules; }
+Rules AllRules() { return kRules; }
 
-}  // namespace vramtrace::logs
+}  // namespace vramtrace::logs::vllm
