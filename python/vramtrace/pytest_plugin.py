@@ -43,7 +43,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     if _INNER in os.environ or not (options.vramtrace or options.vramtrace_gpu):
         return
     if capture := early_config.pluginmanager.getplugin("capturemanager"):
-        capture.stop_global_capturing()
+        capture.suspend_global_capture(in_=True)
     traces = early_config.rootpath / ".pytest_cache/vramtrace"
     shutil.rmtree(traces, ignore_errors=True)
     with tempfile.TemporaryDirectory() as kept:

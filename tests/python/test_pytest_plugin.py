@@ -40,8 +40,9 @@ def run_pytest(rig, *options):
     (rig.work / "test_suite.py").write_text(SUITE)
     # PyTorch's environment has no pytest of its own.
     (rig.work / "borrowed").mkdir()
-    for name in ("pytest", "_pytest", "pluggy", "iniconfig", "py.py", "xdist", "execnet"):
-        (rig.work / "borrowed" / name).symlink_to(Path(pytest.__file__).parents[1] / name)
+    for pattern in ("pytest", "_pytest", "pluggy*", "iniconfig", "py.py", "xdist", "execnet"):
+        for path in Path(pytest.__file__).parents[1].glob(pattern):
+            (rig.work / "borrowed" / path.name).symlink_to(path)
     env = {"PYTHONPATH": f"{ROOT / 'python'}:{rig.work / 'borrowed'}"}
     command = [rig.python, "-m", "pytest", "-p", "vramtrace.pytest_plugin", *options]
     return rig.run(*command, folder=rig.work, env=env)
@@ -52,7 +53,7 @@ def assert_peaks_and_limits(run):
     peaks = re.findall(r"([\d.]+) MiB  test_suite.py::(\w+)", run.stdout)
     assert peaks == [("130.0", "test_over"), ("100.0", "test_within"), ("10.0", "test_first")]
     assert "130 MiB, is over the budget of 100 MiB" in run.stdout
-    assert re.search(r"70 MiB .* test_suite.py:21 `more = torch.empty", run.stdout)
+    assert re.search(r"70 MiB .* test_suite.py:20 `more = torch.empty", run.stdout)
 
 
 @pytest.mark.parametrize("options", [[], ["-p", "xdist.plugin", "-n", "2"]])

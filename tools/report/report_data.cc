@@ -250,7 +250,6 @@ Json SweepJson(const FitAnswer& answer) {
               run.verdict == Verdict::kFits);
   }
   return {{"name", Printable(along)},
-          {"card", Printable(answer.lead.card.name)},
           {"total_bytes", answer.lead.card.total_bytes},
           {"runs", table.Finish()}};
 }

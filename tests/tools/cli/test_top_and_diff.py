@@ -128,7 +128,7 @@ while True:
         for by in ("kind", "module")
     }
     assert growth["kind"]["parameters"] == 0 < growth["kind"]["activations"]
-    assert growth["module"]["model.1"] >= 64 * MIB
+    assert growth["module"]["model.*"] >= 64 * MIB
     assert sum(growth["kind"].values()) == sum(growth["module"].values())
     assert command("diff", small, large, "--fail-over", "1G").returncode == 0
     assert command("diff", small, large, "--fail-over", "1M").returncode == 1

@@ -1,5 +1,6 @@
 """The parts of the report that follow from the verdict."""
 
+import bisect
 import dataclasses
 import pickle
 import subprocess
@@ -26,7 +27,7 @@ def kinds_at(report, event):
     traces = report.page.locator("#timeline-chart").evaluate(
         "chart => chart.data.filter(each => each.fill).map(({name, x, y}) => ({name, x, y}))"
     )
-    edges = [trace["y"][trace["x"].index(event)] for trace in traces]
+    edges = [trace["y"][bisect.bisect(trace["x"], event) - 1] for trace in traces]
     return {
         trace["name"]: top - bottom
         for trace, top, bottom in zip(traces, edges, [0, *edges], strict=False)
@@ -56,7 +57,7 @@ def test_a_job_that_is_too_large(rig, open_report):
         "Address map",
     ]
     rows = ask("top", run.folder, "--at", "oom", "--by", "module")["rows"]
-    in_layers = sum(row["bytes"] for row in rows if row["name"].startswith("model.model.layers."))
+    in_layers = sum(row["bytes"] for row in rows if row["name"].startswith("model.model.layers.*"))
     assert in_layers in sizes_in(report, "#module-tree")
 
 

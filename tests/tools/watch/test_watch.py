@@ -281,7 +281,7 @@ def test_node_exporter_serves_the_metrics(start, folder, tmp_path):
     with node_exporter(tmp_path) as scrape, subprocess.Popen(command, umask=0o022) as watcher:
         try:
             wait_for(running=1, live_bytes=300 << 20, total_bytes=8 << 30)
-            job.do("free(kept); hold(100); hold(9000); hold(2)")
+            job.do("free(kept); hold(100); allocate(9000 << 20); hold(2)")
             wait_for(live_bytes=102 << 20, peak_live_bytes=300 << 20, failed_requests=1)
         finally:
             job.end()

@@ -5,7 +5,7 @@ function moduleTree(groups) {
   for (const group of groups) {
     let node = root;
     node.bytes += group.bytes;
-    for (const part of (group.site ? group.name : THE_REST).split(".")) {
+    for (const part of (group.site ? group.name : THE_REST).split(/\.(?!\*)/)) {
       if (!node.children.has(part)) node.children.set(part, { children: new Map(), bytes: 0 });
       node = node.children.get(part);
       node.bytes += group.bytes;

@@ -33,12 +33,15 @@ function drawSweep(sweep) {
     margin: { l: 62, r: 12, t: 28, b: 44 },
     showlegend: traces.length > 1,
     legend: legendAbove(),
-    xaxis: axis({ title: { text: asLabel(sweep.name) }, type: isNumeric ? "linear" : "category" }),
+    xaxis: axis({
+      title: { text: asLabel(sweep.name) },
+      ...(isNumeric ? { tickvals: runs.map((run) => Number(run.value)) } : { type: "category" }),
+    }),
     yaxis: axis({ range: [0, (1.1 * top) / unit.bytes], ticksuffix: ` ${unit.name}` }),
     shapes: [{ type: "line", xref: "paper", x0: 0, x1: 1, y0: y, y1: y, line }],
     annotations: [
       {
-        text: asLabel(`${sweep.card}: ${formatBytes(sweep.total_bytes)}`),
+        text: `The card has ${formatBytes(sweep.total_bytes)}`,
         font: { color: line.color },
         xref: "paper",
         x: 0,

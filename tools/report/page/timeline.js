@@ -170,6 +170,7 @@ class Timeline {
     const areas = this.layers.map((layer, level) => ({
       ...along(this.edges[level], 0, layer.color),
       name: layer.name,
+      showlegend: !this.hasKinds || greatest(layer.bytes) > this.top / 100,
       fill: level === 0 ? "tozeroy" : "tonexty",
       fillcolor: color(layer.color),
     }));
@@ -195,10 +196,11 @@ class Timeline {
     return [{ name: "has an address map", x, y, mode: "markers", marker, hoverinfo: "skip" }];
   }
 
-  // From what the job had at the failure to what it would have needed. When is not known.
+  // From what the job was using at the failure to what it would have needed. When is not known.
   projectionTraces(unit) {
     if (!this.failure) return [];
-    const had = this.edges.at(-1)[this.readings.event.indexOf(this.failure.event)];
+    const at = this.readings.event.indexOf(this.failure.event);
+    const had = this.edges.at(-1)[at] - this.readings.cached_bytes[at];
     const needs = this.view.needs_bytes;
     const x = [this.xOf(this.failure), (this.end + 3 * this.whole[1]) / 4, this.whole[1]];
     return [
@@ -332,8 +334,8 @@ class Timeline {
       itemdoubleclick: false,
     };
     const layout = {
-      height: this.hasKinds ? 390 : 330,
-      margin: { l: 62, r: 12, b: this.hasKinds ? 96 : 56 },
+      height: this.hasKinds ? 400 : 330,
+      margin: { l: 62, r: 12, b: this.hasKinds ? 104 : 56 },
       hovermode: "x",
       hoverdistance: -1,
       showlegend: true,
