@@ -77,7 +77,9 @@ class LogFixes {
   }
 
   void ForCapacity() {
-    if (!AddProgramAdvice()) Add({FixKind::kSmallerWorkload});
+    // A trainer may have an engine in its process, and fail in its own code.
+    if (!AddProgramAdvice() || (logged_.source->pool && log_.vendor != logs::Vendor::kApple))
+      Add({FixKind::kSmallerWorkload});
     if (const uint64_t idle = failure_.state.idle_in_graphs;
         idle >= failure_.state.request && idle > failure_.state.stats.reserved / 20) {
       Add({FixKind::kShareGraphPool});

@@ -69,10 +69,14 @@ void Aggregator::Add(Fallback fallback) {
   if (!facts.fallback) facts.fallback = std::move(fallback);
 }
 
-void Aggregator::Add(OtherError error) {
+bool Aggregator::Wants(OtherError::Kind kind) const {
   const bool is_outlived =
-      steps_after_error_ == kProgressLinesToSurvive && error.kind != OtherError::Kind::kMention;
-  if (facts.error && error.kind <= facts.error->kind && !is_outlived) return;
+      steps_after_error_ == kProgressLinesToSurvive && kind != OtherError::Kind::kMention;
+  return !facts.error || kind > facts.error->kind || is_outlived;
+}
+
+void Aggregator::Add(OtherError error) {
+  if (!Wants(error.kind)) return;
   facts.error = std::move(error);
   steps_after_error_ = 0;
 }

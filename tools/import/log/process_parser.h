@@ -34,6 +34,8 @@ class Aggregator {
   void Add(ParsedOom oom);
   void Add(Fallback fallback);
   void Add(OtherError error);
+  // Whether an error of this kind would replace the one so far.
+  bool Wants(OtherError::Kind kind) const;
   // An error after which the job went on gives way to a later one.
   bool awaits_steps() const { return facts.error && steps_after_error_ < kProgressLinesToSurvive; }
   void AddStep() { steps_after_error_ += awaits_steps() ? 1 : 0; }

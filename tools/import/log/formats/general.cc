@@ -121,10 +121,19 @@ void ReadFailure(const Match& match, ProcessParser& parser) {
     }
     return;
   }
+  // A job may print such lines by the million, and one is enough.
+  if (const ParsedOom* last = parser.Last();
+      last != nullptr && last->request && parser.IsInMessage(match)) {
+    return parser.MarkIfRaised(match);
+  }
   const Sentence sentence = SentenceAt(match);
-  if (IsHypothetical(sentence))
-    return parser.aggregator().Add({OtherError::Kind::kMention, match.Quote()});
   const Place place = PlaceOf(sentence);
+  if (place == Place::kUnknown && !parser.aggregator().Wants(OtherError::Kind::kUnknownOom)) return;
+  if (IsHypothetical(sentence)) {
+    if (parser.aggregator().Wants(OtherError::Kind::kMention))
+      parser.aggregator().Add({OtherError::Kind::kMention, match.Quote()});
+    return;
+  }
   if (place == Place::kUnknown) {
     return parser.aggregator().Add(
         {OtherError::Kind::kUnknownOom, match.Quote(), parser.user_line});
@@ -161,8 +170,14 @@ constexpr auto kRules = std::to_array<Rule>({
     {"could not be allocated", "", ReadFailure},
     {"memory not available", "", ReadFailure},
     {"error allocating", "", ReadFailure},
-    {"allocation", R"((?:of [\w.,]{1,24}?)?_?(?:fail|error))", ReadFailure},
-    {"alloc", R"((?:async|managed|pitch|host|3d)?(?:\([^)]{0,40}\))?[_:]?(?:fail|error))",
+    {"allocation fail", "", ReadFailure},
+    {"allocation_fail", "", ReadFailure},
+    {"allocation error", "", ReadFailure},
+    {"allocation of", R"([\w.,]{1,24}?fail)", ReadFailure},
+    {"alloc fail", "", ReadFailure},
+    {"alloc_fail", "", ReadFailure},
+    {"alloc error", "", ReadFailure},
+    {"malloc", R"((?:async|managed|pitch|host|3d)?(?:\([^)]{0,40}\))?:?(?:fail|error))",
      ReadFailure},
     {"memory exhausted", "", ReadFailure},
     {"RESOURCE_EXHAUSTED", "", ReadFailure},
