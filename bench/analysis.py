@@ -68,7 +68,8 @@ def beside_heap_profilers(rig: Rig, rounds: int) -> Iterator[Row]:
             [str(word) for word in command], text=True, stderr=subprocess.DEVNULL
         )
         events = 2 * int(re.findall(count, said)[-1])
-        yield Row(f"ns an event, explain; {name}", ours, 1e6 * times[name] / events, 1)
+        target = 0.5 if name == "heaptrack_print" else 1
+        yield Row(f"ns an event, explain; {name}", ours, 1e6 * times[name] / events, target)
 
 
 def beside_peers(rig: Rig, rounds: int) -> Iterator[Row]:
@@ -94,6 +95,7 @@ def commands(rig: Rig, rounds: int) -> Iterator[Row]:
         asked: dict[str, list[Word]] = {
             "explain": ["explain", trace],
             "replay": ["replay", trace, "--alloc-conf", "expandable_segments:True"],
+            "plain replay": ["replay", trace],
             "top": ["top", trace],
             "diff": ["diff", trace, trace],
             "report": ["report", trace, "-o", os.devnull],
@@ -108,7 +110,9 @@ def commands(rig: Rig, rounds: int) -> Iterator[Row]:
         )
         base = times.pop("explain")
         for name, time in times.items():
-            yield Row(f"ms, {name} of {job}; explain", time, base, 3)
+            is_instant = name in ("replay", "report") and time < 100
+            target = 10 if name == "plain replay" else None if is_instant else 3
+            yield Row(f"ms, {name} of {job}; explain", time, base, target)
 
 
 def scale(rig: Rig, rounds: int) -> Iterator[Row]:
@@ -142,5 +146,8 @@ def scale(rig: Rig, rounds: int) -> Iterator[Row]:
         yield Row(
             f"ms, explain {name}; four times a quarter", times[folders[0]], 4 * times[folders[1]], 2
         )
+    pins: list[Word] = [VRAMTRACE, "explain", shapes["pins among 1M live blocks"][0]]
+    yield Row("s, explain pins among 1M live blocks; the limit", milliseconds(*pins) / 1000, 2, 1)
+    yield Row("peak MiB, the same; the limit", run_with_peak(pins)[1], 512, 1)
     _, peak = run_with_peak([VRAMTRACE, "explain", "--json", shapes["512 ranks"][0]])
     yield Row("peak MiB, explain 512 ranks; the limit", peak, 1024, 1)

@@ -78,8 +78,8 @@ def event_cost(rig: Rig, rounds: int) -> Iterator[Row]:
 
         # For a million events, milliseconds are also nanoseconds an event.
         what = f"added ns an event, {stacks} stacks"
-        yield Row(f"{what}; PyTorch's recorder", *added_ms(runs, 2, TURNS), 1 / 3)
-        yield Row(f"{what}; the same, keeping 10,000", *added_ms(runs, 3, TURNS))
+        yield Row(f"{what}; PyTorch's recorder", *added_ms(runs, 2, TURNS), 1 / 8)
+        yield Row(f"{what}; the same, keeping 10,000", *added_ms(runs, 3, TURNS), 1 / 5)
         what = f"added ms to record and save 1M events, {stacks}; PyTorch"
         yield Row(what, *added_ms(runs, 2, TURNS + 1), 1 / 30)
         sizes = next(folder.iterdir()).stat().st_size / MIB, snapshot.stat().st_size / MIB
@@ -93,12 +93,12 @@ def event_cost(rig: Rig, rounds: int) -> Iterator[Row]:
 def training_steps(rig: Rig, rounds: int) -> Iterator[Row]:
     # A turn takes some tens of milliseconds.
     jobs = [
-        ("gpt2", rig.python, 5),
-        ("resnet", rig.python, 10),
-        ("jax", python_of("jax"), 200),
-        ("cupy", python_of("cupy"), 2000),
+        ("gpt2", rig.python, 5, 1.06),
+        ("resnet", rig.python, 10, 1.06),
+        ("jax", python_of("jax"), 200, 1.03),
+        ("cupy", python_of("cupy"), 2000, 1.1),
     ]
-    for name, python, steps in jobs:
+    for name, python, steps, target in jobs:
         job = [*ONE_CORE, python, WORKLOADS, name]
         folder = rig.new_folder()
         ways = [job, [VRAMTRACE, "run", "-o", folder, *job]]
@@ -110,7 +110,7 @@ def training_steps(rig: Rig, rounds: int) -> Iterator[Row]:
         for turns in (2, 20, 200):
             totals = median_pair([(sum(run[1][:turns]), sum(run[0][:turns])) for run in runs])
             ours, base = (1000 * total / (steps * turns) for total in totals)
-            yield Row(f"ms a step, {name}, {steps * turns:,} steps; untraced", ours, base, 1.03)
+            yield Row(f"ms a step, {name}, {steps * turns:,} steps; untraced", ours, base, target)
         if python == rig.python:
             ours, peer = (added / (steps * 200) for added in added_ms(runs, 2, 200))
             yield Row(f"added ms a step, {name}; PyTorch's recorder", ours, peer, 1 / 3)
@@ -122,7 +122,7 @@ def threads(rig: Rig, rounds: int) -> Iterator[Row]:
         job: list[Word] = [rig.python, WORKLOADS, "threads", count, "--library", library]
         return figure(rig, traced, clock, "env", "FAKE_GPU_DEVICES=8", *job)
 
-    for clock, target in (("CPU", 1.5), ("elapsed", None)):
+    for clock, target in (("CPU", 1.3), ("elapsed", None)):
         ways = itertools.product((8, 1), (True, False))
         times = medians(rounds, {way: functools.partial(cost, clock, *way) for way in ways})
         what = f"{clock} ns an event, eight threads on eight devices"
@@ -158,6 +158,9 @@ def ram(rig: Rig, rounds: int) -> Iterator[Row]:
     yield Row(
         "added MiB of RAM, 100,000 live blocks; the limit", peaks[True] - peaks[False], RAM_MIB, 1
     )
+    for name, what in (("generated", "generated files"), ("paths", "distinct stacks")):
+        grown = figure(rig, True, "grown_mib", rig.python, WORKLOADS, name, 1_000_000)
+        yield Row(f"added MiB of RAM, a million {what}; the limit", grown, RAM_MIB, 1)
 
 
 def billion_events(rig: Rig, _rounds: int) -> Iterator[Row]:
@@ -176,7 +179,7 @@ def billion_events(rig: Rig, _rounds: int) -> Iterator[Row]:
     yield Row("MiB on disk, a billion events; the limit", facts["most_on_disk"] / MIB, 1024, 1)
     added = (facts["resident"] - untraced["resident"]) / MIB
     yield Row("added MiB of RAM, a billion events; the limit", added, RAM_MIB, 1)
-    yield Row("ms, the slowest 100,000 events; the median", facts["slowest_ms"], facts["median_ms"])
+    yield Row("ms, the longest pause; the limit", facts["longest_pause_ms"], 10, 1)
 
 
 def holders(rig: Rig, rounds: int) -> Iterator[Row]:

@@ -8,6 +8,17 @@
 #include "trace_format/trace.pb.h"
 
 namespace vramtrace {
+namespace {
+
+constexpr std::string_view kSpoolExtension = ".tail";
+
+size_t StartOfName(std::string_view path) { return path.rfind('/') + 1; }
+
+std::string HiddenBeside(std::string_view path, std::string_view extension) {
+  return std::string(path).insert(StartOfName(path), ".").append(extension);
+}
+
+}  // namespace
 
 static_assert(std::endian::native == std::endian::little, "fixed64 fields are stored in place");
 
@@ -30,9 +41,23 @@ std::string AsTraceField(std::string_view chunk) {
   return field;
 }
 
-std::string SpoolPath(std::string_view trace_path) {
-  const std::string_view name = trace_path.substr(trace_path.rfind('/') + 1);
-  return "/dev/shm/" + std::to_string(geteuid()) + "-" + std::string(name) + ".tail";
+std::string DraftPath(std::string_view trace_path) { return HiddenBeside(trace_path, ".new"); }
+
+std::string SpoolPathBeside(std::string_view trace_path) {
+  return HiddenBeside(trace_path, kSpoolExtension);
+}
+
+std::string SpoolPathOnNode(std::string_view trace_path) {
+  return ("/dev/shm/" + std::to_string(geteuid()) + "-")
+      .append(trace_path.substr(StartOfName(trace_path)))
+      .append(kSpoolExtension);
+}
+
+std::string TracePathOf(std::string_view path) {
+  const size_t name = StartOfName(path);
+  if (!path.ends_with(kSpoolExtension) || path[name] != '.') return std::string(path);
+  path.remove_suffix(kSpoolExtension.size());
+  return std::string(path).erase(name, 1);
 }
 
 }  // namespace vramtrace

@@ -50,17 +50,22 @@ struct Header {
 std::string AsTraceField(std::string_view chunk);
 
 // Where a trace is rewritten, to drop old events.
-inline std::string DraftPath(const std::string& trace_path) { return trace_path + ".new"; }
+std::string DraftPath(std::string_view trace_path);
 
-// The node-local file that holds the tail of a trace which is itself unsafe to map.
-std::string SpoolPath(std::string_view trace_path);
+// A spool holds the tail of a trace that is being written. It is mapped, so shortening it would
+// raise SIGBUS in the job: hence a hidden file, and not the trace. It lies beside the trace, or on
+// the node where that folder is unsafe to map.
+std::string SpoolPathBeside(std::string_view trace_path);
+std::string SpoolPathOnNode(std::string_view trace_path);
+// The inverse of SpoolPathBeside. Any other path is given back as it is.
+std::string TracePathOf(std::string_view path);
 
 // How much of its process's life a trace covers.
 enum class Coverage : uint8_t {
   kFinished,       // All of it.
   kStillRunning,   // All of it so far.
   kUnfinished,     // Nobody closed the trace: the process was killed, or this is an early copy.
-  kTailElsewhere,  // As kUnfinished, and the newest events stayed on the node.
+  kTailElsewhere,  // As kUnfinished, and the spool is not at hand.
   kStopped,        // The recorder could not write the newest events; see Header::stop_errno.
   kCutOff,         // The file is shorter than its header says.
   kDamaged,        // Invalid bytes ended the reading.

@@ -1,6 +1,6 @@
 #include "trace_format/live_set.h"
 
-#include <algorithm>
+#include "trace_format/sort_events.h"
 
 namespace vramtrace {
 
@@ -16,7 +16,7 @@ std::vector<const Event*> LiveSet::All() const {
   for (const Table& table : pool_table_ | std::views::join) {
     for (const auto& entry : table) events.push_back(entry.second);
   }
-  std::ranges::sort(events, {}, &Event::index);
+  SortEvents(events, &Event::index);
   return events;
 }
 

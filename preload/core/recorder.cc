@@ -80,6 +80,11 @@ void PrintError(int error, bool is_final) {
   // Writing to a closed pipe would kill the job, and to a full one block it.
   pollfd standard_error{.fd = STDERR_FILENO, .events = POLLOUT, .revents = 0};
   if (poll(&standard_error, 1, 0) != 1 || standard_error.revents != POLLOUT) return;
+  if (error == TraceWriter::kShortened) {
+    dprintf(STDERR_FILENO, "vramtrace: a trace in %s was truncated. The job runs on untraced.\n",
+            GetSettings().folder.data());
+    return;
+  }
   const char* remedy =
       error == EFBIG ? " Raise `ulimit -f`, or `vramtrace run --max-size`."
       : error == EMFILE || error == ENFILE || error == ENOMEM

@@ -11,6 +11,7 @@ namespace vramtrace::preload {
 namespace {
 
 constexpr size_t kMaxCachedBytes = size_t{4} << 20;
+constexpr size_t kBytesPerEntry = 256;  // Of the map and the heap; generated code has no text.
 constexpr size_t kMaxLineLength = 200;
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
@@ -55,7 +56,7 @@ std::shared_ptr<const SourceFile> SourceCache::Find(const std::string& path, Sou
     files_.clear();
     bytes_ = 0;
   }
-  bytes_ += path.size() + file->bytes();
+  bytes_ += kBytesPerEntry + path.size() + file->bytes();
   return files_[path] = std::move(file);
 }
 

@@ -23,7 +23,7 @@ class SourceFile {
   std::string Line(uint32_t number) const;
   uint32_t line_count() const { return line_starts_.size() - 1; }
   uint32_t installed_at() const { return installed_at_; }  // As in proto::Frame.
-  size_t bytes() const { return sizeof *this + text_.size(); }
+  size_t bytes() const { return text_.size() + line_starts_.size() * sizeof(uint32_t); }
 
  private:
   std::string text_;

@@ -1,21 +1,17 @@
 #ifndef VRAMTRACE_PRELOAD_STACKS_STACK_TABLE_H_
 #define VRAMTRACE_PRELOAD_STACKS_STACK_TABLE_H_
 
-#include <tsl/robin_map.h>
-
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <span>
-#include <string>
-#include <unordered_map>
 #include <utility>
 
+#include "preload/core/recent_map.h"
 #include "preload/stacks/forward_stacks.h"
 #include "preload/stacks/operation.h"
 #include "preload/stacks/python_runtime.h"
 #include "preload/stacks/source_lines.h"
-#include "trace_format/hash.h"
 #include "trace_format/write/writer.h"
 
 namespace vramtrace::preload {
@@ -59,6 +55,9 @@ class StackTable {
  private:
   using WordPair = std::pair<uint64_t, uint64_t>;
 
+  static constexpr size_t kRecentFrames = size_t{1} << 14;
+  static constexpr size_t kRecentStacks = size_t{1} << 16;
+
   StackId BaseOfThread() const;
 
   // Zero for a frame that is left out.
@@ -70,21 +69,21 @@ class StackTable {
 
   TraceWriter& writer_;
   SourceCache sources_;
-  std::unordered_map<std::string, FrameId> frames_by_content_;
-  tsl::robin_map<WordPair, FrameId, WordHash> operations_;
-  tsl::robin_map<uint64_t, StackId, WordHash> stacks_;
+  RecentMap<uint64_t, kRecentFrames> frames_by_content_;  // By a hash.
+  RecentMap<WordPair, kRecentFrames> operations_;
+  RecentMap<uint64_t, kRecentStacks> stacks_;
 
   StackId helpers_stack_ = 0;
   ForwardStacks forward_stacks_;
 
   // Dropped when a library is unloaded, since another may take its addresses.
   uint64_t unload_epoch_ = 0;
-  tsl::robin_map<uint64_t, FrameId, WordHash> native_frames_;
+  RecentMap<uint64_t, kRecentFrames> native_frames_;
 
   // These hold addresses of code objects, so they are dropped when the epoch changes.
   uint64_t code_epoch_ = 0;
-  tsl::robin_map<WordPair, FrameId, WordHash> python_frames_;
-  tsl::robin_map<uint64_t, StackId, WordHash> by_fingerprint_;
+  RecentMap<WordPair, kRecentFrames> python_frames_;
+  RecentMap<uint64_t, kRecentStacks / 2> by_fingerprint_;
 };
 
 }  // namespace vramtrace::preload

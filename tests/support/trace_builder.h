@@ -24,7 +24,10 @@ class ScratchFile {
   }
   ScratchFile(const ScratchFile&) = delete;
   ScratchFile& operator=(const ScratchFile&) = delete;
-  ~ScratchFile() { unlink(path_.c_str()); }
+  ~ScratchFile() {
+    unlink(path_.c_str());
+    unlink(SpoolPathBeside(path_).c_str());
+  }
 
   const std::string& path() const { return path_; }
 

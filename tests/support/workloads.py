@@ -140,6 +140,35 @@ def hoard(count: int) -> Facts:
     return {"peak_mib": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}
 
 
+def growth_during(work: Callable[[int], object], count: int) -> Facts:
+    def resident() -> int:
+        return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+
+    block(1)
+    before = resident()
+    for number in range(count):
+        work(number)
+    return {"grown_mib": (resident() - before) / MIB}
+
+
+def generated(count: int) -> Facts:
+    """Code with a new file name each time, as torch.fx makes."""
+    return growth_during(lambda i: eval(compile("block(1)", f"<code-{i}>", "eval")), count)
+
+
+def block_at_end_of(path: int) -> Any:
+    """Each number gives a stack of its own."""
+    if path <= 1:
+        return block(512)
+    if path & 1:
+        return block_at_end_of(path >> 1)
+    return block_at_end_of(path >> 1)
+
+
+def paths(count: int) -> Facts:
+    return growth_during(block_at_end_of, count)
+
+
 def streams(count: int) -> None:
     """One free in twenty waits on another stream."""
     generator, side = random.Random(0), load("torch").cuda.Stream()
@@ -162,14 +191,7 @@ def pins(count: int) -> None:
 
 
 def stacks(count: int) -> None:
-    def descend(path: int) -> Any:
-        if path == 1:
-            return block(512)
-        if path & 1:
-            return descend(path >> 1)
-        return descend(path >> 1)
-
-    fail_beside([descend(path) for path in range(count, 2 * count)][::2])
+    fail_beside([block_at_end_of(path) for path in range(count, 2 * count)][::2])
 
 
 def recursion(depth: int) -> None:
@@ -190,7 +212,10 @@ def segments(count: int) -> None:
 
 
 STEPS = {"gpt2": gpt2, "resnet": resnet, "jax": jax_perceptron, "cupy": cupy_stencil}
-SHAPES = {job.__name__: job for job in (hoard, streams, pins, stacks, recursion, segments)}
+SHAPES = {
+    job.__name__: job
+    for job in (hoard, generated, paths, streams, pins, stacks, recursion, segments)
+}
 
 
 def main() -> None:

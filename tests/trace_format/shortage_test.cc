@@ -97,6 +97,48 @@ TEST(Flush, EventsThatComeDuringItsFileCallsAreInTheFileAtOnceAndOnlyOnce) {
   EXPECT_EQ(follower->catalog().frames().size(), job.stacks);
 }
 
+uint64_t SizeOrZero(const std::string& path) {
+  std::error_code is_missing;
+  const uint64_t size = std::filesystem::file_size(path, is_missing);
+  return is_missing ? 0 : size;
+}
+
+TEST(Flush, DropsOldEventsAPieceAtATimeAndTheFilesAlwaysHaveTheNewest) {
+  constexpr uint64_t kMaxBytes = 20 * kMiB;
+  Job job(kMaxBytes);
+  const std::string& path = job.builder.path();
+  const auto draft_bytes = [&] { return SizeOrZero(DraftPath(path)); };
+  // What the files show at any of these moments is what SIGKILL would leave.
+  const auto check = [&] {
+    ASSERT_LE(SizeOrZero(path) + draft_bytes() + SizeOrZero(SpoolPathBeside(path)), kMaxBytes);
+    if (draft_bytes() == 0 && SizeOrZero(path) > kMaxBytes / 3) return;
+    if (job.writer().flush_need() == FlushNeed::kNow) return;
+    const auto trace = job.builder.Open();
+    ASSERT_EQ(trace->coverage(), Coverage::kStillRunning);
+    ASSERT_EQ(trace->end_event(), job.events.size());
+    job.Add(job.random() % 20);
+  };
+  while (draft_bytes() == 0) job.Work(1000);
+  const auto old_trace = job.builder.Open();
+  int flushes = 0;
+  for (uint64_t before = draft_bytes(); before != 0; before = draft_bytes(), ++flushes) {
+    while (job.writer().flush_need() == FlushNeed::kNone) job.Add(1);
+    job.writer().Flush([&](const auto& file_calls) {
+      file_calls();
+      check();
+    });
+    EXPECT_LE(draft_bytes(), before + 4 * kMiB);
+  }
+  EXPECT_GE(flushes, 3);
+  job.Work(100'000);
+  const auto trace = job.builder.Open();
+  EXPECT_GT(trace->begin_event(), 0);
+  EXPECT_TRUE(
+      std::ranges::equal(AllEvents(*trace), std::span(job.events).subspan(trace->begin_event())));
+  EXPECT_EQ(AllEvents(*old_trace).size(), old_trace->end_event());
+  EXPECT_EQ(old_trace->coverage(), Coverage::kStillRunning);
+}
+
 TEST(Shortage, OfDescriptorsAtTheStartLosesNothing) {
   Job job;
   {

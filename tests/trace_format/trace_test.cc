@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <filesystem>
 #include <fstream>
 #include <iterator>
 #include <random>
@@ -86,6 +87,7 @@ TEST(Trace, AnotherProcessCanFinishIt) {
   const std::vector<Event> events = AddRandomEvents(builder, 30'000);
   const ScratchFile copy;
   Save(copy, BytesOf(builder.path()));
+  std::filesystem::copy(SpoolPathBeside(builder.path()), SpoolPathBeside(copy.path()));
   proto::Ending killed;
   killed.set_signal(9);
   ASSERT_TRUE(FinalizeTrace(*TraceReader::Open(copy.path()).value(), killed).ok());
@@ -93,6 +95,20 @@ TEST(Trace, AnotherProcessCanFinishIt) {
   EXPECT_EQ(finished->coverage(), Coverage::kFinished);
   EXPECT_EQ(finished->catalog().ending().value_or(proto::Ending()).signal(), 9);
   EXPECT_EQ(AllEvents(*finished), events);
+  EXPECT_FALSE(std::filesystem::exists(SpoolPathBeside(copy.path())));
+}
+
+TEST(Trace, ASpoolFromAnotherMomentIsLeftOut) {
+  TraceBuilder builder;
+  const std::vector<Event> events = AddRandomEvents(builder, 30'000);
+  const ScratchFile copy;
+  Save(copy, BytesOf(builder.path()));
+  AddRandomEvents(builder, 30'000, 2);
+  std::filesystem::copy(SpoolPathBeside(builder.path()), SpoolPathBeside(copy.path()));
+  const auto trace = TraceReader::Open(copy.path()).value();
+  EXPECT_EQ(trace->coverage(), Coverage::kTailElsewhere);
+  EXPECT_GT(trace->end_event(), 0);
+  EXPECT_TRUE(IsPrefix(AllEvents(*trace), events));
 }
 
 TEST(Trace, ReplayFromACheckpointEqualsReplayFromTheStart) {
@@ -144,7 +160,9 @@ TEST(Trace, ACutInALongTraceKeepsMostOfWhatCameBefore) {
   const ScratchFile cut;
   for (size_t tenths = 1; tenths < 10; ++tenths) {
     for (const std::string* bytes : {&finished, &unfinished}) {
-      Save(cut, bytes->substr(0, finished.size() * tenths / 10));
+      const size_t size = finished.size() * tenths / 10;
+      if (size >= bytes->size()) continue;  // The rest of that one is in its spool.
+      Save(cut, bytes->substr(0, size));
       const auto trace = TraceReader::Open(cut.path()).value();
       const std::vector<Event> read = AllEvents(*trace);
       EXPECT_EQ(trace->coverage(), Coverage::kCutOff);

@@ -147,10 +147,10 @@ void TorchModel::EmptyCache(uint64_t private_pool) {
     const bool may_go = block_pool.private_pool == 0 || retired_.contains(block_pool.private_pool);
     if (!may_go || (private_pool != 0 && private_pool != block_pool.private_pool)) continue;
     for (Chunk* hole : block_pool.free.All(kLeastToRelease)) {
-      if (settings_.expandable) {
-        UnmapPages(block_pool, hole);
-      } else if (hole->is_whole_segment()) {
+      if (hole->is_whole_segment()) {
         ReleaseWhole(hole);
+      } else if (settings_.expandable) {
+        UnmapPages(block_pool, hole);
       }
     }
   }

@@ -59,6 +59,7 @@ std::optional<FailedAllocation> ScanEvents(TraceReader& trace, DeviceUsageTracke
     while (const Event* event = cursor.Next()) observe(*event, cursor.ledger());
   }
   LedgerCursor cursor(trace, 0);
+  for (const Event* inherited : cursor.ledger().live().All()) traits.ObserveInherited(*inherited);
   if (const Event* first = cursor.Peek()) analysis.first_event = EventTime::Of(*first);
   while (const Event* event = cursor.Next()) {
     observe(*event, cursor.ledger());
@@ -251,13 +252,13 @@ ProcessInfo DescribeTrace(const TraceReader& trace) {
 
 Analysis Analyze(TraceReader& trace, Depth depth) {
   const Catalog& catalog = trace.catalog();
-  TraitCollector traits(catalog);
+  TraitCollector traits(trace);
   DeviceUsageTracker samples(catalog);
   SiteResolver sites(catalog);
   StageClassifier stages(catalog);
   const BoundaryGuess guess =
       depth == Depth::kFull ? GuessStepBoundary(trace, stages) : BoundaryGuess();
-  StepTracker steps(catalog, guess.boundary, guess.device);
+  StepTracker steps(trace, guess.boundary, guess.device);
   Analysis analysis;
   const std::optional<FailedAllocation> failed =
       ScanEvents(trace, samples, traits, guess.boundary != 0 ? &steps : nullptr, sites, analysis);
@@ -278,14 +279,14 @@ Analysis Analyze(TraceReader& trace, Depth depth) {
     const std::vector<Recurrence>& bursts = traits.bursts_by_stack();
     if (failed || guess.device != device->ordinal ||
         !AreAlike(bursts[guess.boundary], bursts[boundary])) {
-      steps = StepTracker(catalog, boundary, device->ordinal);
+      steps = StepTracker(trace, boundary, device->ordinal);
       steps.Follow(trace, analysis.failure);
     }
     analysis.trends = steps.Finish(analysis.failure);
   }
   CountFewSteps(traits, stages, analysis.failure, analysis.trends);
   if (traits.collections() > 1) analysis.trends.gc_freed = FindGcFreed(trace, *device, sites);
-  analysis.trends.leak = FindLeak(trace, analysis, *device, sites, stages);
+  analysis.trends.leak = FindLeak(trace, analysis, steps.EarlySteps(), *device, sites, stages);
   DescribeHolders(trace, *device, sites, categorizer, analysis);
   return analysis;
 }

@@ -6,6 +6,7 @@
 
 #include "tools/allocators/frameworks.h"
 #include "tools/allocators/torch_settings.h"
+#include "tools/analysis/heap_layout.h"
 #include "tools/analysis/ledger_cursor.h"
 
 namespace vramtrace {
@@ -55,7 +56,8 @@ bool FailedRequest::CanRelease(const Event& unit) const {
 
 FreeSpace::FreeSpace(const FailedRequest& request, const Ledger& ledger) : request_(request) {
   for (const proto::Kind kind : {proto::SEGMENT_ADD, proto::MAP, proto::ALLOC}) {
-    for (const Event& event : ledger.live().Of(request.pool(), kind)) Apply(event);
+    // In order of address, each one finds its hole in the cache.
+    for (const Event* event : ByAddress(ledger, request.pool(), {kind})) Apply(*event);
   }
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "trace_format/sort_events.h"
+
 namespace vramtrace {
 namespace {
 
@@ -22,7 +24,7 @@ std::vector<const Event*> ByAddress(const Ledger& ledger, PoolIndex pool,
   for (const proto::Kind kind : kinds) {
     for (const Event& event : ledger.live().Of(pool, kind)) events.push_back(&event);
   }
-  std::ranges::sort(events, {}, &Event::address);
+  SortEvents(events, &Event::address);
   return events;
 }
 

@@ -22,24 +22,55 @@ struct Amount {
   uint64_t blocks = 0;
 };
 
-// The starts of the window's thirds, of its last tenth, and its end.
+// The starts of the thirds of the steps that are judged, of their last tenth, and their end.
 enum Mark : uint8_t { kStart, kThird, kTwoThirds, kLate, kEnd, kMarks };
 using History = std::array<Amount, kMarks>;
-using Marks = std::array<const Step*, kMarks>;
+using Marks = std::array<Step, kMarks>;
 
 // A long run's first half is left out, since caches fill there.
-std::optional<Marks> ChooseMarks(const std::vector<Step>& steps) {
-  if (steps.size() < kWarmUpSteps + 4) return std::nullopt;
-  const size_t last = steps.size() - 1;
-  const size_t first = last < 12 ? kWarmUpSteps : last / 2;
-  const size_t span = last - first;
+std::optional<Marks> ChooseMarks(std::span<const Step> early, std::span<const Step> steps) {
+  if (steps.empty() || steps.back().number < kWarmUpSteps + 3) return std::nullopt;
+  const auto at_or_before = [&](uint64_t number) {
+    const auto known = number >= steps.front().number || early.empty() ? steps : early;
+    const auto after = std::ranges::upper_bound(known, number, {}, &Step::number);
+    return after == known.begin() ? known.front() : *std::prev(after);
+  };
+  const uint64_t last = steps.back().number;
+  const Step first = at_or_before(last < 12 ? kWarmUpSteps : last / 2);
+  const uint64_t span = SaturatingSub(last, first.number);
   // A loop that frees nothing is building something, such as a model's layers.
-  const auto window = std::span(steps).subspan(first, span);
-  if (2 * static_cast<size_t>(std::ranges::count(window, true, &Step::frees)) < span) {
-    return std::nullopt;
+  const std::span judged(std::ranges::lower_bound(steps, first.number, {}, &Step::number),
+                         steps.end() - 1);
+  if (2 * std::ranges::count(judged, true, &Step::frees) < std::ssize(judged)) return std::nullopt;
+  return Marks{first, at_or_before(first.number + span / 3),
+               at_or_before(first.number + 2 * span / 3),
+               at_or_before(last - std::max<uint64_t>(1, span / 10)), steps.back()};
+}
+
+// By stack, at the start of the step. Of a step before the window, only a checkpoint within it is
+// left. That stands in, and gives the step its figures.
+std::map<StackId, Amount> AmountsIn(Step& step, TraceReader& trace, const DeviceSummary& device) {
+  std::map<StackId, Amount> amounts;
+  const auto count = [&](const Ledger& ledger) {
+    uint64_t floor = 0;
+    for (const Event* block : LiveBlocks(ledger, device)) {
+      Amount& amount = amounts[block->stack];
+      amount = {amount.bytes + block->size, amount.blocks + 1};
+      floor += block->index < step.start.event ? block->size : 0;
+    }
+    return floor;
+  };
+  const auto checkpoint = std::ranges::upper_bound(trace.early_checkpoints(), step.start.event, {},
+                                                   &TraceReader::Part::first_event);
+  if (checkpoint == trace.early_checkpoints().end()) {
+    count(LedgerCursor(trace, step.start.event).ledger());
+  } else if (std::vector<Event> events; trace.ReadCheckpoint(*checkpoint, events)) {
+    Ledger ledger;
+    for (const Event& event : events) ledger.Apply(event);
+    step.floor = count(ledger);
+    step.reserved = ledger.stats(device.ordinal).driver;
   }
-  return Marks{&steps[first], &steps[first + span / 3], &steps[first + 2 * span / 3],
-               &steps[last - std::max<size_t>(1, span / 10)], &steps[last]};
+  return amounts;
 }
 
 bool KeepsRising(const History& history, const Marks& marks, uint64_t Amount::* figure) {
@@ -49,11 +80,14 @@ bool KeepsRising(const History& history, const Marks& marks, uint64_t Amount::* 
   }
   const auto rate = [&](Mark from, Mark to) {
     return static_cast<double>(SaturatingSub(at(to), at(from))) /
-           static_cast<double>(marks[to]->number - marks[from]->number);
+           static_cast<double>(marks[to].number - marks[from].number);
   };
-  // One that gains a block only now and then may have gained none of late.
-  const bool was_due =
-      rate(kStart, kEnd) * static_cast<double>(marks[kEnd]->number - marks[kLate]->number) >= 1;
+  // One that gains a block only now and then may have gained none of late. The steps that are
+  // judged may also hold one such gain more than their share.
+  const uint64_t steps = marks[kEnd].number - marks[kStart].number;
+  const uint64_t gained = at(kEnd) - at(kStart);
+  const uint64_t surely_gained = gained < steps ? gained - 1 : gained;
+  const bool was_due = surely_gained * (marks[kEnd].number - marks[kLate].number) >= steps;
   return rate(kTwoThirds, kEnd) >= rate(kStart, kThird) / 2 && (!was_due || at(kEnd) > at(kLate));
 }
 
@@ -130,22 +164,19 @@ std::optional<Leak> LeakShownByHolder(const Analysis& analysis,
 }
 
 std::optional<Leak> FindLeak(TraceReader& trace, const Analysis& analysis,
-                             const DeviceSummary& device, SiteResolver& sites,
-                             StageClassifier& stages) {
-  const std::optional<Marks> marks = ChooseMarks(analysis.trends.steps);
+                             std::span<const Step> early_steps, const DeviceSummary& device,
+                             SiteResolver& sites, StageClassifier& stages) {
+  std::optional<Marks> marks = ChooseMarks(early_steps, analysis.trends.steps);
   if (!marks) return std::nullopt;
-  const Step& first = *(*marks)[kStart];
-  const Step& last = *(*marks)[kEnd];
-  if (last.floor <= first.floor) return std::nullopt;
-
+  const Step& first = (*marks)[kStart];
+  const Step& last = (*marks)[kEnd];
   std::map<StackId, History> histories;
-  for (size_t mark = 0; mark < kMarks; ++mark) {
-    const LedgerCursor cursor(trace, (*marks)[mark]->start.event);
-    const BlockGroups blocks = GroupEach(LiveBlocks(cursor.ledger(), device));
-    for (const BlockGroup& group : Grouper(trace.catalog(), sites).By(Grouping::kStack, blocks)) {
-      histories[group.largest->stack][mark] = {group.bytes, group.blocks};
-    }
+  // An early step has no floor until its checkpoint has been read.
+  for (size_t mark = 0; mark < kMarks && last.floor > first.floor; ++mark) {
+    for (const auto& [stack, amount] : AmountsIn((*marks)[mark], trace, device))
+      histories[stack][mark] = amount;
   }
+  if (last.floor <= first.floor || last.number <= first.number) return std::nullopt;
 
   Leak leak;
   uint64_t gained = 0;

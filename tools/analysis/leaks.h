@@ -2,6 +2,7 @@
 #define VRAMTRACE_TOOLS_ANALYSIS_LEAKS_H_
 
 #include <optional>
+#include <span>
 
 #include "tools/analysis/call_sites.h"
 #include "tools/analysis/training_stages.h"
@@ -13,9 +14,10 @@
 namespace vramtrace {
 
 // Memory that the same stacks go on gaining, step after step, up to the last whole step.
+// `early_steps` are from StepTracker.
 std::optional<Leak> FindLeak(TraceReader& trace, const Analysis& analysis,
-                             const DeviceSummary& device, SiteResolver& sites,
-                             StageClassifier& stages);
+                             std::span<const Step> early_steps, const DeviceSummary& device,
+                             SiteResolver& sites, StageClassifier& stages);
 
 // A leak that ended the job too soon for a trend to show: a collection of the user's that has a
 // part of each step. `blocks` are those live at the failure, oldest first.

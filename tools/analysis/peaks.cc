@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <functional>
 
+#include "trace_format/sort_events.h"
+
 namespace vramtrace {
 
 DeviceSummary Summarize(const PeakFinder& finder, int ordinal, const Catalog& catalog,
@@ -49,7 +51,7 @@ std::vector<const Event*> LiveBlocks(const Ledger& ledger, const DeviceSummary& 
       gather(proto::DRIVER, kind);
     }
   }
-  std::ranges::sort(blocks, {}, &Event::index);
+  SortEvents(blocks, &Event::index);
   return blocks;
 }
 

@@ -115,7 +115,7 @@ BoundaryGuess GuessStepBoundary(TraceReader& trace, StageClassifier& stages) {
   constexpr uint64_t kLongTrace = uint64_t{1} << 18;
   const uint64_t count = trace.end_event() - trace.begin_event();
   if (count < kLongTrace) return {};
-  TraitCollector traits(trace.catalog());
+  TraitCollector traits(trace);
   int device = 0;
   std::vector<Event> events;
   const auto& parts = trace.parts();
@@ -214,14 +214,39 @@ void StepTracker::Follow(TraceReader& trace, std::optional<Failure>& failure) {
   failure->loop_step = count_ - 1;
 }
 
-Trends StepTracker::Finish(const std::optional<Failure>& failure) {
+// See IsAfterSameCall: the window shows whether a step has two of the boundary's bursts.
+uint64_t StepTracker::StepsIn(uint64_t bursts) const {
+  return 2 * boundary_bursts_ > 3 * count_ ? (bursts + 1) / 2 : bursts;
+}
+
+Trends StepTracker::Finish(std::optional<Failure>& failure) {
   Trends trends;
   if (count_ < kFewestSteps) return trends;
-  trends.step_count = count_;
   trends.steps = std::move(steps_);
   if (!failure || failure->loop_step)
     trends.spike = FindSpike(trends.steps, failure.has_value(), *catalog_);
+
+  const uint64_t dropped = StepsIn(
+      BurstsOf(boundary_, RecurrencesBeforeWindow(*trace_).value_or(proto::Recurrences())).count);
+  trends.step_count = dropped + count_;
+  for (Step& step : trends.steps) {
+    step.number += dropped;
+    step.peak_step += dropped;
+  }
+  if (trends.spike) trends.spike->step += dropped;
+  if (failure && failure->loop_step) *failure->loop_step += dropped;
   return trends;
+}
+
+std::vector<Step> StepTracker::EarlySteps() const {
+  std::vector<Step> steps;
+  for (const TraceReader::Part& checkpoint : trace_->early_checkpoints()) {
+    const Recurrence bursts =
+        BurstsOf(boundary_, trace_->ReadRecurrences(checkpoint).value_or(proto::Recurrences()));
+    if (bursts.count == 0) continue;
+    steps.push_back({.number = StepsIn(bursts.count) - 1, .start = {.event = bursts.last}});
+  }
+  return steps;
 }
 
 }  // namespace vramtrace

@@ -44,14 +44,20 @@ inline constexpr size_t kWarmUpSteps = 2;
 // many steps as that takes.
 class StepTracker {
  public:
-  StepTracker(const Catalog& catalog, StackId boundary, int device)
-      : catalog_(&catalog), bursts_(catalog), boundary_(boundary), device_(device) {}
+  StepTracker(const TraceReader& trace, StackId boundary, int device)
+      : trace_(&trace),
+        catalog_(&trace.catalog()),
+        bursts_(BurstsOfWindow(trace)),
+        boundary_(boundary),
+        device_(device) {}
 
   // `ledger` has the event applied.
   void Observe(const Event& event, const Ledger& ledger) {
     const MemoryStats& stats = ledger.stats(device_);
-    if (bursts_.StartsWith(event) && event.stack == boundary_ && !IsAfterSameCall())
-      Begin(EventTime::Of(event), stats.driver);
+    if (bursts_.StartsWith(event) && event.stack == boundary_) {
+      ++boundary_bursts_;
+      if (!IsAfterSameCall()) Begin(EventTime::Of(event), stats.driver);
+    }
     live_ = bursts_.counts_pools() ? stats.live : stats.driver;
     has_backward_ |= event.kind == proto::BACKWARD;
     if (steps_.empty()) return;
@@ -65,8 +71,12 @@ class StepTracker {
   // Observes the trace up to its failure, if it has one.
   void Follow(TraceReader& trace, std::optional<Failure>& failure);
 
-  // The steps and the spike.
-  Trends Finish(const std::optional<Failure>& failure);
+  // The window's steps and the spike. They and the failure's step count from the start of the run.
+  Trends Finish(std::optional<Failure>& failure);
+
+  // The step that was under way at each checkpoint before the window. Each has its number and the
+  // event of its start, and no figures.
+  std::vector<Step> EarlySteps() const;
 
  private:
   void Begin(EventTime start, uint64_t reserved);
@@ -77,7 +87,9 @@ class StepTracker {
   }
   void NoteShape(const Event& block);
   void Halve();
+  uint64_t StepsIn(uint64_t bursts) const;
 
+  const TraceReader* trace_;
   const Catalog* catalog_;
   int shapes_wanted_ = 0;
   bool has_backward_ = false;
@@ -89,6 +101,7 @@ class StepTracker {
   uint64_t live_ = 0;
   std::vector<Step> steps_;
   uint64_t count_ = 0;
+  uint64_t boundary_bursts_ = 0;
   uint64_t stride_ = 1;  // A power of two.
 };
 

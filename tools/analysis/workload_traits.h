@@ -2,49 +2,30 @@
 #define VRAMTRACE_TOOLS_ANALYSIS_WORKLOAD_TRAITS_H_
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "tools/model/trends.h"
-#include "trace_format/read/catalog.h"
+#include "trace_format/read/reader.h"
+#include "trace_format/recurrence.h"
 
 namespace vramtrace {
 
-// Tells when an allocation starts a burst: it has another stack than the last, or follows a free.
-class Bursts {
- public:
-  // Without a pool, the driver's allocations stand in.
-  explicit Bursts(const Catalog& catalog) : counts_pools_(!catalog.pool_table().pools().empty()) {}
+// What the recorder counted before the window. Nothing if no event was dropped, or it did not
+// count.
+std::optional<proto::Recurrences> RecurrencesBeforeWindow(const TraceReader& trace);
 
-  bool counts_pools() const { return counts_pools_; }
-  bool StartsWith(const Event& event) {
-    if (counts_pools_ ? !event.in_pool() : event.pool_index != proto::DRIVER) return false;
-    if (event.kind == proto::FREE) last_ = 0;
-    if (event.kind != proto::ALLOC || event.stack == last_) return false;
-    last_ = event.stack;
-    return event.stack != 0;
-  }
+// Zeros if the stack has had none.
+Recurrence BurstsOf(StackId stack, const proto::Recurrences& recurrences);
 
- private:
-  bool counts_pools_;
-  StackId last_ = 0;
-};
-
-struct Recurrence {
-  uint64_t count = 0;
-  uint64_t first = 0;
-  uint64_t last = 0;
-
-  void Add(const Event& event) {
-    if (count++ == 0) first = event.index;
-    last = event.index;
-  }
-};
+// As they stand at the start of the window.
+Bursts BurstsOfWindow(const TraceReader& trace);
 
 // Notes, in the first pass, what later passes need to know from the start.
 class TraitCollector {
  public:
-  explicit TraitCollector(const Catalog& catalog)
-      : catalog_(catalog), bursts_(catalog), by_stack_(catalog.stack_count()) {}
+  // It starts from what is known of the events before the window.
+  explicit TraitCollector(const TraceReader& trace);
 
   void Observe(const Event& event) {
     if (bursts_.StartsWith(event)) by_stack_[event.stack].Add(event);
@@ -57,6 +38,9 @@ class TraitCollector {
     }
   }
 
+  // For an event from before the window that is still in force.
+  void ObserveInherited(const Event& event) { ObservePool(event); }
+
   const WorkloadTraits& traits() const { return traits_; }
   const std::vector<Recurrence>& bursts_by_stack() const { return by_stack_; }
   const Recurrence& backward() const { return backward_; }
@@ -65,6 +49,7 @@ class TraitCollector {
 
  private:
   void ObserveRare(const Event& event);
+  void ObservePool(const Event& event);
 
   const Catalog& catalog_;
   Bursts bursts_;

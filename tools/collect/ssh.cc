@@ -33,8 +33,9 @@ class SshTrace : public RemoteTrace {
  public:
   SshTrace(SshSession& session, const std::filesystem::path& path, std::string identity)
       : session_(session),
-        // As SpoolPath has it, for the user over there.
-        spool_("/dev/shm/$(id -u)-" + ShellQuote(path.filename().string() + ".tail")),
+        spool_beside_(ShellQuote(SpoolPathBeside(path.string()))),
+        // As SpoolPathOnNode has it, for the user over there.
+        spool_on_node_("/dev/shm/$(id -u)-" + ShellQuote(path.filename().string() + ".tail")),
         identity_(std::move(identity)) {}
 
   void Stream(Part part, uint64_t offset, uint64_t size, const Sink& sink) override {
@@ -42,18 +43,21 @@ class SshTrace : public RemoteTrace {
         absl::StrCat("dd status=none iflag=fullblock,skip_bytes,count_bytes bs=1M skip=", offset,
                      " count=", size);
     // The writer may remove its spool at any moment.
-    session_.Run(part == Part::kTrace
-                     ? absl::StrCat(copy, " <", kHeldTrace)
-                     : absl::StrCat("s=", spool_, R"(; if [ ! -h "$s" ] && [ -O "$s" ]; then )",
-                                    copy, R"( <"$s" || [ ! -e "$s" ]; fi)"),
-                 sink);
+    session_.Run(
+        part == Part::kTrace
+            ? absl::StrCat(copy, " <", kHeldTrace)
+            : absl::StrCat("s=", spool_beside_, R"(; [ -f "$s" ] || { s=)", spool_on_node_,
+                           R"(; [ -O "$s" ] || s=; }; if [ ! -h "$s" ] && [ -f "$s" ]; then )",
+                           copy, R"( <"$s" || [ ! -e "$s" ]; fi)"),
+        sink);
   }
   std::string Identity() const override { return identity_; }
   bool IsHeldOpen() const override { return true; }
 
  private:
   SshSession& session_;
-  std::string spool_;
+  std::string spool_beside_;
+  std::string spool_on_node_;
   std::string identity_;
 };
 

@@ -189,12 +189,12 @@ void Try(const Predictor& predictor, const std::vector<Candidate>& candidates,
     evidence.tried.push_back({candidates[i].kind, candidates[i].fix, predictions[i]});
   }
   if (projection == nullptr || projection->events.empty() || past.empty()) return;
-  const std::vector<bool> goes_on = predictor.GoOn(past, projection->events);
+  const std::vector<std::optional<bool>> goes_on = predictor.GoOn(past, projection->events);
   for (size_t i = 0; i < past.size(); ++i) {
-    evidence.tried[places[i]].rest = !goes_on[i] ? TriedChange::kFails
-                                     : StopsGrowth(*projection, past[i].edits)
-                                         ? TriedChange::kPasses
-                                         : TriedChange::kUnknown;
+    TriedChange& tried = evidence.tried[places[i]];
+    if (goes_on[i] == false) tried.rest = TriedChange::kFails;
+    if (goes_on[i] == true && StopsGrowth(*projection, past[i].edits))
+      tried.rest = TriedChange::kPasses;
   }
 }
 
@@ -219,7 +219,8 @@ void TryChanges(TraceReader& trace, const Diagnosis& diagnosis, const Failure& f
                 const Projection* projection, StageClassifier& stages, FixEvidence& evidence) {
   evidence.unverified = UnverifiedReason::kNoModel;
   if (!ModelledFramework(diagnosis) || !failure.requested) return;
-  const Predictor predictor(trace, diagnosis);
+  Predictor predictor(trace, diagnosis);
+  predictor.CheckFromWindow();
   evidence.unverified = predictor.is_informative() ? std::nullopt : predictor.unverified();
   if (evidence.unverified) return;
 
@@ -234,6 +235,22 @@ void TryChanges(TraceReader& trace, const Diagnosis& diagnosis, const Failure& f
   if (!predictor.unverified()) evidence.shortfall = LeastShortfall(evidence, failure, false);
 }
 
+// The ledger that this takes is freed before replay, which needs as much memory for each model.
+void WeighLiveBlocks(TraceReader& trace, const Diagnosis& diagnosis, const Failure& failure,
+                     const DeviceSummary& device, const Projection* projection,
+                     StageClassifier& stages, FixEvidence& evidence) {
+  SiteResolver sites(trace.catalog());
+  const LedgerCursor cursor(trace, failure.event(), trace.RunOf(failure.event()));
+  const std::vector<const Event*> blocks = LiveBlocks(cursor.ledger(), device);
+  const CategoryTotals categories = failure.categories.value_or(CategoryTotals());
+  const std::map<uint64_t, uint64_t> idle =
+      IdleInGraphPools(cursor.ledger(), trace.catalog(), failure.source.pool);
+  for (const uint64_t bytes : idle | std::views::values) evidence.idle_in_graph_pools += bytes;
+  if (!idle.empty()) evidence.idle_in_graph_pools -= std::ranges::max(idle | std::views::values);
+  evidence.savings =
+      EstimateSavings(diagnosis, failure, blocks, categories, projection, stages, sites);
+}
+
 }  // namespace
 
 FixEvidence GatherFixEvidence(TraceReader& trace, const Diagnosis& diagnosis) {
@@ -242,24 +259,15 @@ FixEvidence GatherFixEvidence(TraceReader& trace, const Diagnosis& diagnosis) {
   const Failure& failure = *diagnosis.failure;
   if (failure.state.memory != proto::ON_DEVICE) return evidence;
 
-  SiteResolver sites(trace.catalog());
   StageClassifier stages(trace.catalog());
-  const LedgerCursor cursor(trace, failure.event(), trace.RunOf(failure.event()));
-  const std::vector<const Event*> blocks = LiveBlocks(cursor.ledger(), *diagnosis.main_device);
-  const CategoryTotals categories = failure.categories.value_or(CategoryTotals());
-  const std::map<uint64_t, uint64_t> idle =
-      IdleInGraphPools(cursor.ledger(), trace.catalog(), failure.source.pool);
-  for (const uint64_t bytes : idle | std::views::values) evidence.idle_in_graph_pools += bytes;
-  if (!idle.empty()) evidence.idle_in_graph_pools -= std::ranges::max(idle | std::views::values);
-
   const std::optional<Projection> projection = Project(trace, diagnosis);
   if (projection) {
     evidence.knows_model = projection->step.has_value();
     evidence.plans = FixesThatFit(diagnosis, *projection, RoomOfPool(failure.state));
   }
-  evidence.savings = EstimateSavings(diagnosis, failure, blocks, categories,
-                                     projection ? &*projection : nullptr, stages, sites);
-  TryChanges(trace, diagnosis, failure, projection ? &*projection : nullptr, stages, evidence);
+  const Projection* projected = projection ? &*projection : nullptr;
+  WeighLiveBlocks(trace, diagnosis, failure, *diagnosis.main_device, projected, stages, evidence);
+  TryChanges(trace, diagnosis, failure, projected, stages, evidence);
   return evidence;
 }
 

@@ -73,7 +73,7 @@ class Projector {
     const std::vector<Step>& steps = analysis_.trends.steps;
     std::vector<size_t> entries;
     if (!failure_.loop_step || steps.size() < 2 || !steps[steps.size() - 2].frees ||
-        steps.back().number + 1 != steps.size()) {
+        steps.back().number - steps.front().number + 1 != steps.size()) {
       return entries;
     }
     for (const Step& step : steps) {

@@ -122,7 +122,7 @@ std::vector<std::string> CoverageNotes(const ProcessInfo& info) {
                                  info.keeps_peaks_and_failures
                                      ? ", apart from those around the peaks and the latest failures"
                                      : ", and a peak or a failure may be among them",
-                                 ". Steps are counted after them."));
+                                 "."));
   }
   for (const proto::Gap& gap : info.gaps) {
     // Most jobs lose nothing without CUPTI, and other processes matter only to one that failed.

@@ -1,5 +1,6 @@
 #include "tools/render/what_if_text.h"
 
+#include <algorithm>
 #include <set>
 
 #include "absl/strings/str_cat.h"
@@ -67,6 +68,11 @@ void AddTable(const WhatIf& answer, Lines& lines) {
       answer.capacity ? StrCat("on ", FormatBytes(*answer.capacity)) : "result";
   lines.emplace_back(absl::StrFormat("%-11s %10s %14s %8s %16s  %s", here, "room left",
                                      "peak reserved", "retries", "smallest GPU", "settings"));
+  // The search goes no further with a setting that cannot beat the best.
+  const bool has_size = std::ranges::any_of(answer.alternatives, [](const Alternative& each) {
+    return each.smallest_device.has_value();
+  });
+  const char* unknown = has_size ? "no smaller" : "none";
   std::set<UnverifiedReason> reasons;
   for (const Alternative& each : answer.alternatives) {
     const auto& [result, unverified, spread] = each.prediction;
@@ -76,7 +82,7 @@ void AddTable(const WhatIf& answer, Lines& lines) {
         "%-11s %10s %14s %8d %16s  %s",
         StrCat(gets_past ? "gets past" : NameOfEnd(result.end), unverified ? "?" : ""),
         gets_past ? FormatBytes(result.room_left) : "", FormatBytes(result.peak_reserved),
-        result.retries, each.smallest_device ? FormatBytes(*each.smallest_device) : "none",
+        result.retries, each.smallest_device ? FormatBytes(*each.smallest_device) : unknown,
         SettingsOf(each)));
   }
   for (const UnverifiedReason unverified : reasons)

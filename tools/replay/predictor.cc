@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "tools/allocators/frameworks.h"
+#include "tools/analysis/workload_traits.h"
 #include "tools/replay/simulation.h"
 
 namespace vramtrace {
@@ -73,11 +74,13 @@ SimConfig Following(SimConfig config) {
   return config;
 }
 
-void Weigh(const SimResult& perturbed, Prediction& prediction) {
+void Weigh(const SimConfig& perturbation, const SimResult& perturbed, Prediction& prediction) {
   const auto [low, high] = std::minmax(perturbed.peak_reserved, prediction.result.peak_reserved);
   prediction.peak_spread = std::max(prediction.peak_spread, high - low);
-  if (perturbed.succeeds() != prediction.result.succeeds())
-    prediction.unverified = UnverifiedReason::kTooClose;
+  if (perturbed.succeeds() == prediction.result.succeeds()) return;
+  prediction.unverified = perturbation.unknowns.keeps_inherited_layout
+                              ? UnverifiedReason::kDroppedEvents
+                              : UnverifiedReason::kTooClose;
 }
 
 }  // namespace
@@ -133,8 +136,7 @@ void Predictor::ReproduceAndPredict(const Variation& vary) {
     of_variation_ = Check({&config, 1}, {&results[1], 1}).front();
   } else {
     of_variation_.result = results[1];
-    for (const SimResult& perturbed : results | std::views::drop(2))
-      Weigh(perturbed, of_variation_);
+    for (size_t i = 2; i < results.size(); ++i) Weigh(configs[i], results[i], of_variation_);
   }
 }
 
@@ -161,8 +163,21 @@ void Predictor::Reproduce(const SimResult& first_guess) {
     unverified_ = UnverifiedReason::kDroppedEvents;
 }
 
+void Predictor::CheckFromWindow() {
+  const std::optional<proto::Recurrences> dropped = RecurrencesBeforeWindow(trace_);
+  // A job that asked how much was free may have sized its requests by the answer.
+  checks_window_ = unverified_ == UnverifiedReason::kDroppedEvents && dropped &&
+                   !std::ranges::contains(dropped->kind(), proto::FREE_ASKED);
+  if (checks_window_) unverified_.reset();
+}
+
 std::vector<SimResult> Predictor::Run(std::span<const SimConfig> configs) const {
   return Simulate(trace_, hints_, configs);
+}
+
+SimConfig Predictor::WithInheritedLayout(SimConfig config) const {
+  config.unknowns.keeps_inherited_layout = checks_window_;
+  return config;
 }
 
 std::optional<UnverifiedReason> Predictor::WhyUnverified(const SimConfig& config,
@@ -188,6 +203,7 @@ std::vector<SimConfig> Predictor::Perturbations(const SimConfig& config, bool su
   perturbed.unknowns.empties_every_time = !config.unknowns.empties_every_time;
   perturbed.unknowns.extra_room = static_cast<int64_t>(margin_) * (succeeded ? -1 : 1);
   std::vector<SimConfig> perturbations = {perturbed};
+  if (checks_window_) perturbations.push_back(WithInheritedLayout(config));
   if (traits_.defers_frees) {
     for (const int lag : {-1, 1, 2, 4, 16})
       perturbations.emplace_back(config).unknowns.stream_lag = lag;
@@ -204,8 +220,8 @@ std::vector<Prediction> Predictor::Predict(std::span<const SimConfig> configs) c
   return Check(configs, Run(configs));
 }
 
-std::vector<bool> Predictor::GoOn(std::span<const SimConfig> configs,
-                                  std::span<const Event> projected) const {
+std::vector<std::optional<bool>> Predictor::GoOn(std::span<const SimConfig> configs,
+                                                 std::span<const Event> projected) const {
   TraceHints hints = hints_;
   hints.projected = projected;
   std::vector<SimConfig> all;
@@ -215,9 +231,11 @@ std::vector<bool> Predictor::GoOn(std::span<const SimConfig> configs,
     all.append_range(Perturbations(configs[i], true));
     owners.resize(all.size(), i);
   }
-  std::vector<bool> goes_on(configs.size(), true);
-  for (const auto [owner, result] : std::views::zip(owners, Simulate(trace_, hints, all))) {
-    if (!result.succeeds()) goes_on[owner] = false;
+  std::vector<std::optional<bool>> goes_on(configs.size(), true);
+  for (const auto [owner, config, result] :
+       std::views::zip(owners, all, Simulate(trace_, hints, all))) {
+    if (result.succeeds() || goes_on[owner] == false) continue;
+    goes_on[owner] = config.unknowns.keeps_inherited_layout ? std::nullopt : std::optional(false);
   }
   return goes_on;
 }
@@ -235,12 +253,12 @@ std::vector<Prediction> Predictor::Check(std::span<const SimConfig> configs,
   }
   if (checks.empty()) return predictions;
   // No change can be said to cure a failure that the models' own device does not have.
-  if (hints_.target_failure) checks.push_back(recorded_);
+  if (hints_.target_failure) checks.push_back(WithInheritedLayout(recorded_));
 
   const std::vector<SimResult> answers = Run(checks);
   for (size_t i = 0; i < checked.size(); ++i) {
     Prediction& prediction = predictions[checked[i]];
-    Weigh(answers[i], prediction);
+    Weigh(checks[i], answers[i], prediction);
     if (hints_.target_failure && answers.back().succeeds())
       prediction.unverified = UnverifiedReason::kNotReproduced;
   }

@@ -41,10 +41,15 @@ class Predictor {
     return !unverified_ || unverified_ == UnverifiedReason::kDroppedEvents;
   }
 
+  // Where events were dropped, has predictions checked from the start of the window, in the layout
+  // that was recorded there too. That suits a fix, which claims no peak and no other device.
+  void CheckFromWindow();
+
   std::vector<Prediction> Predict(std::span<const SimConfig> configs) const;
-  // Whether each gets through `projected` too, whatever the unknowns. See TraceHints.
-  std::vector<bool> GoOn(std::span<const SimConfig> configs,
-                         std::span<const Event> projected) const;
+  // Whether each gets through `projected` too, whatever the unknowns; see TraceHints. Nothing where
+  // that depends on dropped events.
+  std::vector<std::optional<bool>> GoOn(std::span<const SimConfig> configs,
+                                        std::span<const Event> projected) const;
   // As Predict, without the checks.
   std::vector<SimResult> Run(std::span<const SimConfig> configs) const;
 
@@ -54,6 +59,7 @@ class Predictor {
   std::vector<SimConfig> Perturbations(const SimConfig& config, bool succeeded) const;
   std::vector<Prediction> Check(std::span<const SimConfig> configs,
                                 std::span<const SimResult> results) const;
+  SimConfig WithInheritedLayout(SimConfig config) const;
   std::optional<UnverifiedReason> WhyUnverified(const SimConfig& config,
                                                 const SimResult& result) const;
 
@@ -65,6 +71,7 @@ class Predictor {
   std::optional<UnverifiedReason> unverified_;
   WorkloadTraits traits_;
   bool knows_device_;
+  bool checks_window_ = false;
   uint64_t margin_ = 0;
   std::optional<uint64_t> least_target_size_;  // Where divisions hide the true one.
 };

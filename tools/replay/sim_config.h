@@ -43,6 +43,8 @@ struct Unknowns {
   int stream_lag = 0;
   int64_t extra_room = 0;
   std::optional<uint64_t> target_size = std::nullopt;  // PyTorch reports a failed size rounded.
+  // Where events were dropped: whether the blocks from before lie as recorded, or packed anew.
+  bool keeps_inherited_layout = false;
   bool empties_every_time = false;  // If not, only before the first of a run of such requests.
 };
 

@@ -229,7 +229,7 @@ void Simulation::Inherit(const Action& action) {
   const Event& event = action.event;
   Pool& pool = PoolOf(event);
   result_.began_mid_run = true;
-  if (!config_.follows_record) {
+  if (!config_.follows_record && !config_.unknowns.keeps_inherited_layout) {
     if (event.kind == proto::ALLOC) FailedRequest(action);
   } else if (event.kind != proto::ALLOC) {
     pool.model->AdoptSegment(AskOf(event), event.address, event.kind == proto::MAP);

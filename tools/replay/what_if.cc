@@ -1,6 +1,8 @@
 #include "tools/replay/what_if.h"
 
 #include <algorithm>
+#include <ranges>
+#include <span>
 #include <tuple>
 #include <utility>
 
@@ -11,17 +13,50 @@
 namespace vramtrace {
 namespace {
 
-void Rank(const Predictor& predictor, const std::vector<SimConfig>& configs, uint64_t least,
-          std::vector<Alternative>& alternatives) {
-  const auto smallest = SmallestDevices(predictor, configs, least);
-  for (size_t i = 0; i < configs.size(); ++i) alternatives[i].smallest_device = smallest[i];
-  std::ranges::stable_sort(alternatives, {}, [](const Alternative& each) {
-    const Prediction& prediction = each.prediction;
-    const bool is_sure =
-        !prediction.unverified || prediction.unverified == UnverifiedReason::kUnsettledPeak;
-    return std::tuple(!prediction.result.succeeds(), !is_sure,
-                      each.smallest_device.value_or(UINT64_MAX), prediction.result.peak_reserved);
-  });
+// Lower is better.
+std::pair<bool, bool> DoubtsAbout(const Alternative& alternative) {
+  const Prediction& prediction = alternative.prediction;
+  return {!prediction.result.succeeds(),
+          prediction.unverified && prediction.unverified != UnverifiedReason::kUnsettledPeak};
+}
+
+// A bisection takes many runs. So it is done for the recorded settings, which come first, for the
+// likeliest change, and then only for those that one run shows to do better than both.
+void FindSmallestDevices(const Predictor& predictor, std::span<const SimConfig> configs,
+                         uint64_t least, std::span<Alternative> alternatives) {
+  const auto bisect = [&](const std::vector<size_t>& numbers) {
+    std::vector<SimConfig> chosen;
+    chosen.reserve(numbers.size());
+    for (const size_t number : numbers) chosen.push_back(configs[number]);
+    uint64_t best = UINT64_MAX;
+    for (const auto [number, smallest] :
+         std::views::zip(numbers, SmallestDevices(predictor, chosen, least))) {
+      alternatives[number].smallest_device = smallest;
+      best = std::min(best, smallest.value_or(best));
+    }
+    return best;
+  };
+  auto others = std::views::iota(size_t{1}, configs.size()) | std::ranges::to<std::vector>();
+  std::vector<size_t> leaders = {0};
+  if (!others.empty()) {
+    leaders.push_back(
+        std::ranges::min(others, {}, [&](size_t each) { return DoubtsAbout(alternatives[each]); }));
+    std::erase(others, leaders.back());
+  }
+  const uint64_t best = bisect(leaders);
+  if (best != UINT64_MAX && !others.empty()) {
+    std::vector<SimConfig> probes;
+    for (const size_t number : others) {
+      probes.emplace_back(configs[number]).capacity =
+          SaturatingSub(best, std::max(4 * kMiB, best / 200));
+    }
+    std::vector<size_t> better;
+    for (const auto [number, result] : std::views::zip(others, predictor.Run(probes))) {
+      if (result.succeeds()) better.push_back(number);
+    }
+    others = std::move(better);
+  }
+  bisect(others);
 }
 
 // Here the peak is part of the answer, as it is not of a fix. It is promised within 1%, and the
@@ -55,7 +90,11 @@ void Search(TraceReader& trace, const Analysis& analysis, const DeviceSummary& d
   for (size_t i = 0; i < choices.size(); ++i) {
     answer.alternatives.push_back(Describe(choices[i].settings, predictions[i], sites));
   }
-  Rank(predictor, configs, device.peaks.allocated.bytes, answer.alternatives);
+  FindSmallestDevices(predictor, configs, device.peaks.allocated.bytes, answer.alternatives);
+  std::ranges::stable_sort(answer.alternatives, {}, [](const Alternative& each) {
+    return std::tuple(DoubtsAbout(each), each.smallest_device.value_or(UINT64_MAX),
+                      each.prediction.result.peak_reserved);
+  });
 }
 
 absl::Status TryOne(TraceReader& trace, const Analysis& analysis, const WhatIfQuery& query,

@@ -98,11 +98,12 @@ void Supervisor::Take(const ReceivedMessage& message) {
   }
 }
 
-// The sender has fewer privileges than we do, so it gets nothing but this job's traces.
+// The sender has fewer privileges than we do, so it gets nothing but this job's traces and spools.
 void Supervisor::OpenForSender(const ReceivedMessage& message) const {
   const std::string& path = message.trace;
-  if (!path.starts_with(path_prefix_) || !path.ends_with(kTraceExtension) ||
-      path.find('/', path_prefix_.size()) != std::string::npos) {
+  const std::string trace = TracePathOf(path);
+  if (!trace.starts_with(path_prefix_) || !trace.ends_with(kTraceExtension) ||
+      trace.find('/', path_prefix_.size()) != std::string::npos) {
     return;
   }
   int descriptor = message.type == ControlMessage::Type::kCreateTrace
@@ -167,6 +168,8 @@ void Supervisor::Close(pid_t pid, proto::Ending ending) {
     const auto trace = TraceReader::Open(path);
     if (!trace.ok() || !(*trace)->WriterIsGone()) continue;
     const std::optional<proto::Ending>& own = (*trace)->catalog().ending();
+    // A process that gave up its privileges could not remove its spool.
+    if (own && (*trace)->tail().empty()) unlink(SpoolPathBeside(path).c_str());
     if (own && !process.killed_child) continue;
     if (own) ending = *own;
     if (process.killed_child && !ending.has_host_oom()) NoteKill(*process.killed_child, ending);

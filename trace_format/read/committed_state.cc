@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <protozero/pbf_reader.hpp>
 #include <utility>
 
@@ -36,11 +37,21 @@ absl::StatusOr<Header> ParseHeader(const std::string& bytes) {
 
 std::optional<InputFile> OpenSpool(const std::string& trace_path) {
   // Anyone can create files where spools lie.
-  const std::string path = SpoolPath(trace_path);
-  struct stat status{};
-  if (lstat(path.c_str(), &status) != 0 || status.st_uid != geteuid()) return std::nullopt;
-  absl::StatusOr<InputFile> spool = InputFile::Open(path);
-  return spool.ok() ? std::optional(*std::move(spool)) : std::nullopt;
+  const auto open_if_of = [](uid_t owner, const std::string& path) -> std::optional<InputFile> {
+    struct stat status{};
+    if (lstat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) ||
+        (status.st_uid != owner && status.st_uid != geteuid())) {
+      return std::nullopt;
+    }
+    absl::StatusOr<InputFile> spool = InputFile::Open(path);
+    return spool.ok() ? std::optional(*std::move(spool)) : std::nullopt;
+  };
+  std::error_code is_missing;
+  const std::string path = std::filesystem::canonical(trace_path, is_missing);
+  struct stat trace{};
+  if (is_missing || stat(path.c_str(), &trace) != 0) return std::nullopt;
+  std::optional<InputFile> spool = open_if_of(trace.st_uid, SpoolPathBeside(path));
+  return spool ? std::move(spool) : open_if_of(geteuid(), SpoolPathOnNode(path));
 }
 
 Coverage CommittedState::CoverageIf(bool has_ending, bool is_locked) const {
@@ -68,6 +79,11 @@ absl::StatusOr<CommittedState> ReadCommittedState(const ReadAt& read, TailPrefix
     absl::StatusOr<CommittedState> with_tail =
         part == TracePart::kTrace ? state : read_header(part);
     if (!with_tail.ok()) return state;
+    // A spool that was copied at another moment than its trace may follow chunks that it lacks.
+    if (const uint64_t end = with_tail->header.chunks_end;
+        end > state->header.chunks_end && read(TracePart::kTrace, end - 1, 1).empty()) {
+      return state;
+    }
     // If the trace's own header is ahead, the spooled tail is already a chunk.
     if (attempt == kAttempts || with_tail->header.chunks_end < state->header.chunks_end) {
       state->has_tail = true;

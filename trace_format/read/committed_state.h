@@ -15,7 +15,7 @@ namespace vramtrace {
 // Fails, with words for the user, unless this is a trace that we can read.
 absl::StatusOr<Header> ParseHeader(const std::string& bytes);
 
-// Nothing unless the trace has a spool on this node.
+// Nothing unless the trace has a spool beside it, or on this node.
 std::optional<InputFile> OpenSpool(const std::string& trace_path);
 
 // The parts of a trace that its writer changes in place, as they stood at one moment. The chunks

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
+#include <iterator>
 #include <protozero/pbf_reader.hpp>
 #include <utility>
 
@@ -153,6 +154,11 @@ bool TraceReader::IndexChunk(std::string_view chunk, uint64_t offset) {
         part.type = PartType::kCheckpoint;
         valid = valid && AddPart(part);
         break;
+      case Chunk::kRecurrencesFieldNumber:
+        if (!valid || part.type != PartType::kCheckpoint) break;
+        runs_.back().back().recurrences_offset = part.offset;
+        runs_.back().back().recurrences_size = part.size;
+        break;
       case Chunk::kOverviewFieldNumber:
         valid = valid &&
                 overview_.emplace().ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
@@ -178,10 +184,17 @@ bool TraceReader::AddPart(const Part& part) {
   if (part.first_event != end_event()) {
     const bool follows_gap = part.is_checkpoint() && part.first_event > end_event();
     if (!follows_gap || !(overview_ || parts().empty())) return false;
-    if (!parts().empty()) runs_.emplace_back();
+    EndRun();
   }
   runs_.back().push_back(part);
   return true;
+}
+
+// A run without events is no excerpt.
+void TraceReader::EndRun() {
+  std::ranges::copy_if(parts(), std::back_inserter(early_checkpoints_), &Part::is_checkpoint);
+  if (std::ranges::all_of(parts(), &Part::is_checkpoint)) runs_.pop_back();
+  runs_.emplace_back();
 }
 
 uint64_t TraceReader::end_event() const { return std::min(EndOf(parts()), cut_); }
@@ -214,6 +227,26 @@ bool TraceReader::Read(size_t run, size_t part_number, std::vector<Event>& event
   runs_[run].resize(part_number);
   coverage_ = Coverage::kDamaged;
   return false;
+}
+
+bool TraceReader::ReadCheckpoint(const Part& checkpoint, std::vector<Event>& events) {
+  return decoder_.Expand(file_.Read(checkpoint.offset, checkpoint.size)) &&
+         decoder_.Events(catalog_, checkpoint.first_event, events);
+}
+
+std::optional<proto::Recurrences> TraceReader::ReadRecurrences(const Part& checkpoint) const {
+  proto::Recurrences all;
+  if (checkpoint.recurrences_size == 0 ||
+      !all.ParseFromString(
+          file_.Read(checkpoint.recurrences_offset, checkpoint.recurrences_size))) {
+    return std::nullopt;
+  }
+  const int rows = all.kind_size();
+  const bool is_valid =
+      all.stack_size() == rows && all.count_size() == rows && all.first_event_size() == rows &&
+      all.last_event_size() == rows &&
+      std::ranges::all_of(all.stack(), [this](StackId stack) { return catalog_.HasStack(stack); });
+  return is_valid ? std::optional(std::move(all)) : std::nullopt;
 }
 
 void TraceReader::EndBefore(uint64_t event) {

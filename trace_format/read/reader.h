@@ -30,6 +30,9 @@ class TraceReader {
     uint64_t event_count;
     uint64_t offset;
     uint64_t size;
+    // Of a checkpoint's proto::Recurrences. Zero if it has none.
+    uint64_t recurrences_offset = 0;
+    uint64_t recurrences_size = 0;
 
     bool is_checkpoint() const { return type == Type::kCheckpoint; }
   };
@@ -48,12 +51,18 @@ class TraceReader {
   size_t window() const { return runs_.size() - 1; }
   // The excerpt that has this event, else the window.
   size_t RunOf(uint64_t event) const;
+  // Every checkpoint before the window, in order. Some have no events around them.
+  const std::vector<Part>& early_checkpoints() const { return early_checkpoints_; }
   // Nothing unless the recorder dropped events.
   const std::optional<proto::Overview>& overview() const { return overview_; }
 
   // False if the part is damaged, which removes it and all later parts of its run.
   bool Read(size_t part, std::vector<Event>& events) { return Read(window(), part, events); }
   bool Read(size_t run, size_t part, std::vector<Event>& events);
+  // False if it is damaged.
+  bool ReadCheckpoint(const Part& checkpoint, std::vector<Event>& events);
+  // Nothing if the checkpoint has none that are valid.
+  std::optional<proto::Recurrences> ReadRecurrences(const Part& checkpoint) const;
 
   // Leaves out this event of the window and all later ones.
   void EndBefore(uint64_t event);
@@ -81,6 +90,7 @@ class TraceReader {
   bool IndexChunk(std::string_view chunk, uint64_t offset);
   bool IndexRows(Part part, std::string_view rows);
   bool AddPart(const Part& part);
+  void EndRun();
 
   std::string path_;
   InputFile file_;
@@ -88,6 +98,7 @@ class TraceReader {
   std::string tail_;
   Catalog catalog_;
   std::vector<std::vector<Part>> runs_{1};
+  std::vector<Part> early_checkpoints_;
   std::optional<proto::Overview> overview_;
   BatchDecoder decoder_;
   uint64_t cut_ = UINT64_MAX;

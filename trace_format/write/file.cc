@@ -11,6 +11,7 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
+#include <csignal>
 #include <cstdio>
 #include <system_error>
 #include <utility>
@@ -150,11 +151,26 @@ void File::ReplaceWith(File& other) {
   std::swap(inode_, other.inode_);
 }
 
-bool File::IsDeleted() {
+struct stat File::Status() {
   struct stat status{};
   Check(fstat(Descriptor(), &status));
-  return status.st_nlink == 0;
+  return status;
 }
+
+bool File::IsDeleted() { return Status().st_nlink == 0; }
+
+// The kernel grants a write lease only to a file's one user. Should another open the file before
+// the lease ends, the signal that tells us so is one that is ignored by default.
+bool File::IsOursAlone() {
+  if (!IsDeleted() || fcntl(descriptor_, F_SETSIG, SIGURG) != 0 ||
+      fcntl(descriptor_, F_SETLEASE, F_WRLCK) != 0) {
+    return false;
+  }
+  fcntl(descriptor_, F_SETLEASE, F_UNLCK);
+  return true;
+}
+
+uint64_t File::size() { return Status().st_size; }
 
 void File::Write(uint64_t offset, std::string_view bytes) {
   const NoCancel no_cancel;
@@ -170,16 +186,13 @@ void File::Write(uint64_t offset, std::string_view bytes) {
 
 void File::Truncate(uint64_t size) { Check(ftruncate(Descriptor(), static_cast<off_t>(size))); }
 
-void File::Preallocate(uint64_t size) {
+void File::Preallocate(uint64_t offset, uint64_t size) {
   const NoCancel no_cancel;
-  fallocate(Descriptor(), FALLOC_FL_KEEP_SIZE, 0, static_cast<off_t>(size));
+  fallocate(Descriptor(), FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset),
+            static_cast<off_t>(size));
 }
 
-uint64_t File::BytesOnDisk() {
-  struct stat status{};
-  Check(fstat(Descriptor(), &status));
-  return static_cast<uint64_t>(status.st_blocks) * S_BLKSIZE;
-}
+uint64_t File::BytesOnDisk() { return static_cast<uint64_t>(Status().st_blocks) * S_BLKSIZE; }
 
 std::optional<uint64_t> File::FreeBytesOnDisk() {
   struct statfs system{};

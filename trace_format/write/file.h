@@ -1,6 +1,7 @@
 #ifndef VRAMTRACE_TRACE_FORMAT_WRITE_FILE_H_
 #define VRAMTRACE_TRACE_FORMAT_WRITE_FILE_H_
 
+#include <sys/stat.h>
 #include <sys/types.h>
 
 #include <cstddef>
@@ -49,13 +50,16 @@ class File {
   std::string Read(uint64_t offset, size_t size);
   void Write(uint64_t offset, std::string_view bytes);
   void Truncate(uint64_t size);
-  // Takes disk space for the first `size` bytes, if it can.
-  void Preallocate(uint64_t size);
+  // Takes disk space for the range, if it can.
+  void Preallocate(uint64_t offset, uint64_t size);
 
   // Renames `other` to this file's name, and swaps the two.
   void ReplaceWith(File& other);
   bool IsDeleted();
+  // Whether the file has no name, and is known to be open nowhere else.
+  bool IsOursAlone();
 
+  uint64_t size();
   uint64_t BytesOnDisk();
   // Nothing if the file system does not say.
   std::optional<uint64_t> FreeBytesOnDisk();
@@ -75,6 +79,7 @@ class File {
   void Close() noexcept;
   bool OwnsDescriptor() const;
   int Descriptor();
+  struct stat Status();
 
   std::string path_;
   Opener if_forbidden_;

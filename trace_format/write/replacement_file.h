@@ -9,6 +9,7 @@
 
 #include "trace_format/layout.h"
 #include "trace_format/write/file.h"
+#include "trace_format/write/unlocked.h"
 
 namespace vramtrace {
 
@@ -18,27 +19,30 @@ class ReplacementFile {
  public:
   // In RAM.
   ReplacementFile() = default;
-  // The file is removed unless it is installed.
-  explicit ReplacementFile(std::string path)
-      : file_(std::in_place, std::move(path), File::Mode::kCreate) {}
+  // The file is removed unless it is installed. A write past `most_bytes` fails.
+  ReplacementFile(std::string path, uint64_t most_bytes)
+      : file_(std::in_place, std::move(path), File::Mode::kCreate), most_bytes_(most_bytes) {}
   ReplacementFile(const ReplacementFile&) = delete;
   ReplacementFile& operator=(const ReplacementFile&) = delete;
   ~ReplacementFile();
 
   // Takes chunks as they stand in a file, in pieces of any size.
-  void Write(std::string_view bytes);
-  // Takes an encoded proto::Chunk.
-  void Append(std::string_view chunk) { Write(AsTraceField(chunk)); }
+  void Write(std::string_view bytes, const Unlocked& unlocked);
   uint64_t size() const { return size_; }
 
-  // From here on, `trace` is the replacement file's file.
+  // From here on, `trace` is the new file, and this holds the old one.
   void Install(const Header& header, File& trace);
+  // Frees a part of the old file, since freeing a large one at once takes long. False once closing
+  // it is quick.
+  bool ShrinkOld() noexcept;
   std::string TakeBytes() && { return std::move(bytes_); }
 
  private:
   std::optional<File> file_;
+  uint64_t most_bytes_ = UINT64_MAX;
   std::string bytes_;
   uint64_t size_ = Header::kSize;
+  bool is_installed_ = false;
 };
 
 }  // namespace vramtrace

@@ -15,7 +15,7 @@ namespace {
 
 constexpr uint64_t kPageSize = 4096;
 constexpr uint64_t kMaxChunksEnd = uint64_t{1} << (64 - Header::kTailSizeBits);
-constexpr size_t kLargestSpoolCapacity = 640 * kKiB;
+constexpr size_t kLargestCapacityOnNode = 640 * kKiB;
 // Data loaders need /dev/shm too. Eight ranks' spools take at most a tenth of what is free there.
 constexpr uint64_t kFreeBytesPerSpoolByte = uint64_t{10} * 8 * 2;
 
@@ -30,7 +30,6 @@ Storage::Storage(const std::string& path, const Header& header)
     : path_(path),
       file_(std::in_place, path, File::Mode::kExisting),
       has_header_(true),
-      is_safe_to_map_(file_->IsSafeToMap()),
       header_{.chunks_end = header.chunks_end, .lost_events = header.lost_events} {
   // The path may be another user's, who could have pointed it at any file since it was read.
   if (file_->Read(0, kMagic.size()) != kMagic) ThrowErrno(ESTALE);
@@ -52,30 +51,41 @@ File& Storage::Open() {
   return file;
 }
 
-std::optional<size_t> Storage::SpoolCapacity() {
-  if (is_safe_to_map_) return std::nullopt;
-  File& spool = spool_ ? *spool_ : spool_.emplace(SpoolPath(path_), File::Mode::kCreate);
+bool Storage::WasShortened() { return Open().size() < header_.chunks_end; }
+
+size_t Storage::OpenSpool() {
+  if (!spool_ && is_safe_to_map_) {
+    spool_.emplace(SpoolPathBeside(path_), File::Mode::kCreate, if_forbidden_);
+  }
+  File& spool = spool_ ? *spool_ : spool_.emplace(SpoolPathOnNode(path_), File::Mode::kCreate);
   if (!tail_.is_mapped()) spool.Write(0, Header().Encode());
+  if (is_safe_to_map_) return SIZE_MAX;
   if (spool_capacity_ == 0) {
     spool_capacity_ =
         std::clamp<size_t>(spool.FreeBytesOnDisk().value_or(UINT64_MAX) / kFreeBytesPerSpoolByte,
-                           kPageSize, kLargestSpoolCapacity);
+                           kPageSize, kLargestCapacityOnNode);
   }
   return spool_capacity_;
 }
 
+void Storage::ShrinkReplaced() {
+  if (replaced_ && !replaced_->ShrinkOld()) replaced_.reset();
+}
+
 void Storage::Reserve(uint64_t bytes) {
-  if (is_safe_to_map_ && bytes > reserved_bytes_) Open().Preallocate(bytes);
+  if (is_safe_to_map_ && bytes > reserved_bytes_) Open().Preallocate(0, bytes);
   reserved_bytes_ = bytes;
 }
 
 // The new place is clear of the old one, which is in use until the header points away from it.
-void Storage::MoveTail(uint64_t chunks_end, size_t capacity, const Unlocked& unlocked) {
-  const uint64_t offset =
-      spool_ ? kPageSize : RoundUpToPage(std::max(chunks_end + 2 * capacity, tail_.end_in_file()));
+void Storage::GrowTail(size_t capacity, const Unlocked& unlocked) {
+  const uint64_t offset = RoundUpToPage(std::max<uint64_t>(Header::kSize, tail_.end_in_file()));
   Tail other;
-  unlocked([&] { other = Tail(spool_ ? *spool_ : Open(), offset, capacity); });
-  other.Restart(header_.chunks_end, tail_.rows());
+  unlocked([&] {
+    OpenSpool();
+    if (spool_) other = Tail(*spool_, offset, capacity);
+  });
+  other.Restart(tail_.chunks_end(), tail_.rows());
   other.SetLosses(header_.stop_errno, header_.lost_events);
   std::swap(tail_, other);
   unlocked([&] { other = Tail(); });
@@ -83,21 +93,13 @@ void Storage::MoveTail(uint64_t chunks_end, size_t capacity, const Unlocked& unl
 
 // More chunks may come while the lock is released.
 void Storage::WriteChunks(size_t capacity, const Unlocked& unlocked) {
-  if (capacity != 0 && !tail_.is_mapped()) unlocked([this] { SpoolCapacity(); });
-  for (size_t written = 0;;) {
-    const uint64_t end = size();
-    if (end >= kMaxChunksEnd) ThrowErrno(EFBIG);
-    const bool is_in_the_way = has_tail_in_file() && tail_.begin_in_file() < end;
-    if (is_in_the_way || capacity > tail_.capacity()) {
-      MoveTail(end, std::max(capacity, tail_.capacity()), unlocked);
-    } else if (written < waiting_.size()) {
-      const std::string chunks = waiting_.substr(written);
-      const uint64_t offset = header_.chunks_end + written;
-      unlocked([&] { Open().Write(offset, chunks); });
-      written += chunks.size();
-    } else {
-      return;
-    }
+  if (capacity > tail_.capacity()) GrowTail(capacity, unlocked);
+  for (size_t written = 0; written < waiting_.size();) {
+    if (size() >= kMaxChunksEnd) ThrowErrno(EFBIG);
+    const std::string chunks = waiting_.substr(written);
+    const uint64_t offset = header_.chunks_end + written;
+    unlocked([&] { Open().Write(offset, chunks); });
+    written += chunks.size();
   }
 }
 
@@ -108,27 +110,34 @@ void Storage::Commit(std::string_view rows) {
 }
 
 void Storage::PublishHeader(const Unlocked& unlocked) {
-  if (has_tail_in_file()) return;
   const std::string header = header_.Encode();
   unlocked([&] { Open().Write(0, header); });
 }
 
-void Storage::Close(const Unlocked& unlocked) {
+// The spool's header is then behind the trace's, which tells readers that its rows are in a chunk.
+void Storage::CommitWithoutTail(const Unlocked& unlocked) {
   WriteChunks(0, unlocked);
   header_.chunks_end = size();
   waiting_ = std::string();
-  const Header header = header_;
+  PublishHeader(unlocked);
+}
+
+void Storage::Close(const Unlocked& unlocked) {
+  CommitWithoutTail(unlocked);
   Tail last = std::exchange(tail_, Tail());
   unlocked([&] {
     last = Tail();
-    Open().Write(0, header.Encode());
-    Open().Truncate(header.chunks_end);
+    Open().Truncate(header_.chunks_end);
     DropSpool();
+    reserved_bytes_ = 0;
   });
 }
 
 void Storage::Abandon(const Unlocked& unlocked) noexcept try {
-  if (has_header_) PublishHeader(unlocked);
+  bool has_chunks = false;
+  unlocked([&] { has_chunks = has_header_ && !WasShortened(); });
+  if (has_chunks) PublishHeader(unlocked);
+  if (has_chunks && has_spool_beside()) return;
   unlocked([this] {
     if (file_ && !has_header_) unlink(path_.c_str());
     if (spool_) unlink(spool_->path().c_str());
@@ -136,53 +145,63 @@ void Storage::Abandon(const Unlocked& unlocked) noexcept try {
 } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the spool then stays.
 }
 
+// One that takes over from a writer has not opened the spool.
 void Storage::DropSpool() {
-  if (is_safe_to_map_) return;
-  unlink((spool_ ? spool_->path() : SpoolPath(path_)).c_str());
+  unlink(SpoolPathBeside(path_).c_str());
+  unlink((spool_ ? spool_->path() : SpoolPathOnNode(path_)).c_str());
   spool_.reset();
 }
 
-std::string Storage::Read(uint64_t offset, size_t size) {
+std::string Storage::Read(uint64_t offset, size_t size, const Unlocked& unlocked) {
   const size_t in_file = std::min<uint64_t>(size, SaturatingSub(usable_end(), offset));
-  std::string bytes = in_file != 0 ? Open().Read(offset, in_file) : std::string();
+  std::string bytes;
+  if (in_file != 0) unlocked([&] { bytes = Open().Read(offset, in_file); });
   return bytes.append(waiting_, SaturatingSub(offset, usable_end()), size - in_file);
 }
 
-void Storage::Copy(uint64_t begin, uint64_t end, ReplacementFile& replacement) {
-  for (constexpr uint64_t kPiece = 256 * kKiB; begin < end; begin += kPiece) {
-    replacement.Write(Read(begin, std::min(kPiece, end - begin)));
+void Storage::Copy(uint64_t begin, uint64_t end, ReplacementFile& replacement,
+                   const Unlocked& unlocked) {
+  for (; begin < end; begin += kPieceBytes) {
+    replacement.Write(Read(begin, std::min(kPieceBytes, end - begin), unlocked), unlocked);
   }
 }
 
-std::string Storage::ReadChunk(uint64_t& offset) {
-  const std::string prefix = Read(offset, 1 + protozero::max_varint_length);
+std::string Storage::ReadChunk(uint64_t& offset, uint64_t end, const Unlocked& unlocked) {
+  const std::string prefix = Read(offset, 1 + protozero::max_varint_length, unlocked);
   const char* position = prefix.data() + 1;
   const uint64_t length = protozero::decode_varint(&position, prefix.data() + prefix.size());
   offset += position - prefix.data();
-  std::string chunk = Read(offset, length);
+  if (length > SaturatingSub(end, offset)) ThrowErrno(EIO);  // Someone has written over the file.
+  std::string chunk = Read(offset, length, unlocked);
   offset += length;
   return chunk;
 }
 
-void Storage::Rewrite(const std::function<void(ReplacementFile&)>& fill) {
-  ReplacementFile replacement(DraftPath(path_));
-  fill(replacement);
-  // A spool must not outlive the file that its header describes.
-  if (spool_) Close(WithoutUnlocking);
+std::unique_ptr<ReplacementFile> Storage::NewDraft(uint64_t most_bytes, const Unlocked& unlocked) {
+  std::unique_ptr<ReplacementFile> draft;
+  unlocked([&] {
+    replaced_.reset();
+    draft = std::make_unique<ReplacementFile>(DraftPath(path_), most_bytes);
+  });
+  return draft;
+}
+
+void Storage::Replace(std::unique_ptr<ReplacementFile>& draft, uint64_t copied_end,
+                      const Unlocked& unlocked) {
+  CommitWithoutTail(unlocked);
+  // The spool has to be behind the new file too.
+  if (tail_.is_mapped()) tail_.Restart(Header::kSize, {});
+  Copy(copied_end, header_.chunks_end, *draft, unlocked);
   Header header = header_;
-  header.chunks_end = replacement.size();
-  replacement.Install(header, Open());
-  header_ = header;
-  tail_ = Tail();
-  waiting_ = std::string();
-  is_outdated_ = false;
+  header.chunks_end = draft->size();
+  unlocked([&] { draft->Install(header, Open()); });
+  header_.chunks_end = header.chunks_end;
+  replaced_ = std::move(draft);
   reserved_bytes_ = 0;
 }
 
-void Storage::RewriteInRam(const std::function<void(ReplacementFile&)>& fill) {
-  ReplacementFile replacement;
-  fill(replacement);
-  waiting_ = std::move(replacement).TakeBytes();
+void Storage::ReplaceInRam(std::string chunks) {
+  waiting_ = std::move(chunks);
   is_outdated_ = true;
 }
 
@@ -198,8 +217,7 @@ void Storage::Overwrite() {
   };
   const uint64_t old_end = header_.chunks_end;
   write_header(old_end, ENOSPC);
-  tail_ = Tail();
-  DropSpool();
+  if (tail_.is_mapped()) tail_.Restart(Header::kSize, {});
 
   const std::string_view chunks = waiting_;
   const size_t in_old_space = std::min<uint64_t>(chunks.size(), old_end - Header::kSize);

@@ -3,25 +3,24 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "trace_format/bytes.h"
 #include "trace_format/layout.h"
 #include "trace_format/write/file.h"
 #include "trace_format/write/replacement_file.h"
 #include "trace_format/write/tail.h"
+#include "trace_format/write/unlocked.h"
 
 namespace vramtrace {
 
-// Runs `file_calls` with the lock that guards a writer released.
-using Unlocked = std::function<void(const std::function<void()>& file_calls)>;
-inline void WithoutUnlocking(const std::function<void()>& file_calls) { file_calls(); }
-
 // Places a trace's bytes on disk:
 //
-//   header | chunk | chunk | ... room for the next chunks ... | tail
+//   the trace:  header | chunk | chunk | ...
+//   its spool:  header | tail
 //
 // A chunk first waits in RAM, and is written later. Offsets count the chunks that wait as if they
 // were in the file.
@@ -29,10 +28,12 @@ inline void WithoutUnlocking(const std::function<void()>& file_calls) { file_cal
 // Guarantees:
 // - Whenever the process dies, the header describes whole chunks and whole records, and no event is
 //   in both: bytes are written first, then one store commits them.
-// - Only node-local files are mapped. Elsewhere the tail lives in a spool file (see SpoolPath).
+// - The trace is never mapped, so nothing that is done to it raises a signal.
 // - A failure throws std::system_error, leaves the file readable, and can be tried again.
 class Storage {
  public:
+  static constexpr uint64_t kPieceBytes = 256 * kKiB;  // Copied at once.
+
   // The file is made by Open.
   explicit Storage(std::string path, File::Opener if_forbidden = nullptr);
   // Takes over from a writer that is gone. Only AppendChunk and Close may follow.
@@ -44,40 +45,47 @@ class Storage {
   uint64_t size() const { return usable_end() + waiting_.size(); }  // Without the tail.
   size_t waiting_bytes() const { return waiting_.size(); }
   Tail& tail() { return tail_; }
+  bool has_spool_beside() const { return is_safe_to_map_ && tail_.has_rows(); }
   // Takes an encoded proto::Chunk.
   void AppendChunk(std::string_view chunk) { waiting_ += AsTraceField(chunk); }
   void SetLosses(int error, uint64_t lost_events) noexcept;
 
-  // One thread at a time calls the rest. Open and SpoolCapacity need no lock.
+  // One thread at a time calls the rest. These five need no lock.
 
   File& Open();
-  // Nothing unless the tail lives in a spool, which this makes.
-  std::optional<size_t> SpoolCapacity();
+  // Whether someone has taken chunks out of the file, which cannot be made good.
+  bool WasShortened();
+  // Makes the spool, and returns the greatest capacity that its tail may have.
+  size_t OpenSpool();
+  bool IsSpoolDeleted() { return spool_ && spool_->IsDeleted(); }
+  // Frees a part of the file that the last Replace left.
+  void ShrinkReplaced();
 
   // Writes the chunks that wait, and makes a tail of `capacity` bytes ready for Commit.
   void WriteChunks(size_t capacity, const Unlocked& unlocked);
   // Makes those chunks part of the trace, with `rows` as its tail. It makes no system call.
   void Commit(std::string_view rows);
-  // Shows that commit to other nodes, which cannot see a spool.
+  // Shows that commit to readers that lack the spool.
   void PublishHeader(const Unlocked& unlocked);
 
   // Writes the chunks that wait and drops the tail, which leaves a file that is one proto::Trace.
   void Close(const Unlocked& unlocked);
-  // Leaves nothing on the node, after a failure. Rows in a spool are lost.
+  // Leaves nothing on the node, after a failure. Rows in a spool there are lost.
   void Abandon(const Unlocked& unlocked) noexcept;
 
-  bool has_tail_in_file() const { return tail_.is_mapped() && !spool_; }
+  void Copy(uint64_t begin, uint64_t end, ReplacementFile& replacement, const Unlocked& unlocked);
+  // The encoded proto::Chunk at `offset`, which is moved on to the next. It ends by `end`.
+  std::string ReadChunk(uint64_t& offset, uint64_t end, const Unlocked& unlocked);
 
-  void Copy(uint64_t begin, uint64_t end, ReplacementFile& replacement);
-  // The encoded proto::Chunk at `offset`, which is moved on to the next.
-  std::string ReadChunk(uint64_t& offset);
+  std::unique_ptr<ReplacementFile> NewDraft(uint64_t most_bytes, const Unlocked& unlocked);
 
-  // These two replace all chunks with the ones that `fill` gives. Every row must be in a chunk.
+  // For these two, every row must be in a chunk, and the tail must take no more.
   //
-  // Renames a new file over the trace.
-  void Rewrite(const std::function<void(ReplacementFile&)>& fill);
+  // Adds the chunks from `copied_end` on to `draft`, renames it over the trace, and takes it.
+  void Replace(std::unique_ptr<ReplacementFile>& draft, uint64_t copied_end,
+               const Unlocked& unlocked);
   // Needs no descriptor and no space. Overwrite must come before any other write.
-  void RewriteInRam(const std::function<void(ReplacementFile&)>& fill);
+  void ReplaceInRam(std::string chunks);
   bool is_outdated() const { return is_outdated_; }
   // Replaces the file's contents in place.
   void Overwrite();
@@ -87,8 +95,9 @@ class Storage {
 
  private:
   uint64_t usable_end() const { return is_outdated_ ? Header::kSize : header_.chunks_end; }
-  void MoveTail(uint64_t chunks_end, size_t capacity, const Unlocked& unlocked);
-  std::string Read(uint64_t offset, size_t size);
+  void GrowTail(size_t capacity, const Unlocked& unlocked);
+  void CommitWithoutTail(const Unlocked& unlocked);
+  std::string Read(uint64_t offset, size_t size, const Unlocked& unlocked);
   void DropSpool();
 
   std::string path_;
@@ -99,6 +108,7 @@ class Storage {
   std::optional<File> spool_;
   size_t spool_capacity_ = 0;
   uint64_t reserved_bytes_ = 0;
+  std::unique_ptr<ReplacementFile> replaced_;
 
   Header header_;  // As it is without a tail.
   Tail tail_;

@@ -11,7 +11,7 @@
 
 namespace vramtrace {
 
-// The mapped part of a trace or its spool: the header, and two halves that hold the newest rows in
+// The mapped part of a spool: the header, and two halves that hold the newest rows in
 // turn. The next rows are put into one half while the header still points at the other, so the
 // process may die at any instruction. Only the constructor and the destructor make system calls.
 class Tail {
@@ -22,9 +22,11 @@ class Tail {
 
   bool is_mapped() const { return header_ != nullptr; }
   size_t capacity() const { return capacity_; }
-  uint64_t begin_in_file() const { return offset_; }
+  uint64_t chunks_end() const { return chunks_end_; }
   uint64_t end_in_file() const { return offset_ + 2 * capacity_; }
 
+  // Even a tail with no event has an opening, unless it stands empty for a new file.
+  bool has_rows() const { return size_ != 0; }
   std::string_view rows() const { return {half_, size_}; }
   char* end() { return half_ + size_; }
 
@@ -50,7 +52,7 @@ class Tail {
   size_t capacity_ = 0;
   char* half_ = nullptr;
   size_t size_ = 0;
-  uint64_t chunks_end_ = 0;
+  uint64_t chunks_end_ = Header::kSize;
 };
 
 }  // namespace vramtrace

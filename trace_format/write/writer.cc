@@ -23,10 +23,10 @@ constexpr uint64_t kMinEventsPerCheckpoint = uint64_t{1} << 16;
 constexpr size_t kMaxCheckpointRows = kMaxBatchBytes / RowEncoder::kMaxRowBytes;
 constexpr uint64_t kEventsToSettle = 4096;
 
-// While the file cannot be written: how much may wait in RAM beyond what the last drop kept, and
+// While the file cannot be written: how much may wait in RAM beyond what a drop in RAM kept, and
 // how much when nothing can be dropped either.
 constexpr uint64_t kMostWaitingBytes = 4 * kMiB;
-constexpr uint64_t kMostStuckBytes = 64 * kMiB;
+constexpr uint64_t kMostStuckBytes = 8 * kMiB;
 // Trying again takes at most a fiftieth of a thread's time.
 constexpr int kPausePerAttempt = 50;
 constexpr std::chrono::seconds kLongestPause(5);
@@ -54,6 +54,7 @@ void TraceWriter::CatchUp() {
   for (const Event& event : backlog_) {
     ledger_.Apply(event);
     retention_.Observe(event, ledger_);
+    recurrences_.Observe(event);
   }
   backlog_.clear();
 }
@@ -110,23 +111,24 @@ void TraceWriter::Seal() {
 
 void TraceWriter::CheckpointIfDue() {
   const size_t rows = live().size();
-  const bool is_due = events_ - events_at_checkpoint_ >=
+  const Interval& open = retention_.open_interval();
+  const bool is_due = events_ - open.first_event >=
                           std::max(kMinEventsPerCheckpoint, rows * kEventsPerCheckpointRow) ||
-                      storage_.size() - retention_.interval_begin() >=
-                          std::max(retention_.max_chunk_bytes(), 3 * checkpoint_bytes_);
+                      storage_.size() - open.begin >=
+                          std::max(retention_.max_chunk_bytes(), 3 * open.checkpoint_bytes);
   // A failure is judged by what follows it, so the two should lie in one interval.
   const bool can_wait =
       retention_.retained_events().HasOpenFailureSince(SaturatingSub(events_, kEventsToSettle));
-  if (!is_due || can_wait || finished_ || rows > kMaxCheckpointRows) return;
-  retention_.StartInterval(storage_, events_, TakeCheckpoint());
+  if (is_due && !can_wait && !finished_ && rows <= kMaxCheckpointRows) StartInterval();
 }
 
-std::string TraceWriter::TakeCheckpoint() {
+// Every event must be in a chunk.
+void TraceWriter::StartInterval() {
+  const Interval& open = retention_.open_interval();
+  if (storage_.size() == open.begin + open.checkpoint_bytes) return;
   if (live().size() > kMaxCheckpointRows) ThrowErrno(EFBIG);
-  std::string checkpoint = batch_.Checkpoint(events_, live().All());
-  events_at_checkpoint_ = events_;
-  checkpoint_bytes_ = checkpoint.size();
-  return checkpoint;
+  retention_.StartInterval(storage_, events_,
+                           batch_.Checkpoint(events_, live().All()) + recurrences_.Encode());
 }
 
 void TraceWriter::RequestSync() {
@@ -172,9 +174,11 @@ int TraceWriter::Flush(const Unlocked& unlocked) {
   StateLosses();
   if (error == 0) return 0;
 
+  retention_.CancelDrop(unlocked);
+  if (error == kShortened) ThrowErrno(error);
   disk_.ForgetQuota();
   try {
-    if (storage_.waiting_bytes() > bytes_after_drop_ + kMostWaitingBytes) DropOldEvents(false);
+    if (storage_.waiting_bytes() > bytes_after_drop_ + kMostWaitingBytes) DropInRam();
   } catch (const std::system_error&) {
     if (storage_.waiting_bytes() > bytes_after_drop_ + kMostStuckBytes) throw;
   }
@@ -187,28 +191,31 @@ void TraceWriter::WriteOut(const Unlocked& unlocked) {
   const bool syncs = std::exchange(needs_sync_, false);
   const bool needs_tail = !finished_;
   bool is_deleted = false;
-  std::optional<size_t> spool_capacity;
+  bool is_spool_deleted = false;
+  size_t largest_capacity = 0;
   allowance_.bytes = options_.max_bytes;
   unlocked([&] {
     File& file = storage_.Open();
+    if (storage_.WasShortened()) ThrowErrno(kShortened);
     is_deleted = syncs && file.IsDeleted();
+    is_spool_deleted = storage_.IsSpoolDeleted() && (syncs || !file.IsDeleted());
+    storage_.ShrinkReplaced();
     if (options_.is_inside_job) allowance_ = disk_.Measure(file);
     storage_.Reserve(allowance_.reserved_bytes);
-    if (needs_tail) spool_capacity = storage_.SpoolCapacity();
+    if (needs_tail) largest_capacity = storage_.OpenSpool();
   });
-  if (is_deleted || finished_ || (syncs && spool_capacity)) Seal();
+  if (finished_ || syncs) Seal();
   if (!is_behind_) return;
 
-  KeepWithin(allowance_);
-  if (is_deleted) {
-    is_old_tail_full_ = true;
-    storage_.Rewrite([this](ReplacementFile& replacement) {
-      storage_.Copy(Header::kSize, storage_.size(), replacement);
-    });
-  }
+  if (is_deleted) RestoreDeletedFile(unlocked);
+  KeepWithinAllowance(unlocked);
   if (storage_.is_outdated()) storage_.Overwrite();
-  if (storage_.waiting_bytes() == 0 && !storage_.tail().is_mapped()) NoteChunksWritten();
-  if (!finished_) return CommitWithTail(spool_capacity, unlocked);
+  if (is_spool_deleted) {
+    SealAndRetireTail();
+    storage_.Close(unlocked);
+  }
+  if (storage_.waiting_bytes() == 0 && !storage_.tail().has_rows()) NoteChunksWritten();
+  if (!finished_) return CommitWithTail(largest_capacity, unlocked);
 
   // Events that come while the lock is released ask for a flush of their own.
   error_ = 0;
@@ -223,32 +230,70 @@ void TraceWriter::NoteChunksWritten() {
   unsaved_events_ = events_ - sealed_events_;
 }
 
-void TraceWriter::KeepWithin(const DiskBudget::Allowance& allowance) {
-  retention_.set_max_bytes(allowance.bytes);
-  // A tail that was made for a larger budget may not fit this one.
-  const size_t tail_bytes = storage_.has_tail_in_file() ? 2 * storage_.tail().capacity() : 0;
-  if (!retention_.IsFull(storage_.size(), 2 * tail_bytes)) return;
-  DropOldEvents(allowance.has_room_for_new_file);
+// Until the next commit, a thread that adds a record waits for the flush.
+void TraceWriter::SealAndRetireTail() {
+  Seal();
+  is_old_tail_full_ = true;
+}
+
+void TraceWriter::RestoreDeletedFile(const Unlocked& unlocked) {
+  retention_.CancelDrop(unlocked);
+  if (storage_.is_outdated()) storage_.Overwrite();
+  std::unique_ptr<ReplacementFile> draft = storage_.NewDraft(UINT64_MAX, unlocked);
+  const uint64_t end = storage_.size();
+  storage_.Copy(Header::kSize, end, *draft, unlocked);
+  SealAndRetireTail();
+  storage_.Replace(draft, end, unlocked);
+}
+
+void TraceWriter::KeepWithinAllowance(const Unlocked& unlocked) {
+  retention_.set_max_bytes(allowance_.bytes);
+  if (!retention_.is_dropping() && !retention_.IsFull(storage_.size())) return;
+  if (!TryToDropOnDisk(unlocked)) {
+    retention_.CancelDrop(unlocked);
+    DropInRam();
+  }
+  if (retention_.is_dropping()) return;
   // Where the budget has just fallen, the trace may keep the space that it has.
-  if (storage_.size() > std::max(allowance.bytes / 2, allowance.held_bytes / 4 * 3)) {
-    ThrowErrno(allowance.error != 0 ? allowance.error : EFBIG);
+  if (storage_.size() > std::max(allowance_.bytes / 2, allowance_.held_bytes / 4 * 3)) {
+    ThrowErrno(allowance_.error != 0 ? allowance_.error : EFBIG);
   }
 }
 
-void TraceWriter::DropOldEvents(bool may_use_new_file) {
-  Seal();
-  is_old_tail_full_ = true;
-  retention_.DropOldEvents(storage_, events_, TakeCheckpoint(), may_use_new_file);
+// Does this flush's share of the drop. False if there can be no draft.
+bool TraceWriter::TryToDropOnDisk(const Unlocked& unlocked) try {
+  if (!allowance_.has_room_for_new_file || storage_.is_outdated()) return false;
+  if (!retention_.is_dropping()) {
+    Seal();
+    StartInterval();
+    if (!retention_.BeginDrop(storage_, unlocked)) return false;
+  }
+  if (retention_.ContinueDrop(storage_, finished_ || error_ != 0, unlocked)) {
+    SealAndRetireTail();
+    retention_.FinishDrop(storage_, unlocked);
+  }
+  return true;
+} catch (const std::system_error&) {
+  return false;
+}
+
+void TraceWriter::DropInRam() {
+  SealAndRetireTail();
+  StartInterval();
+  retention_.DropInRam(storage_);
   bytes_after_drop_ = storage_.size();
 }
 
-void TraceWriter::CommitWithTail(std::optional<size_t> spool_capacity, const Unlocked& unlocked) {
+void TraceWriter::CommitWithTail(size_t largest_capacity, const Unlocked& unlocked) {
   // The part of a tail beyond the limit takes rows until the flush, which may be many frees away.
   const size_t largest =
       std::clamp(retention_.max_chunk_bytes(), kLeastRowsLimit, kLargestRowsLimit);
   const size_t limit =
       std::min(largest, std::max<size_t>(std::bit_floor(events_ * 8), kFirstRowsLimit));
-  const size_t capacity = spool_capacity.value_or(std::min(8 * limit, largest / 4 * 5));
+  const size_t wanted = std::min(largest_capacity, largest / 4 * 5);
+  // The place of a smaller tail stays taken, so a tail grows only by much.
+  const size_t present = storage_.tail().capacity();
+  const size_t capacity = wanted >= 4 * present ? wanted : present;
   rows_limit_ = std::min(limit, capacity / 5 * 4);
   if (next_tail_.size() > rows_limit_) Seal();
 
@@ -258,6 +303,7 @@ void TraceWriter::CommitWithTail(std::optional<size_t> spool_capacity, const Unl
   is_behind_ = is_old_tail_full_ = has_unsaved_ = false;
   written_events_ = sealed_events_;
   unsaved_events_ = 0;
+  bytes_after_drop_ = 0;
   error_ = 0;
   StateLosses();
   storage_.PublishHeader(unlocked);
@@ -266,7 +312,7 @@ void TraceWriter::CommitWithTail(std::optional<size_t> spool_capacity, const Unl
 // Without an error, an event that is in RAM alone is written before its hook returns.
 void TraceWriter::StateLosses() noexcept {
   const int error = stop_error_ != 0 ? stop_error_ : error_;
-  if (!storage_.tail().is_mapped()) unsaved_events_ = events_ - written_events_;
+  if (!storage_.tail().has_rows()) unsaved_events_ = events_ - written_events_;
   storage_.SetLosses(error, lost_events_ + (error != 0 ? unsaved_events_ : 0));
 }
 
@@ -281,7 +327,8 @@ void TraceWriter::Stop(int error) noexcept {
 }
 
 void TraceWriter::Abandon(const Unlocked& unlocked) noexcept {
-  if (!storage_.has_tail_in_file()) unsaved_events_ = events_ - written_events_;
+  retention_.CancelDrop(unlocked);
+  if (!storage_.has_spool_beside()) unsaved_events_ = events_ - written_events_;
   StateLosses();
   storage_.Abandon(unlocked);
 }

@@ -1,6 +1,7 @@
 #ifndef VRAMTRACE_TRACE_FORMAT_WRITE_WRITER_H_
 #define VRAMTRACE_TRACE_FORMAT_WRITE_WRITER_H_
 
+#include <cerrno>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -14,6 +15,7 @@
 #include "trace_format/write/batch_encoder.h"
 #include "trace_format/write/disk_budget.h"
 #include "trace_format/write/records.h"
+#include "trace_format/write/recurrence_counter.h"
 #include "trace_format/write/retention.h"
 #include "trace_format/write/row_encoder.h"
 #include "trace_format/write/storage.h"
@@ -46,6 +48,8 @@ class TraceWriter {
     kNow,   // The newest are in RAM alone.
   };
 
+  static constexpr int kShortened = ENODATA;
+
   TraceWriter(const std::string& path, const records::Process& process, const Options& options);
 
   OriginId Define(const records::Origin& origin) { return Numbered(origin, origins_); }
@@ -64,8 +68,8 @@ class TraceWriter {
   // that one was never seen. That takes longer, so callers that know the size give it.
   void Append(Event event);
 
-  // Has the next Flush bring all events into a file of the trace's name, if the newest are on the
-  // node alone or the file was deleted.
+  // Has the next Flush bring all events into a file of the trace's name, since the newest are in
+  // its spool alone, and the file may have been deleted.
   void RequestSync();
 
   // Events may still follow, at a higher cost: other threads run on while a process exits.
@@ -73,7 +77,8 @@ class TraceWriter {
 
   FlushNeed flush_need() const { return is_behind_ || needs_sync_ ? NeedNow() : FlushNeed::kNone; }
   // Returns the errno that keeps records out of the file, or 0. One thread at a time may call it.
-  // The lock stays held only while old events are dropped, or a deleted file is written again.
+  // The lock stays held only while old events are dropped in RAM. Throws std::system_error with
+  // kShortened if someone has shortened the file.
   int Flush(const Unlocked& unlocked);
 
   void CountLostEvents(uint64_t count) noexcept;
@@ -112,15 +117,18 @@ class TraceWriter {
   bool AddBehind(std::string_view for_next_tail, std::string_view for_old_tail);
   void Seal();
   void CheckpointIfDue();
-  std::string TakeCheckpoint();
+  void StartInterval();
 
   FlushNeed NeedNow() const;
   void FlushUnlessInsideJob();
   void WriteOut(const Unlocked& unlocked);
   void NoteChunksWritten();
-  void DropOldEvents(bool may_use_new_file);
-  void KeepWithin(const DiskBudget::Allowance& allowance);
-  void CommitWithTail(std::optional<size_t> spool_capacity, const Unlocked& unlocked);
+  void SealAndRetireTail();
+  void RestoreDeletedFile(const Unlocked& unlocked);
+  bool TryToDropOnDisk(const Unlocked& unlocked);
+  void DropInRam();
+  void KeepWithinAllowance(const Unlocked& unlocked);
+  void CommitWithTail(size_t largest_capacity, const Unlocked& unlocked);
   void StateLosses() noexcept;
 
   Options options_;
@@ -146,17 +154,16 @@ class TraceWriter {
   uint64_t unsaved_events_ = 0;
   uint64_t written_events_ = 0;  // Those in the file's chunks.
 
-  // In the tail, but not yet in the three below. Between two events a job runs enough code to empty
+  // In the tail, but not yet in the four below. Between two events a job runs enough code to empty
   // the caches, so these go faster many at a time.
   std::vector<Event> backlog_;
   BatchEncoder batch_;
   Ledger ledger_;
   Retention retention_;
+  RecurrenceCounter recurrences_;
   PoolTable pool_table_;
   uint64_t events_ = 0;
   uint64_t sealed_events_ = 0;
-  uint64_t events_at_checkpoint_ = 0;
-  uint64_t checkpoint_bytes_ = 0;
   uint32_t origins_ = 0;
   uint32_t frames_ = 0;
   uint32_t stacks_ = 0;

@@ -33,6 +33,36 @@ def test_deleted_trace_of_a_killed_job_is_said_to_be_lost(rig, script):
     assert "lost 1 trace" in rig.trace("python", script(DELETES + "os.kill(os.getpid(), 9)")).stderr
 
 
+SHORTENS = """
+import glob, os, shutil
+churn(5000)
+(path,) = glob.glob(os.environ["VRAMTRACE_OUTPUT"] + "/*")
+{}
+size = os.path.getsize(path)
+churn(20_000)
+allocate(1 << 50)
+print(size)
+"""
+
+
+@pytest.mark.parametrize(
+    "harm",
+    ["os.truncate(path, 0)", "os.truncate(path, 100)", "open(path, 'w').write('notes')"],
+    ids=["emptied", "cut", "overwritten"],
+)
+def test_truncated_trace_is_left_alone_and_the_job_runs_on(rig, script, harm):
+    run = rig.preload("python", script(SHORTENS.format(harm))).succeeded()
+    (line,) = run.stderr.splitlines()
+    assert "was truncated" in line
+    assert [each.stat().st_size for each in run.folder.iterdir()] == [int(run.stdout)]
+
+
+def test_trace_comes_back_after_another_file_took_its_name(rig, script):
+    harm = "open(path + '.other', 'w').close(); os.rename(path + '.other', path)"
+    run = rig.preload("python", script(SHORTENS.format(harm))).succeeded()
+    assert run.explain()["processes"][0]["events"] == 50_002
+
+
 def test_job_that_closes_all_descriptors(rig, script):
     job = script("import os\nfor _ in range(3):\n    churn(20_000)\n    os.closerange(0, 1 << 16)")
     (process,) = rig.trace("python", job).succeeded().explain()["processes"]

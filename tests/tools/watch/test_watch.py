@@ -127,10 +127,11 @@ def test_screen_shows_the_pool_and_when_a_leak_will_fill_it(start, folder):
 def test_it_survives_a_shorter_file_taking_the_traces_place(start, folder, stock, tmp_path):
     job = start()
     job.do("hold(100); churn(80_000)")
-    (trace,) = folder.iterdir()
+    (trace,) = folder.glob("*.vramtrace")
     watched = tmp_path / "watched"
     watched.mkdir()
-    os.link(trace, watched / trace.name)
+    for each in folder.iterdir():
+        os.link(each, watched / each.name)
     with watch(watched) as watching, (tmp_path / "next").open("wb") as successor:
         watching.expect("running, .*order.py:1 100 MiB\n")
         watching.process.send_signal(signal.SIGSTOP)
@@ -162,7 +163,7 @@ def test_a_refresh_reads_only_what_is_new(start, folder):
         before = bytes_read()
         for _ in range(10):
             next_frame(watching, "running")
-        assert bytes_read() - before < 2000 < next(folder.iterdir()).stat().st_size / 100
+        assert bytes_read() - before < 2000 < next(folder.glob("*.vramtrace")).stat().st_size / 100
 
 
 def test_it_follows_the_tail_of_a_network_folder_and_sees_a_kill(start, folder):
