@@ -197,7 +197,11 @@ void StepTracker::Halve() {
 void StepTracker::Follow(TraceReader& trace, std::optional<Failure>& failure) {
   const uint64_t end = failure ? failure->event() : UINT64_MAX;
   const StackId failing = failure ? failure->site.id : 0;
-  uint64_t first_asked = UINT64_MAX;  // In how many steps' time.
+  const proto::Recurrences dropped = RecurrencesBeforeWindow(trace).value_or(proto::Recurrences());
+  const Recurrence loop = BurstsOf(boundary_, dropped);
+  // In how many steps' time.
+  uint64_t first_asked =
+      loop.count != 0 && BurstsOf(failing, dropped).last > loop.first ? 0 : UINT64_MAX;
   LedgerCursor cursor(trace, 0);
   for (const Event* event = cursor.Next(); event != nullptr && event->index < end;
        event = cursor.Next()) {

@@ -55,6 +55,7 @@ bool Compaction::Advance(uint64_t bytes, Storage& storage, ReplacementFile& repl
                          const Unlocked& unlocked) {
   if (!overview_.empty()) {
     replacement.Write(AsTraceField(std::exchange(overview_, {})), unlocked);
+    offset_ = old_.front().begin;  // Past the last drop's overview.
     BeginInterval(replacement.size());
   }
   while (current_ < old_.size() && bytes_read_ < bytes) {

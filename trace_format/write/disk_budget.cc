@@ -66,7 +66,7 @@ DiskBudget::Allowance DiskBudget::Measure(File& trace) {
   }
   const uint64_t share = (*free / writers_ + held) / kShareOfFree;
   // A disk that fills does not lower the reserve, which was within the share when it was taken.
-  const uint64_t most_reserved = std::min(kMostReserved, std::min(share, allowance.bytes) / 4 * 3);
+  const uint64_t most_reserved = std::min(kMostReserved, std::min(share, allowance.bytes) / 2);
   reserved_bytes_ = std::max(reserved_bytes_, most_reserved);
   allowance.reserved_bytes = reserved_bytes_;
   lower_to(std::max(share, reserved_bytes_), ENOSPC);

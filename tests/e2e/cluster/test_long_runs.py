@@ -34,8 +34,9 @@ def test_early_pin_and_peak_outlast_their_events(tmp_path, stock, preload):
     peak = answer["peak"]
     assert peak["live_bytes"] == facts["peak"] and 200_000 < peak["event"] < 400_000
     assert ask("top", run.folder)["live_bytes"] == facts["peak"]
-    checked = [fix["env"] for fix in answer["fixes"] if fix["evidence"].startswith("replayed")]
-    assert [list(env.values()) for env in checked] == [["expandable_segments:True"]]
+    fix = answer["fixes"][0]
+    assert list(fix["env"].values()) == ["expandable_segments:True"]
+    assert fix["evidence"].startswith("replayed")
     replayed = ask("replay", run.folder, "--alloc-conf", "expandable_segments:True")
     assert replayed["window_start"]["event"] == process["dropped_events"]
     assert "Replay covers the run from" in said_by("replay", run.folder, "--capacity", "2G")

@@ -181,9 +181,9 @@ def test_it_follows_the_tail_of_a_network_folder_and_sees_a_kill(start, folder):
 def test_many_ranks_fit_the_screen_with_the_failure_first(start, folder, monkeypatch):
     job = start(RANK="7")
     job.do("hold(1024)")
-    (trace,) = folder.iterdir()
+    (trace,) = folder.glob("*.vramtrace")
     for number in range(60):
-        os.link(trace, folder / f"{number}.vramtrace")
+        (folder / f"{number}.vramtrace").symlink_to(trace)
     (folder / "failed.vramtrace").symlink_to(GOLDEN / "v2-shared-card.vramtrace")
     (folder / "other.vramtrace").write_text("something else")
     monkeypatch.chdir(folder)
