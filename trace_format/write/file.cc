@@ -14,6 +14,7 @@
 #include <csignal>
 #include <cstdio>
 #include <system_error>
+#include <thread>
 #include <utility>
 
 #include "trace_format/write/no_cancel.h"
@@ -47,6 +48,22 @@ int MoveAside(int descriptor) {
   close(descriptor);
   return Check(moved);
 }
+
+// A thread that is started meanwhile inherits the mask.
+class BlockSignals {
+ public:
+  BlockSignals() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before_);
+  }
+  BlockSignals(const BlockSignals&) = delete;
+  BlockSignals& operator=(const BlockSignals&) = delete;
+  ~BlockSignals() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
 
 // A recorder has at most a trace, its spool and a replacement file open.
 constinit std::array<std::atomic<File*>, 3> open_files{};
@@ -159,15 +176,19 @@ struct stat File::Status() {
 
 bool File::IsDeleted() { return Status().st_nlink == 0; }
 
-// The kernel grants a write lease only to a file's one user. Should another open the file before
-// the lease ends, the signal that tells us so is one that is ignored by default.
-bool File::IsOursAlone() {
-  if (!IsDeleted() || fcntl(descriptor_, F_SETSIG, SIGURG) != 0 ||
-      fcntl(descriptor_, F_SETLEASE, F_WRLCK) != 0) {
-    return false;
-  }
-  fcntl(descriptor_, F_SETLEASE, F_UNLCK);
-  return true;
+// A mapping keeps the file until the thread drops it. A descriptor would do too, but by then the
+// host might have closed it and reused its number.
+void File::Discard() noexcept try {
+  constexpr uint64_t kQuickToFree = uint64_t{1} << 20;
+  if (BytesOnDisk() <= kQuickToFree) return Close();
+  void* address = mmap(nullptr, 1, PROT_NONE, MAP_SHARED, descriptor_, 0);
+  Close();
+  if (address == MAP_FAILED) return;
+  madvise(address, 1, MADV_DONTFORK);
+  const BlockSignals block_signals;
+  std::thread([last = Mapping(static_cast<char*>(address), Unmap{1})] {}).detach();
+} catch (const std::exception&) {
+  Close();
 }
 
 uint64_t File::size() { return Status().st_size; }

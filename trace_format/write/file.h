@@ -56,8 +56,9 @@ class File {
   // Renames `other` to this file's name, and swaps the two.
   void ReplaceWith(File& other);
   bool IsDeleted();
-  // Whether the file has no name, and is known to be open nowhere else.
-  bool IsOursAlone();
+  // Closes a file that has lost its name. Freeing a large one can wait seconds for the disk, so a
+  // thread does that, and then ends.
+  void Discard() noexcept;
 
   uint64_t size();
   uint64_t BytesOnDisk();

@@ -3,14 +3,13 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <system_error>
-
-#include "trace_format/bytes.h"
 
 namespace vramtrace {
 
 ReplacementFile::~ReplacementFile() {
-  if (file_ && !is_installed_) unlink(file_->path().c_str());
+  if (!file_) return;
+  unlink(file_->path().c_str());
+  file_->Discard();
 }
 
 void ReplacementFile::Write(std::string_view bytes, const Unlocked& unlocked) {
@@ -31,17 +30,8 @@ void ReplacementFile::Install(const Header& header, File& trace) {
   if (!file_) return;
   file_->Write(0, header.Encode());
   trace.ReplaceWith(*file_);
-  is_installed_ = true;
-}
-
-bool ReplacementFile::ShrinkOld() noexcept try {
-  constexpr uint64_t kBytesAtOnce = 4 * kMiB;
-  // Whoever else has the file goes on reading it, and frees it in the end.
-  if (!file_ || file_->size() <= kBytesAtOnce || !file_->IsOursAlone()) return false;
-  file_->Truncate(file_->size() - kBytesAtOnce);
-  return true;
-} catch (const std::system_error&) {
-  return false;
+  file_->Discard();
+  file_.reset();
 }
 
 }  // namespace vramtrace

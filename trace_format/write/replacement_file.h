@@ -30,11 +30,8 @@ class ReplacementFile {
   void Write(std::string_view bytes, const Unlocked& unlocked);
   uint64_t size() const { return size_; }
 
-  // From here on, `trace` is the new file, and this holds the old one.
+  // From here on, `trace` is the replacement file's file.
   void Install(const Header& header, File& trace);
-  // Frees a part of the old file, since freeing a large one at once takes long. False once closing
-  // it is quick.
-  bool ShrinkOld() noexcept;
   std::string TakeBytes() && { return std::move(bytes_); }
 
  private:
@@ -42,7 +39,6 @@ class ReplacementFile {
   uint64_t most_bytes_ = UINT64_MAX;
   std::string bytes_;
   uint64_t size_ = Header::kSize;
-  bool is_installed_ = false;
 };
 
 }  // namespace vramtrace

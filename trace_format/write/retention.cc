@@ -131,7 +131,7 @@ bool Retention::ContinueDrop(Storage& storage, bool hurries, const Unlocked& unl
 }
 
 void Retention::FinishDrop(Storage& storage, const Unlocked& unlocked) {
-  storage.Replace(drop_->draft, drop_->copied_end, unlocked);
+  storage.Replace(*drop_->draft, drop_->copied_end, unlocked);
   Renumber(drop_->compaction);
   drop_.reset();
 }

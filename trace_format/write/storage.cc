@@ -68,10 +68,6 @@ size_t Storage::OpenSpool() {
   return spool_capacity_;
 }
 
-void Storage::ShrinkReplaced() {
-  if (replaced_ && !replaced_->ShrinkOld()) replaced_.reset();
-}
-
 void Storage::Reserve(uint64_t bytes) {
   if (is_safe_to_map_ && bytes > reserved_bytes_) Open().Preallocate(0, bytes);
   reserved_bytes_ = bytes;
@@ -179,24 +175,19 @@ std::string Storage::ReadChunk(uint64_t& offset, uint64_t end, const Unlocked& u
 
 std::unique_ptr<ReplacementFile> Storage::NewDraft(uint64_t most_bytes, const Unlocked& unlocked) {
   std::unique_ptr<ReplacementFile> draft;
-  unlocked([&] {
-    replaced_.reset();
-    draft = std::make_unique<ReplacementFile>(DraftPath(path_), most_bytes);
-  });
+  unlocked([&] { draft = std::make_unique<ReplacementFile>(DraftPath(path_), most_bytes); });
   return draft;
 }
 
-void Storage::Replace(std::unique_ptr<ReplacementFile>& draft, uint64_t copied_end,
-                      const Unlocked& unlocked) {
+void Storage::Replace(ReplacementFile& draft, uint64_t copied_end, const Unlocked& unlocked) {
   CommitWithoutTail(unlocked);
   // The spool has to be behind the new file too.
   if (tail_.is_mapped()) tail_.Restart(Header::kSize, {});
-  Copy(copied_end, header_.chunks_end, *draft, unlocked);
+  Copy(copied_end, header_.chunks_end, draft, unlocked);
   Header header = header_;
-  header.chunks_end = draft->size();
-  unlocked([&] { draft->Install(header, Open()); });
+  header.chunks_end = draft.size();
+  unlocked([&] { draft.Install(header, Open()); });
   header_.chunks_end = header.chunks_end;
-  replaced_ = std::move(draft);
   reserved_bytes_ = 0;
 }
 

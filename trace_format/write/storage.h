@@ -50,7 +50,7 @@ class Storage {
   void AppendChunk(std::string_view chunk) { waiting_ += AsTraceField(chunk); }
   void SetLosses(int error, uint64_t lost_events) noexcept;
 
-  // One thread at a time calls the rest. These five need no lock.
+  // One thread at a time calls the rest. These four need no lock.
 
   File& Open();
   // Whether someone has taken chunks out of the file, which cannot be made good.
@@ -58,8 +58,6 @@ class Storage {
   // Makes the spool, and returns the greatest capacity that its tail may have.
   size_t OpenSpool();
   bool IsSpoolDeleted() { return spool_ && spool_->IsDeleted(); }
-  // Frees a part of the file that the last Replace left.
-  void ShrinkReplaced();
 
   // Writes the chunks that wait, and makes a tail of `capacity` bytes ready for Commit.
   void WriteChunks(size_t capacity, const Unlocked& unlocked);
@@ -81,9 +79,8 @@ class Storage {
 
   // For these two, every row must be in a chunk, and the tail must take no more.
   //
-  // Adds the chunks from `copied_end` on to `draft`, renames it over the trace, and takes it.
-  void Replace(std::unique_ptr<ReplacementFile>& draft, uint64_t copied_end,
-               const Unlocked& unlocked);
+  // Adds the chunks from `copied_end` on to `draft`, and renames it over the trace.
+  void Replace(ReplacementFile& draft, uint64_t copied_end, const Unlocked& unlocked);
   // Needs no descriptor and no space. Overwrite must come before any other write.
   void ReplaceInRam(std::string chunks);
   bool is_outdated() const { return is_outdated_; }
@@ -108,7 +105,6 @@ class Storage {
   std::optional<File> spool_;
   size_t spool_capacity_ = 0;
   uint64_t reserved_bytes_ = 0;
-  std::unique_ptr<ReplacementFile> replaced_;
 
   Header header_;  // As it is without a tail.
   Tail tail_;

@@ -199,7 +199,6 @@ void TraceWriter::WriteOut(const Unlocked& unlocked) {
     if (storage_.WasShortened()) ThrowErrno(kShortened);
     is_deleted = syncs && file.IsDeleted();
     is_spool_deleted = storage_.IsSpoolDeleted() && (syncs || !file.IsDeleted());
-    storage_.ShrinkReplaced();
     if (options_.is_inside_job) allowance_ = disk_.Measure(file);
     storage_.Reserve(allowance_.reserved_bytes);
     if (needs_tail) largest_capacity = storage_.OpenSpool();
@@ -239,11 +238,11 @@ void TraceWriter::SealAndRetireTail() {
 void TraceWriter::RestoreDeletedFile(const Unlocked& unlocked) {
   retention_.CancelDrop(unlocked);
   if (storage_.is_outdated()) storage_.Overwrite();
-  std::unique_ptr<ReplacementFile> draft = storage_.NewDraft(UINT64_MAX, unlocked);
+  const std::unique_ptr<ReplacementFile> draft = storage_.NewDraft(UINT64_MAX, unlocked);
   const uint64_t end = storage_.size();
   storage_.Copy(Header::kSize, end, *draft, unlocked);
   SealAndRetireTail();
-  storage_.Replace(draft, end, unlocked);
+  storage_.Replace(*draft, end, unlocked);
 }
 
 void TraceWriter::KeepWithinAllowance(const Unlocked& unlocked) {

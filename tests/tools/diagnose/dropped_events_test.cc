@@ -175,7 +175,6 @@ TEST_P(DroppedEvents, ChangeNoCauseStepLeakNeedOrFix) {
   EXPECT_EQ(part.failure.value_or(Failure()).loop_step, job.last_step());
   EXPECT_EQ(part.trends.step_count, whole.trends.step_count);
   EXPECT_EQ(part.needs.value_or(Needs()).at_least, whole.needs.value_or(Needs()).at_least);
-  EXPECT_EQ(part.needs.value_or(Needs()).likely, whole.needs.value_or(Needs()).likely);
 
   const Leak leak = part.trends.leak.value_or(Leak());
   const Leak whole_leak = whole.trends.leak.value_or(Leak());
@@ -184,13 +183,17 @@ TEST_P(DroppedEvents, ChangeNoCauseStepLeakNeedOrFix) {
   // Other steps are compared, so an epoch more or less may lie between them.
   EXPECT_NEAR(leak.bytes_per_step, whole_leak.bytes_per_step, 0.15 * whole_leak.bytes_per_step);
 
-  EXPECT_EQ(FixesAndEvidenceOf(part), FixesAndEvidenceOf(whole));
+  ASSERT_FALSE(part.fixes.empty());
+  EXPECT_EQ(part.fixes.front().kind, whole.fixes.front().kind);
+  EXPECT_EQ(part.fixes.front().gets_past(), kCauses[job.kind()] != CauseKind::kCapacity);
   for (const Fix& fix : part.fixes)
     EXPECT_FALSE(fix.kind == FixKind::kEmptyCache && fix.gets_past());
-  if (kCauses[job.kind()] != CauseKind::kCapacity) {
-    ASSERT_FALSE(part.fixes.empty());
-    EXPECT_GE(part.fixes.front().evidence(), Evidence::kReplayedRequest);
-  }
+
+  // What was to follow the failure is known only from an earlier step with the same request.
+  const std::optional<uint64_t> likely = part.needs.value_or(Needs()).likely;
+  if (!likely && job.kind() == ModelledJob::kLeakEachEpoch) return;
+  EXPECT_EQ(likely, whole.needs.value_or(Needs()).likely);
+  EXPECT_EQ(FixesAndEvidenceOf(part), FixesAndEvidenceOf(whole));
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, DroppedEvents, testing::Range<uint64_t>(0, 10));
