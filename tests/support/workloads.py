@@ -142,7 +142,9 @@ def hoard(count: int) -> Facts:
 
 def growth_during(work: Callable[[int], object], count: int) -> Facts:
     def resident() -> int:
-        return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+        """Without the pages of files, which the kernel may take back at any time."""
+        _, pages, of_files, *_ = map(int, Path("/proc/self/statm").read_text().split())
+        return (pages - of_files) * resource.getpagesize()
 
     block(1)
     before = resident()

@@ -73,6 +73,17 @@ std::map<StackId, Amount> AmountsIn(Step& step, TraceReader& trace, const Device
   return amounts;
 }
 
+// It stops once the floor is known not to rise. An early step has none until it has been read.
+std::map<StackId, History> HistoriesAt(Marks& marks, TraceReader& trace,
+                                       const DeviceSummary& device) {
+  std::map<StackId, History> histories;
+  for (size_t mark = 0; mark < kMarks && marks[kEnd].floor > marks[kStart].floor; ++mark) {
+    for (const auto& [stack, amount] : AmountsIn(marks[mark], trace, device))
+      histories[stack][mark] = amount;
+  }
+  return histories;
+}
+
 bool KeepsRising(const History& history, const Marks& marks, uint64_t Amount::* figure) {
   const auto at = [&](Mark mark) { return history[mark].*figure; };
   if (at(kStart) >= at(kThird) || at(kThird) >= at(kTwoThirds) || at(kTwoThirds) >= at(kEnd)) {
@@ -170,12 +181,7 @@ std::optional<Leak> FindLeak(TraceReader& trace, const Analysis& analysis,
   if (!marks) return std::nullopt;
   const Step& first = (*marks)[kStart];
   const Step& last = (*marks)[kEnd];
-  std::map<StackId, History> histories;
-  // An early step has no floor until its checkpoint has been read.
-  for (size_t mark = 0; mark < kMarks && last.floor > first.floor; ++mark) {
-    for (const auto& [stack, amount] : AmountsIn((*marks)[mark], trace, device))
-      histories[stack][mark] = amount;
-  }
+  const std::map<StackId, History> histories = HistoriesAt(*marks, trace, device);
   if (last.floor <= first.floor || last.number <= first.number) return std::nullopt;
 
   Leak leak;
