@@ -18,8 +18,8 @@ struct WorkloadTraits {
   bool defers_frees = false;
   bool addresses_descend = false;
   uint64_t backward_passes = 0;
-  uint64_t last_request = 0;     // Its event.
-  uint64_t largest_segment = 0;  // Or refused request.
+  uint64_t last_request = 0;  // Its event.
+  uint64_t largest_segment = 0;
 };
 
 // One pass through the job's main loop or, in a long run, several.
