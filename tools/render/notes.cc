@@ -20,8 +20,10 @@ std::string CoverageNote(const ProcessInfo& info) {
       return "The trace was never closed: the process was killed or replaced, or this is a copy "
              "taken while it ran.";
     case Coverage::kTailElsewhere:
-      return absl::StrCat("The trace was never closed, and its newest events are still on ",
-                          info.process.host(), ". Run `vramtrace explain` there to see them.");
+      return absl::StrCat(
+          "The trace was never closed, and its newest events are not here. They are in "
+          "a hidden .tail file beside the original, or still on ",
+          info.process.host(), ". Run `vramtrace explain` there to see them.");
     case Coverage::kStopped:
       return absl::StrCat("Recording stopped after ", read, " (", std::strerror(info.stop_errno),
                           "); ", info.lost_events, " more were counted as lost.");
@@ -122,7 +124,7 @@ std::vector<std::string> CoverageNotes(const ProcessInfo& info) {
                                  info.keeps_peaks_and_failures
                                      ? ", apart from those around the peaks and the latest failures"
                                      : ", and a peak or a failure may be among them",
-                                 ". Steps are counted after them."));
+                                 "."));
   }
   for (const proto::Gap& gap : info.gaps) {
     // Most jobs lose nothing without CUPTI, and other processes matter only to one that failed.

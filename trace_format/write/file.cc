@@ -11,8 +11,10 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
+#include <csignal>
 #include <cstdio>
 #include <system_error>
+#include <thread>
 #include <utility>
 
 #include "trace_format/write/no_cancel.h"
@@ -46,6 +48,22 @@ int MoveAside(int descriptor) {
   close(descriptor);
   return Check(moved);
 }
+
+// A thread that is started meanwhile inherits the mask.
+class BlockSignals {
+ public:
+  BlockSignals() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before_);
+  }
+  BlockSignals(const BlockSignals&) = delete;
+  BlockSignals& operator=(const BlockSignals&) = delete;
+  ~BlockSignals() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
 
 // A recorder has at most a trace, its spool and a replacement file open.
 constinit std::array<std::atomic<File*>, 3> open_files{};
@@ -150,11 +168,30 @@ void File::ReplaceWith(File& other) {
   std::swap(inode_, other.inode_);
 }
 
-bool File::IsDeleted() {
+struct stat File::Status() {
   struct stat status{};
   Check(fstat(Descriptor(), &status));
-  return status.st_nlink == 0;
+  return status;
 }
+
+bool File::IsDeleted() { return Status().st_nlink == 0; }
+
+// A mapping keeps the file until the thread drops it. A descriptor would do too, but by then the
+// host might have closed it and reused its number.
+void File::Discard() noexcept try {
+  constexpr uint64_t kQuickToFree = uint64_t{1} << 20;
+  if (BytesOnDisk() <= kQuickToFree) return Close();
+  void* address = mmap(nullptr, 1, PROT_NONE, MAP_SHARED, descriptor_, 0);
+  Close();
+  if (address == MAP_FAILED) return;
+  madvise(address, 1, MADV_DONTFORK);
+  const BlockSignals block_signals;
+  std::thread([last = Mapping(static_cast<char*>(address), Unmap{1})] {}).detach();
+} catch (const std::exception&) {
+  Close();
+}
+
+uint64_t File::size() { return Status().st_size; }
 
 void File::Write(uint64_t offset, std::string_view bytes) {
   const NoCancel no_cancel;
@@ -170,16 +207,13 @@ void File::Write(uint64_t offset, std::string_view bytes) {
 
 void File::Truncate(uint64_t size) { Check(ftruncate(Descriptor(), static_cast<off_t>(size))); }
 
-void File::Preallocate(uint64_t size) {
+void File::Preallocate(uint64_t offset, uint64_t size) {
   const NoCancel no_cancel;
-  fallocate(Descriptor(), FALLOC_FL_KEEP_SIZE, 0, static_cast<off_t>(size));
+  fallocate(Descriptor(), FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset),
+            static_cast<off_t>(size));
 }
 
-uint64_t File::BytesOnDisk() {
-  struct stat status{};
-  Check(fstat(Descriptor(), &status));
-  return static_cast<uint64_t>(status.st_blocks) * S_BLKSIZE;
-}
+uint64_t File::BytesOnDisk() { return static_cast<uint64_t>(Status().st_blocks) * S_BLKSIZE; }
 
 std::optional<uint64_t> File::FreeBytesOnDisk() {
   struct statfs system{};
