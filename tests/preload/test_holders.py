@@ -113,7 +113,7 @@ def main():
     local = mib(4); seen = weakref.ref(local)
     garbage = Garbage(); garbage.self = garbage; del garbage
     before = torch.cuda.memory_stats()
-    gc.set_threshold(1); vramtrace._walk(); early = calls[:]; gc.set_threshold(700)
+    gc.set_threshold(1); vramtrace._marks._walk(); early = calls[:]; gc.set_threshold(700)
     assert torch.cuda.memory_stats() == before and gc.isenabled()
     del local
     assert seen() is None and set(calls) <= {"finalizer"}, calls
@@ -136,7 +136,7 @@ layer = torch.nn.TransformerEncoderLayer(64, 2, device="cuda")
 optimizer = torch.optim.AdamW(layer.parameters())
 for _ in range(3):
     hidden = layer(torch.ones(99, 4, 64, device="cuda"))
-    hidden.register_hook(lambda _: vramtrace.holders())
+    hidden.register_hook(lambda _: vramtrace.holders() and None)
     loss = (layer(hidden) + hidden).square().mean()
     vramtrace.holders(); loss.backward(); vramtrace.holders(); optimizer.step()
 print([(e["action"], e["size"]) for e in torch.cuda.memory._snapshot()["device_traces"][0]])

@@ -53,7 +53,7 @@ def assert_peaks_and_limits(run):
     peaks = re.findall(r"([\d.]+) MiB  test_suite.py::(\w+)", run.stdout)
     assert peaks == [("130.0", "test_over"), ("100.0", "test_within"), ("10.0", "test_first")]
     assert "130 MiB, is over the budget of 100 MiB" in run.stdout
-    assert re.search(r"70 MiB .* test_suite.py:20 `more = torch.empty", run.stdout)
+    assert re.search(r"70 MiB .*test_suite.py:21 `more = torch.empty", run.stdout)
 
 
 @pytest.mark.parametrize("options", [[], ["-p", "xdist.plugin", "-n", "2"]])

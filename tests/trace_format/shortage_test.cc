@@ -104,14 +104,14 @@ uint64_t SizeOrZero(const std::string& path) {
 }
 
 TEST(Flush, DropsOldEventsAPieceAtATimeAndTheFilesAlwaysHaveTheNewest) {
-  constexpr uint64_t kMaxBytes = 20 * kMiB;
-  Job job(kMaxBytes);
+  constexpr uint64_t kSmallTrace = 20 * kMiB;
+  Job job(kSmallTrace);
   const std::string& path = job.builder.path();
   const auto draft_bytes = [&] { return SizeOrZero(DraftPath(path)); };
   // What the files show at any of these moments is what SIGKILL would leave.
   const auto check = [&] {
-    ASSERT_LE(SizeOrZero(path) + draft_bytes() + SizeOrZero(SpoolPathBeside(path)), kMaxBytes);
-    if (draft_bytes() == 0 && SizeOrZero(path) > kMaxBytes / 3) return;
+    ASSERT_LE(SizeOrZero(path) + draft_bytes() + SizeOrZero(SpoolPathBeside(path)), kSmallTrace);
+    if (draft_bytes() == 0 && SizeOrZero(path) > kSmallTrace / 3) return;
     if (job.writer().flush_need() == FlushNeed::kNow) return;
     const auto trace = job.builder.Open();
     ASSERT_EQ(trace->coverage(), Coverage::kStillRunning);

@@ -40,6 +40,23 @@ Outcome OutcomeOfEnding(const TraceReader& trace) {
   return Outcome::kUnknown;
 }
 
+void AddDevices(const Catalog& catalog, const Ledger& at_end, const PeakFinder& peaks,
+                const DeviceUsageTracker& samples, const std::optional<FailedAllocation>& leading,
+                Analysis& analysis) {
+  for (int ordinal = 0; ordinal < kMaxDevices; ++ordinal) {
+    DeviceSummary device = Summarize(peaks, ordinal, catalog, at_end);
+    device.latest = samples.latest(ordinal);
+    if (device.latest && device.latest->own_pid != 0) analysis.listed_pid = device.latest->own_pid;
+    const bool failed = leading && leading->event.device == ordinal;
+    const bool is_used = device.total_bytes || !device.pools.empty() || device.driver.bytes != 0;
+    if (!failed && !is_used) continue;
+    analysis.devices.push_back(device);
+    const bool is_fullest = !analysis.main_device || device.peaks.reserved.bytes >
+                                                         analysis.main_device->peaks.reserved.bytes;
+    if (leading ? failed : is_fullest) analysis.main_device = device;
+  }
+}
+
 // The pass over all events. Fills in the devices, and returns the failure to explain.
 std::optional<FailedAllocation> ScanEvents(TraceReader& trace, DeviceUsageTracker& samples,
                                            TraitCollector& traits, StepTracker* steps,
@@ -73,19 +90,11 @@ std::optional<FailedAllocation> ScanEvents(TraceReader& trace, DeviceUsageTracke
   const FailureClassifier::Result sorted = failures.Finish(OutcomeOfEnding(trace));
   analysis.failures = sorted.counts;
 
-  for (int ordinal = 0; ordinal < kMaxDevices; ++ordinal) {
-    DeviceSummary device = Summarize(peaks, ordinal, catalog, cursor.ledger());
-    device.latest = samples.latest(ordinal);
-    if (device.latest && device.latest->own_pid != 0) analysis.listed_pid = device.latest->own_pid;
-    const bool failed = sorted.leading && sorted.leading->event.device == ordinal;
-    const bool is_used = device.total_bytes || !device.pools.empty() || device.driver.bytes != 0;
-    if (!failed && !is_used) continue;
-    device.first_line = sites.UserLineOf(first_stacks[ordinal]);
-    analysis.devices.push_back(device);
-    const bool is_fullest = !analysis.main_device || device.peaks.reserved.bytes >
-                                                         analysis.main_device->peaks.reserved.bytes;
-    if (sorted.leading ? failed : is_fullest) analysis.main_device = device;
-  }
+  AddDevices(catalog, cursor.ledger(), peaks, samples, sorted.leading, analysis);
+  for (DeviceSummary& device : analysis.devices)
+    device.first_line = sites.UserLineOf(first_stacks[device.ordinal]);
+  if (auto& main = analysis.main_device)
+    main->first_line = sites.UserLineOf(first_stacks[main->ordinal]);
   return sorted.leading;
 }
 

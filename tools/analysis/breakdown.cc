@@ -53,6 +53,12 @@ std::string KeyOf(const CallSite& site, Likeness likeness) {
                       site.forward ? KeyOf(*site.forward, likeness) : "");
 }
 
+std::string KeyOf(const AllocationGroup& group, Grouping grouping, Likeness likeness) {
+  if (grouping == Grouping::kLine) return KeyOf(group.site, likeness);
+  return grouping == Grouping::kCategory ? absl::StrCat(static_cast<int>(group.category))
+                                         : group.name;
+}
+
 uint32_t LineNumberOf(const AllocationGroup* group) {
   const CallSite& site = group->site.forward ? *group->site.forward : group->site;
   return site.user ? site.user->frame.line() : 0;
@@ -132,18 +138,13 @@ std::vector<Change> Compare(const Breakdown& before, const Breakdown& after) {
   for (const AllocationGroup& group : after.groups) unpaired[1].push_back(&group);
 
   std::vector<Change> changes;
-  const auto key_of = [&](const AllocationGroup& group, Likeness likeness) {
-    return before.grouping == Grouping::kLine       ? KeyOf(group.site, likeness)
-           : before.grouping == Grouping::kCategory ? absl::StrCat(static_cast<int>(group.category))
-                                                    : group.name;
-  };
   for (const Likeness likeness : {Likeness::kSameText, Likeness::kSameTextMoved,
                                   Likeness::kSameFunction, Likeness::kSameLine}) {
     std::map<std::string, Sides> alike;
     for (const int side : {0, 1}) {
       std::ranges::stable_sort(unpaired[side], {}, LineNumberOf);
       for (const AllocationGroup* group : std::exchange(unpaired[side], {})) {
-        alike[key_of(*group, likeness)][side].push_back(group);
+        alike[KeyOf(*group, before.grouping, likeness)][side].push_back(group);
       }
     }
     for (const auto& [key, sides] : alike) {

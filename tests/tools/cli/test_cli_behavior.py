@@ -16,7 +16,7 @@ from support.terminal import Running, on_terminal
 
 GOLDEN = ROOT / "tests/golden/v1-fragmentation.vramtrace"
 LONG = ROOT / "tests/golden/v1-killed.vramtrace"
-FORMATS = ["perfetto", "pprof", "torch-snapshot", "csv", "jsonl"]
+FORMATS = ["perfetto", "pprof", "torch-snapshot", "tensorboard", "csv", "jsonl"]
 
 
 def run(*words, **options):

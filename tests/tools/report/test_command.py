@@ -18,7 +18,7 @@ def test_replaces_only_its_own_files(tmp_path):
 
     output.write_text("<!DOCTYPE html>\nnotes")
     refused = report(TRACE, cwd=tmp_path)
-    assert refused.returncode == 2 and b"-o" in refused.stderr
+    assert refused.returncode == 2 and b"choose another name" in refused.stderr
     assert output.read_text() == "<!DOCTYPE html>\nnotes"
 
 

@@ -60,8 +60,9 @@ void ReadSample(ParsedOom& oom, const DeviceFacts& device, FailureState& state, 
   const uint64_t reserved = oom.reserved.value_or(0);
   const uint64_t context = LargestContext(oom.total.value_or(0));
   // NVML's figure is wrong on some systems. One that completes the device's sum is right.
-  const bool adds_up = oom.own > 0 && *oom.own + Sum(oom.processes) + kSmallestContext >= used &&
-                       *oom.own + Sum(oom.processes) <= used + kSmallestContext;
+  const uint64_t sum = oom.own.value_or(0) + Sum(oom.processes);
+  const bool adds_up =
+      oom.own > 0 && sum + kSmallestContext >= used && sum <= used + kSmallestContext;
   const bool is_short = oom.own && *oom.own + kPrintingError < reserved;
   oom.is_overcommitted = reserved > used + kSmallestContext || (is_short && adds_up);
   if (oom.own == 0 || (is_short && !adds_up)) oom.own.reset();
@@ -178,6 +179,14 @@ bool CheckDump(ParsedOom& oom) {
   return is_whole;
 }
 
+// PyTorch adds the free blocks of private pools to what it calls allocated.
+uint64_t TakeIdleFromLive(ParsedOom& oom) {
+  if (!oom.live) return 0;
+  const uint64_t idle = std::min(oom.idle_in_private_pools.value_or(0), *oom.live);
+  *oom.live -= idle;
+  return idle;
+}
+
 FailureState StateOf(ParsedOom& oom, const DeviceFacts& device, LogFacts& facts) {
   FailureState state{.request = std::min(oom.request.value_or(0), kLargestSize),
                      .refused_by_pool = true,
@@ -188,9 +197,7 @@ FailureState StateOf(ParsedOom& oom, const DeviceFacts& device, LogFacts& facts)
                      .memory = oom.on_host ? proto::PINNED_HOST : proto::ON_DEVICE};
   if (oom.limit == 0) oom.limit.reset();
   if (oom.total == 0) oom.total.reset();
-  // PyTorch adds the free blocks of private pools to what it calls allocated.
-  state.idle_in_graphs = std::min(oom.idle_in_private_pools.value_or(0), oom.live.value_or(0));
-  if (oom.live) *oom.live -= state.idle_in_graphs;
+  state.idle_in_graphs = TakeIdleFromLive(oom);
   if (!oom.dump.occupancy_map.empty()) {
     state.hints.live_share =
         1 - static_cast<double>(std::ranges::count(oom.dump.occupancy_map, '_')) /

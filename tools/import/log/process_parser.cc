@@ -141,7 +141,7 @@ ParsedOom& ProcessParser::Restate(const LogSource& source, const Match& match, b
 }
 
 ParsedOom* ProcessParser::Loose(const LogSource& source, const Match& match) {
-  if (IsInLooseMessage(match)) return &*open_;
+  if (open_ && IsInLooseMessage(match)) return &*open_;
   if (IsClaimed(match)) return nullptr;
   ParsedOom& oom = Begin(source, match);
   oom.is_loose = oom.names_no_size = true;
