@@ -246,7 +246,7 @@ Json SweepJson(const FitAnswer& answer) {
       name == along ? void(value = each)
                     : absl::StrAppend(&series, series.empty() ? "" : ", ", name, "=", each);
     }
-    table.Add(Printable(value), Printable(series), *run.needs, run.may_need_more,
+    table.Add(Printable(value), Printable(series), run.needs.value_or(0), run.may_need_more,
               run.verdict == Verdict::kFits);
   }
   return {{"name", Printable(along)},
