@@ -130,8 +130,10 @@ Command AddTop(CLI::App& app) {
       {"tensor", Grouping::kTensor}};
   CLI::App* command = app.add_subcommand("top", "List what holds the memory at one moment");
   command->add_option("INPUT", options.input, kOneInput)->required();
-  command->add_option("--at", options.at, "peak (the default), oom, end, holders, or a time")
-      ->type_name("MOMENT");
+  command
+      ->add_option("--at", options.at,
+                   "The moment (default: peak; by holder, when they were recorded)")
+      ->type_name("peak|oom|end|holders|TIME");
   command
       ->add_option("--since", options.since, "Only what was allocated after this mark, at its peak")
       ->type_name("PHASE")
