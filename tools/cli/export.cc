@@ -151,7 +151,8 @@ int Export(const ExportOptions& options) {
   std::string path = options.output.value_or("-");
   // TensorBoard is given a folder, and reads the files in it that are named so.
   if (format.write == ToTensorBoard && path != "-" && !path.empty() &&
-      (!std::filesystem::exists(path) || std::filesystem::is_directory(path)) &&
+      (!std::filesystem::exists(std::filesystem::symlink_status(path)) ||
+       std::filesystem::is_directory(path)) &&
       !std::filesystem::path(path).filename().string().contains("tfevents")) {
     std::filesystem::create_directories(path);
     path += "/events.out.tfevents.vramtrace";
