@@ -46,6 +46,11 @@ need_system_packages() {
     say "The tests start their own sshd. /etc/ssh/sshd_not_to_be_run keeps the system's from starting."
     as_root install -D -m 644 /dev/null /etc/ssh/sshd_not_to_be_run
   fi
+  if [[ " ${missing[*]} " == *" prometheus-node-exporter "* ]]; then
+    say "The tests start their own node_exporter. The system's is masked, since it would listen on every interface."
+    as_root mkdir -p /etc/systemd/system
+    as_root ln -sf /dev/null /etc/systemd/system/prometheus-node-exporter.service
+  fi
   local apt=(as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq)
   "${apt[@]}" update >&2
   "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
